@@ -1,0 +1,33 @@
+// The compiler as a library: a model in, a module out.
+#pragma once
+
+#include "compiler/CompileError.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tensmith {
+
+struct CompileOptions {
+  std::vector<std::string> targets = {"cpu"};
+  /// Fixes the shapes of inputs, by name. -1 leaves a dimension as the model has it.
+  std::map<std::string, std::vector<int64_t>> inputShapes;
+  /// If set, receives the IR after each pass that changed it.
+  std::string dumpDirectory;
+  /// If set, told of each stage, and of the steps of a long one. Calls never overlap.
+  std::function<void(std::string_view stage, size_t done, size_t total)> progress;
+};
+
+/// Receives a module's bytes, in order.
+using ByteSink = std::function<void(std::span<const std::byte>)>;
+
+/// Throws CompileError, before `sink` has received anything. Lets the sink's exceptions through.
+void compileFile(const std::string &modelPath, const CompileOptions &options, const ByteSink &sink);
+
+} // namespace tensmith
