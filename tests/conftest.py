@@ -1,0 +1,101 @@
+"""Fixtures shared by every Python test: the built tool, an oracle and outside test data."""
+
+import itertools
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("TENSMITH_BUILD_DIR", ROOT / "build"))
+
+
+class Tool:
+    """Drives `tensmith` as a user would. A model is a path or an `onnx.ModelProto`."""
+
+    def __init__(self, scratch):
+        self._scratch = scratch
+        self._serial = itertools.count()
+
+    def __call__(self, *args, status=0):
+        """Runs a command line and checks its exit status, unless `status` is None."""
+        command = [str(word) for word in (BUILD / "bin/tensmith", *args)]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=900)
+        if status is not None:
+            assert result.returncode == status, f"{' '.join(command)}\n{result.stderr}"
+        return result
+
+    def compile(self, model, *flags):
+        """Returns the path of the compiled module."""
+        module = self._fresh(".tsm")
+        self("compile", self._path(model), "-o", module, *flags)
+        return module
+
+    def run(self, model, inputs, *flags, outputs=1):
+        """Returns the `outputs` results for a list of arrays, or a dict of them by name.
+
+        A `ModelProto` knows its own number of outputs.
+        """
+        if isinstance(model, onnx.ModelProto):
+            outputs = len(model.graph.output)
+        if isinstance(inputs, dict):
+            given = [f"--input={name}=@{self._save(value)}" for name, value in inputs.items()]
+        else:
+            given = [f"--input=@{self._save(value)}" for value in inputs]
+        results = [self._fresh(".npy") for _ in range(outputs)]
+        self("run", self._path(model), *given, *(f"--output=@{path}" for path in results), *flags)
+        return [np.load(path) for path in results]
+
+    def _fresh(self, suffix):
+        return self._scratch / f"{next(self._serial)}{suffix}"
+
+    def _save(self, array):
+        path = self._fresh(".npy")
+        np.save(path, array)
+        return path
+
+    def _path(self, model):
+        if not isinstance(model, onnx.ModelProto):
+            return model
+        path = self._fresh(".onnx")
+        onnx.save(model, path)
+        return path
+
+
+@pytest.fixture
+def tensmith(tmp_path):
+    scratch = tmp_path / "tensmith"
+    scratch.mkdir()
+    return Tool(scratch)
+
+
+@pytest.fixture(scope="session")
+def oracle():
+    """`oracle(model, inputs)` gives ONNX Runtime's results, with its graph rewrites off."""
+
+    def run(model, inputs):
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
+        session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+        if not isinstance(inputs, dict):
+            names = [argument.name for argument in session.get_inputs()]
+            inputs = dict(zip(names, inputs, strict=True))
+        return session.run(None, inputs)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside test data: `../shared`, or `$TENSMITH_SHARED`."""
+    path = Path(os.environ.get("TENSMITH_SHARED", ROOT.parent / "shared"))
+    if not path.is_dir():
+        pytest.skip(f"no outside test data at {path}")
+    return path
