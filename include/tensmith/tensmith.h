@@ -1,0 +1,175 @@
+// Tensmith's runtime: loads a compiled module and calls its functions. See docs/c-api.md.
+//
+// Modules and devices may be used by many threads at once; a context by one at a time. A module
+// and a device must outlive the contexts made from them. Every *_free function accepts NULL.
+// Structs that the runtime hands out by pointer may gain fields at their end.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+//===--- Status ---------------------------------------------------------------------------===//
+
+/// A failure. Functions return NULL on success; the caller frees any other status.
+typedef struct tensmith_status tensmith_status;
+
+typedef enum tensmith_code {
+  TENSMITH_OK = 0,
+  TENSMITH_INVALID_ARGUMENT = 1, ///< The caller's inputs, outputs or options are wrong.
+  TENSMITH_NOT_FOUND = 2,        ///< No such file, function, device or import.
+  TENSMITH_INVALID_MODULE = 3,   ///< Not a module, or a damaged one.
+  TENSMITH_UNSUPPORTED = 4,      ///< The module needs another machine or a newer runtime.
+  TENSMITH_OUT_OF_RESOURCES = 5, ///< Memory, threads or call depth ran out.
+  TENSMITH_CHECK_FAILED = 6,     ///< The program refused these inputs while it ran.
+  TENSMITH_IO_ERROR = 7,
+} tensmith_code;
+
+tensmith_code tensmith_status_code(const tensmith_status *status);
+/// One line that names the place and the cause. It lives as long as `status`.
+const char *tensmith_status_message(const tensmith_status *status);
+void tensmith_status_free(tensmith_status *status);
+
+//===--- Tensors --------------------------------------------------------------------------===//
+
+typedef enum tensmith_type {
+  TENSMITH_BOOL = 0, ///< One byte, 0 or 1.
+  TENSMITH_I8 = 1,
+  TENSMITH_I16 = 2,
+  TENSMITH_I32 = 3,
+  TENSMITH_I64 = 4,
+  TENSMITH_U8 = 5,
+  TENSMITH_U16 = 6,
+  TENSMITH_U32 = 7,
+  TENSMITH_U64 = 8,
+  TENSMITH_F16 = 9,
+  TENSMITH_BF16 = 10,
+  TENSMITH_F32 = 11,
+  TENSMITH_F64 = 12,
+} tensmith_type;
+
+/// Such as "f32"; NULL for an unknown type.
+const char *tensmith_type_name(tensmith_type type);
+/// The bytes that one element takes; 0 for an unknown type.
+size_t tensmith_type_size(tensmith_type type);
+
+/// A view of dense, row-major elements. It owns nothing.
+typedef struct tensmith_tensor {
+  tensmith_type type;
+  size_t rank;
+  const int64_t *dims;
+  const void *data; ///< Aligned to the element's size.
+} tensmith_tensor;
+
+//===--- Modules --------------------------------------------------------------------------===//
+
+typedef struct tensmith_module tensmith_module;
+
+/// Maps a .tsm file and verifies it. The file must not be changed in place until the module is
+/// freed. Weights are not read until they are used.
+tensmith_status *tensmith_module_load_file(const char *path, tensmith_module **module);
+/// Borrows `data` until the module is freed. It is copied only if it is not aligned to 64 bytes.
+tensmith_status *tensmith_module_load_memory(const void *data, size_t size,
+                                             tensmith_module **module);
+void tensmith_module_free(tensmith_module *module);
+
+/// A function's signature. It lives as long as its module, as does all that it points to.
+typedef struct tensmith_function {
+  const char *name;
+  size_t input_count;
+  size_t output_count;
+} tensmith_function;
+
+typedef struct tensmith_dim {
+  int64_t size;     ///< -1 if it is known only at the call.
+  const char *name; ///< Then a symbol ("batch") or, for an output, any text ("seq + 1"); else NULL.
+} tensmith_dim;
+
+/// Describes an input or an output.
+typedef struct tensmith_tensor_info {
+  const char *name;
+  tensmith_type type;
+  size_t rank;
+  const tensmith_dim *dims;
+} tensmith_tensor_info;
+
+size_t tensmith_module_function_count(const tensmith_module *module);
+/// These three return NULL if `index` is out of range.
+const tensmith_function *tensmith_module_function(const tensmith_module *module, size_t index);
+const tensmith_tensor_info *tensmith_function_input(const tensmith_function *function,
+                                                    size_t index);
+const tensmith_tensor_info *tensmith_function_output(const tensmith_function *function,
+                                                     size_t index);
+/// A NULL `name` means the module's only function, or else the one named "main".
+tensmith_status *tensmith_module_find_function(const tensmith_module *module, const char *name,
+                                               const tensmith_function **function);
+
+//===--- Devices --------------------------------------------------------------------------===//
+
+typedef struct tensmith_device tensmith_device;
+
+/// `name` is "cpu" (a thread pool; also what NULL means) or "cpu-sync" (the calling thread alone).
+/// `threads` counts the calling thread; 0 means one for each core that the process may use.
+tensmith_status *tensmith_device_create(const char *name, size_t threads, tensmith_device **device);
+size_t tensmith_device_thread_count(const tensmith_device *device);
+void tensmith_device_free(tensmith_device *device);
+
+//===--- Contexts and calls ---------------------------------------------------------------===//
+
+/// A module's code loaded on a device, and the working memory of its calls.
+typedef struct tensmith_context tensmith_context;
+
+/// Uses the first of the module's variants that `device` can run.
+tensmith_status *tensmith_context_create(const tensmith_module *module, tensmith_device *device,
+                                         tensmith_context **context);
+/// The target of the variant in use, such as "cpu:x86-64-v3".
+const char *tensmith_context_target(const tensmith_context *context);
+void tensmith_context_free(tensmith_context *context);
+
+/// Receives one result. Start from all zeros, and the runtime allocates the result. Or set
+/// `storage`, and it is written there.
+typedef struct tensmith_output {
+  void *storage; ///< Aligned to the element's size. It must not overlap an input or another output.
+  size_t storage_bytes;
+  /// Set by a call that succeeds. An allocated result lives until tensmith_output_release, even if
+  /// the context is gone. With `storage`, `tensor.dims` lasts until the context's next call.
+  tensmith_tensor tensor;
+  void *allocation; ///< The runtime's own.
+} tensmith_output;
+
+/// Frees a result that the runtime allocated, if any, so that `output` can serve another call.
+void tensmith_output_release(tensmith_output *output);
+
+/// Calls `function` and waits for it. Inputs are read in place, and never written. After a failure
+/// there is nothing to release, and the context can still be used.
+tensmith_status *tensmith_context_invoke(tensmith_context *context,
+                                         const tensmith_function *function,
+                                         const tensmith_tensor *inputs, size_t input_count,
+                                         tensmith_output *outputs, size_t output_count);
+
+//===--- Profiling ------------------------------------------------------------------------===//
+
+/// One finished launch of a kernel. The strings live as long as the module.
+typedef struct tensmith_launch_event {
+  size_t kernel; ///< The kernel's ordinal. Launches of equal code share one.
+  const char *kernel_name;
+  const char *label; ///< The model's nodes that this launch computes.
+  int64_t tasks;
+  int64_t flops;
+  int64_t bytes;    ///< Read and written, counting each element once.
+  int64_t start_ns; ///< On the monotonic clock.
+  int64_t end_ns;
+} tensmith_launch_event;
+
+typedef void (*tensmith_profiler)(void *user, const tensmith_launch_event *event);
+
+/// From now on `profiler` is called after each launch, on the invoking thread. NULL turns it off.
+void tensmith_context_set_profiler(tensmith_context *context, tensmith_profiler profiler,
+                                   void *user);
+
+#ifdef __cplusplus
+}
+#endif
