@@ -43,3 +43,5 @@ function(tensmith_dialect library prefix dialect)
 endfunction()
 
 add_subdirectory(graph)
+add_subdirectory(host)
+add_subdirectory(package)

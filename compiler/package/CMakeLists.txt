@@ -1,0 +1,2 @@
+add_library(tensmith_package INTERFACE)
+target_link_libraries(tensmith_package INTERFACE tensmith_host)
