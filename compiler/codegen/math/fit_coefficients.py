@@ -182,7 +182,8 @@ def main() -> None:
             terms = ", ".join(f"{float(c):.{digits}e}{suffix}" for c in p)
             print(f"// Error {float(error * 2**bits):.2g}\n.{field} = {{{terms}}},")
         print("};\n")
-    words = int(mp.floor(2 / mp.pi * 2 ** (64 * 19)))
+    with mp.workprec(64 * 20):
+        words = int(mp.floor(2 / mp.pi * 2 ** (64 * 19)))
     terms = ", ".join(f"{words >> 64 * i & 2**64 - 1:#018x}" for i in reversed(range(19)))
     print("/// The binary digits of 2 / pi.")
     print(f"inline constexpr unsigned long long kTwoOverPiDigits[] = {{{terms}}};\n")
