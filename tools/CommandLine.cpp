@@ -1,0 +1,285 @@
+#include "tools/CommandLine.h"
+
+#include "tools/FlagValues.h"
+#include "tools/commands/Benchmark.h"
+#include "tools/commands/Inspect.h"
+#include "tools/commands/Run.h"
+#include "tools/support/ExitStatus.h"
+#include "tools/support/Text.h"
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+namespace tensmith::tools {
+namespace {
+
+using Compiler = decltype(&compileFile);
+using Words = std::vector<std::string>;
+/// What to do once the flags are parsed. It returns false for a failure that it has reported.
+using Action = std::function<bool()>;
+
+constexpr const char *kValuesHelp = R"(Values:
+  @x.npy  @xs.npz         NumPy files; a .npz gives its arrays by name
+  2x2xf32=[1 2][3 4]      a tensor in row-major order
+  2x2xf32=7  2x2xf32      one value for every element; zeros
+  2x2xf32=@x.bin          raw little-endian bytes
+  42  3.5                 a scalar of the type that the function has there
+Values go in the order that `inspect` lists, or by name: --input=mask=@m.npy.
+Types: i1 i8 i16 i32 i64 ui8 ui16 ui32 ui64 f16 bf16 f32 f64.
+)";
+
+/// A flag that takes one value. If it is given again, the last one counts.
+CLI::Option *addValue(CLI::App &command, const std::string &name, const std::string &valueName,
+                      const std::string &help,
+                      const std::function<void(const std::string &)> &store) {
+  return command.add_option_function<std::string>(name, store, help)
+      ->type_name(valueName)
+      ->take_last();
+}
+
+auto into(std::string &value) {
+  return [&value](const std::string &text) { value = text; };
+}
+
+/// A flag that can be repeated, with one value each time.
+CLI::Option *addList(CLI::App &command, const std::string &name, const std::string &valueName,
+                     const std::string &help, const std::function<void(const Words &)> &store) {
+  return command.add_option_function<Words>(name, store, help)
+      ->type_name(valueName)
+      ->allow_extra_args(false);
+}
+
+auto into(Words &values) {
+  return [&values](const Words &texts) { values = texts; };
+}
+
+void addChoice(CLI::App &command, const std::string &name, const Words &choices,
+               const std::string &help, const std::function<void(const std::string &)> &store) {
+  addValue(command, name, fmt::to_string(fmt::join(choices, "|")), help,
+           [=](const std::string &text) {
+             if (std::ranges::count(choices, lowercase(trim(text))) == 0)
+               fail<UsageError>("{} takes one of {}; got {}", name, fmt::join(choices, ", "),
+                                quote(text));
+             store(lowercase(trim(text)));
+           });
+}
+
+void addModel(CLI::App &command, ModelOptions &model, Compiler compiler, const std::string &help) {
+  model.compiler = compiler;
+  command.add_option(compiler ? "MODEL" : "MODULE", model.path, compiler ? help : "A .tsm file")
+      ->required()
+      ->type_name("");
+  if (!compiler)
+    return;
+  addList(command, "--target", "T",
+          "What to compile for: cpu (this machine, the default), cpu:x86-64-v3,\n"
+          "cpu:TRIPLE[:CPU][:+features], ... The module carries every target given",
+          into(model.compile.targets))
+      ->group("Compiling");
+  addList(command, "--shape", "INPUT=DIMS",
+          "Fix an input's shape, as in ids=1x128; a ? leaves that dimension as it is",
+          [&](const Words &shapes) {
+            for (const std::string &shape : shapes)
+              parseShape(shape, model.compile);
+          })
+      ->group("Compiling");
+  addValue(command, "--dump", "DIR", "Write the IR after each pass that changes it",
+           into(model.compile.dumpDirectory))
+      ->group("Compiling");
+}
+
+constexpr const char *kModuleOrModel = "A .tsm module, or a model to compile in memory";
+
+void addRunFlags(CLI::App &command, RunOptions &options, Compiler compiler) {
+  SessionOptions &session = options.session;
+  addModel(command, session.model, compiler, kModuleOrModel);
+  addList(command, "--input", "[NAME=]VALUE", "The next input, or the one named",
+          into(options.inputs));
+  addList(command, "--output", "[NAME=]DEST",
+          "Where a result goes: @FILE, +FILE to append, - to print it in full, or\n"
+          "nothing to drop it. A file not named .npy gets raw bytes",
+          into(options.outputs));
+  addList(command, "--expected-output,--expected_output", "[NAME=]VALUE",
+          "Compare a result, and exit with 1 if it differs; (ignored) skips one",
+          into(options.expectedOutputs));
+  addValue(command, "--atol", "X", "Absolute tolerance (1e-4; 1e-3 for f16, 1e-2 for bf16)",
+           [&](auto &text) { options.tolerance.absolute = parseAmount("--atol", text); });
+  addValue(command, "--rtol", "X", "Relative tolerance (1e-5)",
+           [&](auto &text) { options.tolerance.relative = parseAmount("--rtol", text); });
+  addValue(command, "--function", "NAME", "The function to call, if the module has several",
+           into(session.function));
+  addValue(command, "--device", "D", "cpu (a thread pool, the default) or cpu-sync (one thread)",
+           [&](auto &text) { session.device = lowercase(trim(text)); });
+  addValue(command, "--threads", "N", "How many threads to use (one for each core)",
+           [&](auto &text) { session.threads = parseCount("--threads", text, 0, 1024); });
+}
+
+/// The library answers a bad value by exiting with 0, so every value is checked here.
+void addGoogleBenchmarkFlags(CLI::App &command, BenchmarkOptions &options) {
+  auto passOn = [&flags = options.libraryFlags](const char *name) {
+    return [&flags, name](const std::string &value) { flags[name] = value; };
+  };
+  const Words formats = {"console", "json", "csv"};
+  command.option_defaults()->group("Google Benchmark");
+  addValue(command, "--benchmark_min_time", "2s|10x",
+           "Time for at least this long (0.5s), or exactly this many calls",
+           [&](auto &text) { options.length = parseRunLength("--benchmark_min_time", text); });
+  addValue(command, "--benchmark_min_warmup_time", "SECONDS", "Call for this long before timing",
+           [store = passOn("min_warmup_time")](auto &text) {
+             store(fmt::to_string(parseAmount("--benchmark_min_warmup_time",
+                                              text.substr(0, text.size() - text.ends_with('s')))));
+           });
+  addValue(command, "--benchmark_repetitions", "N",
+           "Repeat, and add the mean, the median and the deviation",
+           [store = passOn("repetitions")](auto &text) {
+             store(fmt::to_string(parseCount("--benchmark_repetitions", text, 1, 1'000'000)));
+           });
+  addChoice(command, "--benchmark_time_unit", {"ms", "us", "ns", "s"}, "The unit of times (ms)",
+            passOn("time_unit"));
+  addChoice(command, "--benchmark_format", formats, "The format of standard output (console)",
+            into(options.format));
+  addValue(command, "--benchmark_out", "FILE", "Write the report to a file as well",
+           into(options.reportPath));
+  addChoice(command, "--benchmark_out_format", formats, "That file's format (json)",
+            passOn("out_format"));
+  addChoice(command, "--benchmark_color", {"auto", "true", "false"}, "Whether to use color (auto)",
+            passOn("color"));
+  addValue(command, "--benchmark_filter", "REGEX", "Time the function only if its row matches",
+           passOn("filter"));
+
+  constexpr std::pair<const char *, const char *> kSwitches[] = {
+      {"report_aggregates_only", "Leave out the single repetitions"},
+      {"display_aggregates_only", "The same, but keep them in the file"},
+      {"counters_tabular", "Give calls per second a column"},
+      {"enable_random_interleaving", "Shuffle the repetitions"},
+      {"list_tests", "Print the row's name, and time nothing"},
+  };
+  for (auto [name, help] : kSwitches)
+    command.add_flag_function(
+        fmt::format("--benchmark_{}", name),
+        [store = passOn(name)](int64_t count) { store(count > 0 ? "true" : "false"); }, help);
+}
+
+Action defineCompile(CLI::App &command, Compiler compiler) {
+  struct Options {
+    ModelOptions model;
+    std::string outputPath;
+  };
+  auto options = std::make_shared<Options>();
+  addValue(command, "-o,--output", "FILE", "The module to write; - is standard output",
+           into(options->outputPath))
+      ->required();
+  addModel(command, options->model, compiler, "An ONNX file");
+  command.footer("Example:\n  tensmith compile bert.onnx -o bert.tsm --shape=input_ids=1x128");
+  return [options] {
+    compileToFile(options->model, options->outputPath == "-" ? "/dev/stdout" : options->outputPath);
+    return true;
+  };
+}
+
+Action defineRun(CLI::App &command, Compiler compiler) {
+  auto options = std::make_shared<RunOptions>();
+  addRunFlags(command, *options, compiler);
+  command.footer(fmt::format("{}\nExample:\n  {} run m.tsm --input=@image.npy --output=@scores.npy",
+                             kValuesHelp, command.get_parent()->get_name()));
+  return [options] { return run(*options); };
+}
+
+Action defineBenchmark(CLI::App &command, Compiler compiler) {
+  auto options = std::make_shared<BenchmarkOptions>();
+  addRunFlags(command, options->run, compiler);
+  command.add_flag("--profile", options->profile,
+                   "List each launch's time and speed, against this machine's ceilings");
+  addValue(command, "--trace", "FILE", "Write a timeline that Perfetto opens",
+           into(options->tracePath));
+  addGoogleBenchmarkFlags(command, *options);
+  command.footer(
+      fmt::format("{}An input of fixed shape can be left out: it gets random floats or "
+                  "zero integers.\n\nExample:\n  {} benchmark m.tsm --threads=1 --profile",
+                  kValuesHelp, command.get_parent()->get_name()));
+  return [options] { return benchmark(*options); };
+}
+
+Action defineInspect(CLI::App &command, Compiler compiler) {
+  auto options = std::make_shared<InspectOptions>();
+  addModel(command, options->model, compiler, kModuleOrModel);
+  command.add_flag("--json", options->json, "Print JSON");
+  command.add_flag("--bytecode", options->bytecode, "Disassemble the host program too");
+  return [options] {
+    inspect(*options);
+    return true;
+  };
+}
+
+struct Command {
+  const char *name;
+  const char *summary;
+  Action (*define)(CLI::App &, Compiler);
+};
+
+constexpr Command kCommands[] = {
+    {"compile", "Compile a model into a module", defineCompile},
+    {"run", "Call a function once, and print, save or check its results", defineRun},
+    {"benchmark", "Time a function, and show where the time goes", defineBenchmark},
+    {"inspect", "Show a module's signatures, targets, kernels and memory", defineInspect},
+};
+
+Words readArguments(int argc, char **argv) {
+  Words words;
+  for (std::string_view word : std::span(argv + 1, argc - 1)) {
+    // A script with Windows line ends leaves a carriage return on each line's last word.
+    if (word == "\r")
+      continue;
+    if (word.ends_with('\r'))
+      word.remove_suffix(1);
+    // CLI11 would take the next word as the value of "--output=".
+    if (word.starts_with("--") && word.find('=') == word.size() - 1)
+      words.insert(words.end(), {std::string(word.substr(0, word.size() - 1)), ""});
+    else
+      words.emplace_back(word);
+  }
+  return words;
+}
+
+bool parseAndRun(Words words, Compiler compiler) {
+  CLI::App app(compiler ? "Compiles machine-learning models ahead of time, and runs them."
+                        : "Runs the modules that `tensmith compile` writes.",
+               compiler ? "tensmith" : "tensmith-runtime");
+  app.set_version_flag("--version", app.get_name() + " " TENSMITH_VERSION);
+  app.require_subcommand(1);
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+
+  std::map<std::string, Action> actions;
+  for (const Command &command : kCommands)
+    if (compiler || command.define != defineCompile)
+      actions[command.name] = command.define(
+          *app.add_subcommand(command.name, command.summary)->group("Commands"), compiler);
+  app.footer(fmt::format("`{} COMMAND --help` lists a command's flags.", app.get_name()));
+
+  if (words.empty())
+    fail<UsageError>("no command is given\n\n{}", app.help());
+  std::string name = words.front();
+  if (!compiler && name == "compile")
+    fail<UsageError>("tensmith-runtime has no compiler; use `tensmith compile`");
+  if (!name.starts_with('-') && !actions.contains(name))
+    fail<UsageError>("{} is not a command\n\n{}", quote(name), app.help());
+
+  try {
+    std::ranges::reverse(words);
+    app.parse(words);
+  } catch (const CLI::Success &request) {
+    return app.exit(request) == 0;
+  } catch (const CLI::ParseError &error) {
+    fail<UsageError>("{}\nsee `{}{} --help`", error.what(), app.get_name(),
+                     actions.contains(name) ? " " + name : "");
+  }
+  return actions.at(app.get_subcommands().front()->get_name())();
+}
+
+} // namespace
+
+int runCommandLine(int argc, char **argv, Compiler compiler) {
+  return exitStatusOf([&] { return parseAndRun(readArguments(argc, argv), compiler); });
+}
+
+} // namespace tensmith::tools

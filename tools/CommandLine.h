@@ -1,0 +1,12 @@
+// The flags and help of `tensmith` and `tensmith-runtime`. They only fill in the options of the
+// functions under commands/, which another front end can call as well.
+#pragma once
+
+#include "compiler/Compiler.h"
+
+namespace tensmith::tools {
+
+/// `compiler` is null in the tool that has none. Returns the exit status.
+int runCommandLine(int argc, char **argv, decltype(&compileFile) compiler);
+
+} // namespace tensmith::tools

@@ -1,0 +1,5 @@
+#include "tools/CommandLine.h"
+
+int main(int argc, char **argv) {
+  return tensmith::tools::runCommandLine(argc, argv, tensmith::compileFile);
+}

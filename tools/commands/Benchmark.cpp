@@ -1,0 +1,104 @@
+#include "tools/commands/Benchmark.h"
+
+#include "tools/profile/Ceilings.h"
+#include "tools/profile/Report.h"
+#include "tools/profile/Trace.h"
+#include "tools/support/Text.h"
+#include "tools/values/ReadValues.h"
+
+#include <benchmark/benchmark.h>
+
+#include <iostream>
+
+namespace tensmith::tools {
+namespace {
+
+void configureLibrary(const BenchmarkOptions &options, const MemoryFile &report) {
+  std::map<std::string, std::string> flags = options.libraryFlags;
+  flags["format"] = options.format;
+  flags["min_time"] = fmt::format("{}", options.length.seconds);
+  // The library writes as it goes, so the user's file is only filled at the end.
+  if (!options.reportPath.empty())
+    flags["out"] = report.path();
+
+  // The library keeps a pointer to the first argument.
+  static std::string program = "tensmith";
+  std::vector<std::string> words;
+  for (const auto &[name, value] : flags)
+    words.push_back(fmt::format("--benchmark_{}={}", name, value));
+  std::vector<char *> arguments = {program.data()};
+  for (std::string &word : words)
+    arguments.push_back(word.data());
+  int count = static_cast<int>(arguments.size());
+  benchmark::Initialize(&count, arguments.data());
+}
+
+void timeCalls(Session &session, const BenchmarkOptions &options) {
+  std::optional<OutputFile> reportFile;
+  if (!options.reportPath.empty())
+    reportFile.emplace(options.reportPath);
+  MemoryFile report;
+  configureLibrary(options, report);
+  benchmark::AddCustomContext("target", session.target());
+  benchmark::AddCustomContext("threads", std::to_string(session.threadCount()));
+
+  std::string name = "BM_" + session.signature().name;
+  auto *timing = benchmark::RegisterBenchmark(name.c_str(), [&](benchmark::State &state) {
+    for ([[maybe_unused]] auto call : state)
+      session.invoke();
+    state.SetItemsProcessed(state.iterations());
+  });
+  timing->MeasureProcessCPUTime()->UseRealTime();
+  if (options.length.calls)
+    timing->Iterations(*options.length.calls);
+
+  // Debian's build of the library warns that it is a debug build. That costs nothing measurable
+  // next to a call, and reads as if it were said of the model.
+  static std::ostream discarded(nullptr);
+  benchmark::BenchmarkReporter *display = benchmark::CreateDefaultDisplayReporter();
+  display->SetErrorStream(&discarded);
+  if (benchmark::RunSpecifiedBenchmarks(display) == 0)
+    fail("--benchmark_filter does not match {}", name);
+  std::cout.flush();
+
+  if (reportFile) {
+    reportFile->write(report.contents());
+    reportFile->commit();
+  }
+}
+
+} // namespace
+
+bool benchmark(const BenchmarkOptions &options) {
+  Session session(options.run.session);
+  const Signature &signature = session.signature();
+  session.setInputs(readInputs(options.run.inputs, signature.inputs, MissingInputs::Generate));
+  ResultHandler handler(options.run, signature.results);
+  std::optional<OutputFile> traceFile;
+  if (!options.tracePath.empty())
+    traceFile.emplace(options.tracePath);
+
+  // Standard output stays valid JSON or CSV.
+  std::FILE *log = options.format == "console" ? stdout : stderr;
+  // The first call also pages in the weights, so that no timed one does.
+  session.invoke();
+  if (!handler.handle(session.results(), log))
+    return false;
+
+  fmt::print(log, "{}: {}, {}\n", options.run.session.model.path, session.target(),
+             countOf(session.threadCount(), "thread"));
+  timeCalls(session, options);
+  if (!options.profile && !traceFile)
+    return true;
+
+  Profile profile = recordProfile(session, options.length);
+  if (traceFile) {
+    traceFile->write(formatTrace(profile, signature.name));
+    traceFile->commit();
+  }
+  if (options.profile)
+    fmt::print(log, "\n{}", formatReport(profile, measureCeilings(session.threadCount())));
+  return true;
+}
+
+} // namespace tensmith::tools

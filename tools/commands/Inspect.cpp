@@ -1,0 +1,128 @@
+#include "tools/commands/Inspect.h"
+
+#include "runtime/module/Disassembler.h"
+#include "runtime/module/Module.h"
+#include "tools/session/Session.h"
+#include "tools/support/Text.h"
+#include "tools/values/TensorText.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+namespace tensmith::tools {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <typename Strings>
+std::vector<std::string> stringsOf(const Strings *strings) {
+  std::vector<std::string> result;
+  for (const auto *string : *strings)
+    result.push_back(string->str());
+  return result;
+}
+
+std::vector<Signature> signaturesOf(const runtime::Module &module) {
+  std::vector<Signature> signatures;
+  for (const runtime::Signature &function : module.signatures())
+    signatures.push_back(signatureOf(&function));
+  return signatures;
+}
+
+void printPorts(std::string_view role, std::span<const Port> ports) {
+  for (const Port &port : ports)
+    fmt::print("  {:8}{}: {}\n", role, port.name, formatType(port));
+}
+
+void printList(std::string_view heading, const std::vector<std::string> &items) {
+  constexpr size_t kWidth = 100, kIndent = 12;
+  std::string line = fmt::format("  {:{}}", heading, kIndent - 3);
+  for (const std::string &item : items) {
+    if (line.size() >= kIndent && line.size() + item.size() >= kWidth)
+      fmt::print("{}\n", std::exchange(line, std::string(kIndent - 1, ' ')));
+    line += " " + item;
+  }
+  fmt::print("{}{}\n", line, items.empty() ? " none" : "");
+}
+
+void printText(const runtime::Module &module, bool weightsIntact, const InspectOptions &options) {
+  fmt::print("{}: format version {}\n", options.model.path, module.header().version);
+  fmt::print("weights: {} in {}, checksum {}\n", formatBytes(module.header().weightsBytes),
+             countOf(module.metadata().constants()->size(), "constant"),
+             weightsIntact ? "ok" : "WRONG");
+  for (const Signature &signature : signaturesOf(module)) {
+    fmt::print("\nfunction {}\n", signature.name);
+    printPorts("input", signature.inputs);
+    printPorts("result", signature.results);
+  }
+  for (const schema::Variant *variant : *module.metadata().variants()) {
+    fmt::print("\ntarget {}\n", variant->target()->str());
+    printList("features", stringsOf(variant->features()));
+    std::string arena = variant->arena_size()->str();
+    std::optional<int64_t> arenaBytes = parseSize(arena);
+    printList("memory", {(arenaBytes ? formatBytes(*arenaBytes) : arena + " bytes") + " of arena"});
+    printList("code", {formatBytes(variant->executable()->size()), "in",
+                       countOf(variant->kernels()->size(), "kernel")});
+    printList("kernels", stringsOf(variant->kernels()));
+    if (options.bytecode)
+      fmt::print("\n{}", runtime::disassemble(*variant));
+  }
+}
+
+/// A number where it is known, and otherwise the expression.
+Json sizeJson(const std::string &text) {
+  std::optional<int64_t> size = parseSize(text);
+  return size ? Json(*size) : Json(text);
+}
+
+Json portsJson(std::span<const Port> ports) {
+  Json list = Json::array();
+  for (const Port &port : ports) {
+    Json shape = Json::array();
+    for (const std::string &dimension : port.dimensions)
+      shape.push_back(sizeJson(dimension));
+    list.push_back({{"name", port.name}, {"type", nameOf(port.element)}, {"shape", shape}});
+  }
+  return list;
+}
+
+void printJson(const runtime::Module &module, bool weightsIntact, const InspectOptions &options) {
+  Json functions = Json::array();
+  for (const Signature &signature : signaturesOf(module))
+    functions.push_back({{"name", signature.name},
+                         {"inputs", portsJson(signature.inputs)},
+                         {"results", portsJson(signature.results)}});
+  Json targets = Json::array();
+  for (const schema::Variant *variant : *module.metadata().variants()) {
+    targets.push_back({{"target", variant->target()->str()},
+                       {"device", variant->device()->str()},
+                       {"features", stringsOf(variant->features())},
+                       {"arena_bytes", sizeJson(variant->arena_size()->str())},
+                       {"code_bytes", variant->executable()->size()},
+                       {"kernels", stringsOf(variant->kernels())}});
+    if (options.bytecode)
+      targets.back()["bytecode"] = runtime::disassemble(*variant);
+  }
+  Json weights = {{"bytes", module.header().weightsBytes},
+                  {"constants", module.metadata().constants()->size()},
+                  {"checksum_ok", weightsIntact}};
+  Json all = {{"format_version", module.header().version},
+              {"weights", weights},
+              {"functions", functions},
+              {"targets", targets}};
+  // A model's names need not be UTF-8.
+  fmt::print("{}\n", all.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+} // namespace
+
+void inspect(const InspectOptions &options) {
+  LoadedModule loaded(options.model);
+  const runtime::Module &module = runtime::moduleOf(loaded.get());
+  runtime::Status weights = module.verifyWeights();
+  (options.json ? printJson : printText)(module, weights.ok(), options);
+  if (!weights.ok())
+    fail("{}: {}", options.model.path, weights.message());
+}
+
+} // namespace tensmith::tools

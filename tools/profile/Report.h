@@ -1,0 +1,14 @@
+// The tables of `benchmark --profile`.
+#pragma once
+
+#include "tools/profile/Ceilings.h"
+#include "tools/profile/Profile.h"
+
+#include <string>
+
+namespace tensmith::tools {
+
+/// A row for each launch, with its median time, and then a row for each kind of kernel.
+std::string formatReport(const Profile &profile, const Ceilings &ceilings);
+
+} // namespace tensmith::tools

@@ -1,0 +1,35 @@
+// Gets from a path on the command line to a module: by loading it, or by compiling it.
+#pragma once
+
+#include "compiler/Compiler.h"
+#include "tools/session/Handles.h"
+#include "tools/support/MemoryFile.h"
+
+#include <optional>
+#include <string>
+
+namespace tensmith::tools {
+
+struct ModelOptions {
+  std::string path;
+  /// Null in a tool built without the compiler.
+  decltype(&compileFile) compiler = nullptr;
+  CompileOptions compile;
+};
+
+/// Compiles the model into a file, showing progress on a terminal.
+void compileToFile(const ModelOptions &options, const std::string &outputPath);
+
+/// A module file, or a model compiled in memory.
+class LoadedModule {
+public:
+  explicit LoadedModule(const ModelOptions &options);
+
+  const tensmith_module *get() const { return module.get(); }
+
+private:
+  std::optional<MemoryFile> compiled;
+  Handle<tensmith_module> module;
+};
+
+} // namespace tensmith::tools

@@ -1,0 +1,90 @@
+#include "tools/session/Session.h"
+
+#include <cstring>
+
+namespace tensmith::tools {
+namespace {
+
+const char *nullIfEmpty(const std::string &text) { return text.empty() ? nullptr : text.c_str(); }
+
+Port portOf(const tensmith_tensor_info *info) {
+  Port port{info->name, static_cast<ElementType>(info->type)};
+  for (const tensmith_dim &dim : std::span(info->dims, info->rank))
+    port.dimensions.push_back(dim.size >= 0 ? std::to_string(dim.size) : dim.name ? dim.name : "?");
+  return port;
+}
+
+} // namespace
+
+Signature signatureOf(const tensmith_function *function) {
+  Signature signature{function->name};
+  for (size_t i = 0; i < function->input_count; ++i)
+    signature.inputs.push_back(portOf(tensmith_function_input(function, i)));
+  for (size_t i = 0; i < function->output_count; ++i)
+    signature.results.push_back(portOf(tensmith_function_output(function, i)));
+  return signature;
+}
+
+Session::Session(const SessionOptions &options) : module(options.model) {
+  check(tensmith_module_find_function(module.get(), nullIfEmpty(options.function), &function));
+  functionSignature = signatureOf(function);
+  outputs.resize(function->output_count);
+
+  tensmith_device *newDevice = nullptr;
+  check(tensmith_device_create(nullIfEmpty(options.device), options.threads, &newDevice));
+  device.reset(newDevice);
+  tensmith_context *newContext = nullptr;
+  withPlace(options.model.path,
+            [&] { check(tensmith_context_create(module.get(), newDevice, &newContext)); });
+  context.reset(newContext);
+}
+
+Session::~Session() { releaseResults(); }
+
+void Session::setInputs(std::vector<HostTensor> tensors) {
+  inputs = std::move(tensors);
+  inputViews.clear();
+  for (const HostTensor &input : inputs)
+    inputViews.push_back({static_cast<tensmith_type>(input.elementType()), input.shape().size(),
+                          input.shape().data(), input.bytes().data()});
+}
+
+void Session::invoke() {
+  releaseResults();
+  check(tensmith_context_invoke(context.get(), function, inputViews.data(), inputViews.size(),
+                                outputs.data(), outputs.size()));
+}
+
+std::vector<tensmith_launch_event> Session::invokeProfiled() {
+  using Launches = std::vector<tensmith_launch_event>;
+  Launches launches;
+  auto record = [](void *list, const tensmith_launch_event *launch) noexcept {
+    static_cast<Launches *>(list)->push_back(*launch);
+  };
+  auto stop = [](tensmith_context *profiled) {
+    tensmith_context_set_profiler(profiled, nullptr, nullptr);
+  };
+  std::unique_ptr<tensmith_context, decltype(stop)> stopOnExit(context.get());
+  tensmith_context_set_profiler(context.get(), record, &launches);
+  invoke();
+  return launches;
+}
+
+std::vector<HostTensor> Session::results() const {
+  std::vector<HostTensor> tensors;
+  for (const tensmith_output &output : outputs) {
+    const tensmith_tensor &view = output.tensor;
+    HostTensor copy({static_cast<ElementType>(view.type), {view.dims, view.dims + view.rank}});
+    if (copy.elementCount() > 0)
+      std::memcpy(copy.bytes().data(), view.data, copy.bytes().size());
+    tensors.push_back(std::move(copy));
+  }
+  return tensors;
+}
+
+void Session::releaseResults() {
+  for (tensmith_output &output : outputs)
+    tensmith_output_release(&output);
+}
+
+} // namespace tensmith::tools

@@ -1,0 +1,55 @@
+// One function of a module, ready to be called on a device.
+#pragma once
+
+#include "tools/session/Model.h"
+#include "tools/values/HostTensor.h"
+#include "tools/values/Signature.h"
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tensmith::tools {
+
+struct SessionOptions {
+  ModelOptions model;
+  /// Empty leaves each of these two to the runtime.
+  std::string function;
+  std::string device;
+  /// 0 is one for each core.
+  size_t threads = 0;
+};
+
+Signature signatureOf(const tensmith_function *function);
+
+class Session {
+public:
+  explicit Session(const SessionOptions &options);
+  ~Session();
+
+  const Signature &signature() const { return functionSignature; }
+  size_t threadCount() const { return tensmith_device_thread_count(device.get()); }
+  std::string target() const { return tensmith_context_target(context.get()); }
+
+  void setInputs(std::vector<HostTensor> tensors);
+  /// Calls the function with the inputs last set. It adds nothing to the runtime's own cost.
+  void invoke();
+  /// Like `invoke`, and lists the call's launches.
+  std::vector<tensmith_launch_event> invokeProfiled();
+  /// Copies of the last call's results.
+  std::vector<HostTensor> results() const;
+
+private:
+  void releaseResults();
+
+  LoadedModule module;
+  const tensmith_function *function = nullptr;
+  Signature functionSignature;
+  Handle<tensmith_device> device;
+  Handle<tensmith_context> context;
+  std::vector<HostTensor> inputs;
+  std::vector<tensmith_tensor> inputViews;
+  std::vector<tensmith_output> outputs;
+};
+
+} // namespace tensmith::tools
