@@ -44,8 +44,7 @@ def test_a_failure_leaves_the_old_file(tensmith, launch, dense):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
-    tensmith.compile(dense).rename("tensmith/dense.tsm")
-    flags = ["tensmith/dense.tsm", "--input=4x32xf32", "--output=@m.tsm"]
+    flags = [tensmith.compile(dense), "--input=4x32xf32", "--output=@m.tsm"]
     result = launch("tensmith", "run", *flags, preexec_fn=limit_file_size)
     assert (result.returncode, b"m.tsm: cannot write" in result.stderr) == (1, True)
     assert Path("m.tsm").read_text() == "old"
