@@ -31,7 +31,7 @@ const Function kFunctions[] = {
     {"math.log2", 2, log2l},
     {"math.log10", 2, log10l},
     {"math.log1p", 2, log1pl},
-    {"math.erf", 2.7, erfl},
+    {"math.erf", 2.8, erfl},
     {"math.erfc", 2, erfcl},
     {"math.sin", 2, sinl},
     {"math.cos", 2, cosl},

@@ -9,6 +9,7 @@
 //   %y = arith.truncf %result : vector<8xf32> to vector<8xf16>
 #include "compiler/codegen/math/ExpandMath.h"
 
+#include "compiler/codegen/math/BF16Storage.h"
 #include "compiler/codegen/math/Conversion.h"
 #include "compiler/codegen/math/Functions.h"
 
@@ -41,6 +42,9 @@ Real roundHalfAway(Real x) {
   return trunc(x + copysign(x.constant(0.5 - x.choose(0x1p-25, 0x1p-54)), x));
 }
 
+Real maxNumber(Real x, Real y) { return select(isNaN(x), y, atLeast(x, y)); }
+Real minNumber(Real x, Real y) { return select(isNaN(x), y, atMost(x, y)); }
+
 Definition definitionOf(Operation *op) {
   static const Definitions definitions = {
       unary<math::ExpOp, exp>(),      unary<math::Exp2Op, exp2>(),
@@ -58,7 +62,15 @@ Definition definitionOf(Operation *op) {
       binary<math::Atan2Op, atan2>(), binary<math::PowFOp, pow>(),
       binary<arith::RemFOp, fmod>(),
   };
-  return definitions.lookup(op->getName().getTypeID());
+  // Widening these is not enough: LLVM narrows them again, and then calls fmaxf or fminf.
+  static const Definitions f16Definitions = {
+      binary<arith::MaxNumFOp, maxNumber>(),
+      binary<arith::MinNumFOp, minNumber>(),
+  };
+  TypeID id = op->getName().getTypeID();
+  Definition definition = definitions.lookup(id);
+  bool isF16 = getElementTypeOrSelf(op->getResult(0)).isF16();
+  return !definition && isF16 ? f16Definitions.lookup(id) : definition;
 }
 
 bool isBF16(Type type) { return getElementTypeOrSelf(type).isBF16(); }
@@ -71,15 +83,16 @@ bool isNarrowFloat(Type type) {
 }
 
 /// Whether an op that has no definition here lacks an instruction for its 16-bit operands.
-/// Backends do widen plain f16 arithmetic without help.
+/// Backends do widen the basic operations on f16 without help.
 bool needsF32(Operation *op) {
-  if (isa<math::MathDialect>(op->getDialect()) ||
-      isa<vector::FMAOp, arith::FPToSIOp, arith::FPToUIOp>(op))
-    return llvm::any_of(op->getOperandTypes(), isHalf);
-  return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp, arith::NegFOp,
-             arith::MinimumFOp, arith::MaximumFOp, arith::MinNumFOp, arith::MaxNumFOp,
-             arith::CmpFOp, vector::ReductionOp>(op) &&
-         isBF16(op->getOperand(0).getType());
+  Type type = op->getOperand(0).getType();
+  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp, arith::NegFOp, arith::CmpFOp>(
+          op))
+    return isBF16(type);
+  return isHalf(type) &&
+         (isa<math::MathDialect>(op->getDialect()) ||
+          isa<arith::MinimumFOp, arith::MaximumFOp, arith::MinNumFOp, arith::MaxNumFOp,
+              arith::FPToSIOp, arith::FPToUIOp, vector::FMAOp, vector::ReductionOp>(op));
 }
 
 /// The exponent of a square or a cube, which models spell as powers in their hottest loops, or 0.
@@ -154,4 +167,5 @@ void tensmith::expandMath(Operation *root) {
       op->erase();
     }
   });
+  storeBF16AsIntegers(root);
 }

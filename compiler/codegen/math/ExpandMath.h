@@ -15,6 +15,9 @@ namespace tensmith {
 /// arguments and remf is an `scf.while`. It depends on exact rounding, so later passes must not
 /// reassociate or contract ops that have no fast-math flags.
 ///
+/// bf16 then becomes i16 throughout, in signatures too, unless some op still computes on it (a
+/// matrix instruction, say). So `root` is a module, or a function that nothing calls.
+///
 /// The arith, math, scf and vector dialects must be loaded. Different roots in one context may be
 /// expanded at the same time.
 void expandMath(mlir::Operation *root);

@@ -130,7 +130,9 @@ TEST_P(HalfPrecision, RoundsArithmeticCorrectly) {
   check("%r = arith.remf %x, %y : !T", [](double x, double y) { return std::fmod(x, y); });
   check("%r = arith.negf %x : !T", [](double x, double) { return -x; });
   check("%r = arith.maximumf %x, %y : !T",
-        [](double x, double y) { return std::isnan(x + y) && x != -y ? NAN : std::max(x, y); });
+        [](double x, double y) { return std::isnan(y) || y > x ? y : x; });
+  check("%r = arith.maxnumf %x, %y : !T",
+        [](double x, double y) { return std::isnan(x) || y > x ? y : x; });
   check("%r = math.floor %x : !T", [](double x, double) { return std::floor(x); });
   check("%r = math.sqrt %x : !T", [](double x, double) { return std::sqrt(x); });
   check("%c = arith.cmpf olt, %x, %y : !T\n%r = arith.select %c, %x, %y : !B, !T",
@@ -142,6 +144,19 @@ TEST_P(HalfPrecision, RoundsFunctionsOnce) {
   check("%r = math.fma %x, %y, %x : !T", [](double x, double y) { return x * y + x; }, kSlack);
   check("%r = math.tanh %x : !T", [](double x, double) { return std::tanh(x); }, kSlack);
   check("%r = math.powf %x, %y : !T", [](double x, double y) { return std::pow(x, y); }, kSlack);
+}
+
+TEST_P(HalfPrecision, CarriesValuesAndConstantsThroughLoops) {
+  check(fmt::format(R"(%factor = arith.constant {} : !T
+                       %zero = arith.constant 0 : i32
+                       %one = arith.constant 1 : i32
+                       %count = arith.constant 301 : i32
+                       %r = scf.for %i = %zero to %count step %one iter_args(%a = %x) -> !T : i32 {{
+                         %b = arith.mulf %a, %factor : !T
+                         scf.yield %b : !T
+                       }})",
+                    lanes == 1 ? "-1.0" : "dense<-1.0>"),
+        [](double x, double) { return -x; });
 }
 
 INSTANTIATE_TEST_SUITE_P(Math, HalfPrecision,
