@@ -94,8 +94,8 @@ def oracle():
 
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of outside test data: `../shared`, or `$TENSMITH_SHARED`."""
-    path = Path(os.environ.get("TENSMITH_SHARED", ROOT.parent / "shared"))
+    """The folder of outside test data, beside the checkout."""
+    path = ROOT.parent / "shared"
     if not path.is_dir():
         pytest.skip(f"no outside test data at {path}")
     return path

@@ -1,0 +1,74 @@
+# Every target installs what it needs first, on Debian 12, as root or through sudo.
+#
+#   make build       the tools, in build/bin
+#   make demo        compile and run a small model
+#   make test        unit, pass and end-to-end tests
+#   make test-full   those, and real models against ONNX Runtime (downloads about 10 GB)
+#   make lint        check formatting, static analysis and types
+#   make format      reformat the sources
+#   make bench       time real models against other runtimes; ARGS=--help lists the rest
+
+VENV ?= .venv
+PYTHON := $(VENV)/bin/python
+TENSMITH := build/bin/tensmith
+CXX_SOURCES = $(wildcard $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h'))
+
+.PHONY: build tools demo test test-full lint format bench configure packages
+
+build: configure
+	cmake --build build
+
+# The tools without the unit tests.
+tools: configure
+	cmake --build build --target tensmith tensmith-runtime
+
+demo: tools
+	$(TENSMITH) compile examples/digits/digits.onnx -o build/digits.tsm
+	@echo; echo "Which digit is this?"; cat examples/digits/sample.txt; echo
+	$(TENSMITH) run build/digits.tsm --input=@examples/digits/sample.npy
+	@echo
+	$(TENSMITH) benchmark build/digits.tsm --input=@examples/digits/sample.npy
+
+test: build $(VENV)/test.installed
+	ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc)
+	lit-22 --verbose --succinct compiler
+	$(PYTHON) -m pytest --numprocesses=logical
+
+test-full: test $(VENV)/models.installed
+	$(PYTHON) -m pytest -m full
+
+# clang-tidy reads the generated and precompiled headers, so it needs the build.
+lint: build $(VENV)/test.installed
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m mypy
+	@clang-format-22 --dry-run --Werror $(CXX_SOURCES)
+	run-clang-tidy-22 -p build -quiet -hide-progress '^(?!.*(cmake_pch|PrecompiledHeader))'
+
+format: $(VENV)/test.installed
+	@clang-format-22 -i $(CXX_SOURCES)
+	$(PYTHON) -m ruff check --select I --fix
+	$(PYTHON) -m ruff format
+
+bench: build $(VENV)/test.installed $(VENV)/models.installed $(VENV)/peers.installed
+	$(PYTHON) -m bench $(ARGS)
+
+configure: build/build.ninja
+
+build/build.ninja: CMakePresets.json | packages
+	cmake --preset default
+
+packages:
+	@scripts/install-packages
+
+# Debian's own Python, which the pinned versions are for.
+$(PYTHON): | packages
+	/usr/bin/python3 -m venv $(VENV)
+
+$(VENV)/peers.installed: PIP_FLAGS := --no-deps
+$(VENV)/%.installed: scripts/requirements/%.txt | $(PYTHON)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) -r $<
+	@touch $@
+
+# Two pips must not write to one environment at once. The builds and tests are parallel inside.
+.NOTPARALLEL:

@@ -1,0 +1,15 @@
+// Lets the benchmarks measure the machine as `tensmith benchmark --profile` does.
+#include "tools/profile/Ceilings.h"
+
+extern "C" {
+
+struct tensmith_bench_rates {
+  double gigaflops;
+  double gigabytes;
+};
+
+tensmith_bench_rates tensmith_bench_ceilings(size_t threads) {
+  tensmith::tools::Ceilings ceilings = tensmith::tools::measureCeilings(threads);
+  return {ceilings.gigaflopsPerSecond, ceilings.gigabytesPerSecond};
+}
+}

@@ -1,0 +1,1 @@
+"""Measures Tensmith against other runtimes. Start with `python -m bench --help`."""

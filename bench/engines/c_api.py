@@ -1,0 +1,135 @@
+"""What the benchmarks call of include/tensmith/tensmith.h and Ceilings.cpp, through ctypes."""
+
+import ctypes
+import weakref
+from ctypes import POINTER, byref, c_char, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.engines import Call
+from bench.models.inputs import Array
+from bench.paths import BUILD
+
+# Indexed by tensmith_type. NumPy has no bf16, so that one is two plain bytes.
+TYPE_CODES = ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "V2", "f4", "f8")
+TYPES = [np.dtype(code) for code in TYPE_CODES]
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (("type", c_int), ("rank", c_size_t), ("dims", POINTER(c_int64)), ("data", c_void_p))
+
+
+class Output(ctypes.Structure):
+    _fields_ = (
+        ("storage", c_void_p),
+        ("storage_bytes", c_size_t),
+        ("tensor", Tensor),
+        ("allocation", c_void_p),
+    )
+
+
+class Function(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("input_count", c_size_t), ("output_count", c_size_t))
+
+
+class LaunchEvent(ctypes.Structure):
+    _fields_ = (
+        ("kernel", c_size_t),
+        ("kernel_name", c_char_p),
+        ("label", c_char_p),
+        ("tasks", c_int64),
+    )
+
+
+class Ceilings(ctypes.Structure):
+    _fields_ = (("gigaflops", ctypes.c_double), ("gigabytes", ctypes.c_double))
+
+
+Profiler = ctypes.CFUNCTYPE(None, c_void_p, POINTER(LaunchEvent))
+
+
+@cache
+def library() -> ctypes.CDLL:
+    api = ctypes.CDLL(str(BUILD / "bench/libtensmith_bench.so"))
+    api.tensmith_status_message.restype = c_char_p
+    api.tensmith_bench_ceilings.restype = Ceilings
+    return api
+
+
+def measure_ceilings(threads: int) -> Ceilings:
+    """The machine's best rates each second, as `tensmith benchmark --profile` finds them."""
+    ceilings: Ceilings = library().tensmith_bench_ceilings(c_size_t(threads))
+    return ceilings
+
+
+def _check(name: str, *args: Any) -> None:
+    """Calls a function that returns a status."""
+    function = getattr(library(), f"tensmith_{name}")
+    function.restype = c_void_p
+    if status := function(*args):
+        message = library().tensmith_status_message(c_void_p(status)).decode()
+        library().tensmith_status_free(c_void_p(status))
+        raise RuntimeError(message)
+
+
+def _adopt(output: Output) -> Array:
+    """Returns an array that owns the result in `output`, and makes it the next call's storage."""
+    owned = Output.from_buffer_copy(output)
+    shape, dtype = owned.tensor.dims[: owned.tensor.rank], TYPES[owned.tensor.type]
+    size = int(np.prod(shape)) * dtype.itemsize
+    memory = (c_char * size).from_address(owned.tensor.data)
+    weakref.finalize(memory, library().tensmith_output_release, byref(owned))
+    output.storage, output.storage_bytes, output.allocation = owned.tensor.data, size, None
+    return np.frombuffer(memory, dtype).reshape(shape)
+
+
+class Context:
+    """A module's main function, ready to run on a device of its own."""
+
+    def __init__(self, file: Path, device_name: str, threads: int) -> None:
+        module, device, self._context = c_void_p(), c_void_p(), c_void_p()
+        weakref.finalize(self, self._free, self._context, device, module)
+        self._function = POINTER(Function)()
+        _check("module_load_file", bytes(file), byref(module))
+        _check("module_find_function", module, None, byref(self._function))
+        _check("device_create", device_name.encode(), c_size_t(threads), byref(device))
+        _check("context_create", module, device, byref(self._context))
+
+    @staticmethod
+    def _free(context: c_void_p, device: c_void_p, module: c_void_p) -> None:
+        library().tensmith_context_free(context)
+        library().tensmith_device_free(device)
+        library().tensmith_module_free(module)
+
+    def __call__(self, inputs: list[Array]) -> Call:
+        """Binds inputs. Calls after the first reuse its results' memory, as the peers' do."""
+        tensors = (Tensor * len(inputs))()
+        for tensor, value in zip(tensors, inputs, strict=True):
+            assert value.flags.c_contiguous
+            tensor.type, tensor.rank = TYPES.index(value.dtype), value.ndim
+            tensor.dims, tensor.data = (c_int64 * value.ndim)(*value.shape), value.ctypes.data
+        outputs = (Output * self._function.contents.output_count)()
+        results: list[Array] = []
+
+        def call() -> list[Array]:
+            arguments = tensors, c_size_t(len(inputs)), outputs, c_size_t(len(outputs))
+            _check("context_invoke", self._context, self._function, *arguments)
+            if not results:
+                results.extend(map(_adopt, outputs))
+            return results
+
+        return call
+
+    def launches(self, inputs: list[Array]) -> list[int]:
+        """The number of tasks in each kernel launch of one call."""
+        tasks: list[int] = []
+        profiler = Profiler(lambda _, event: tasks.append(event.contents.tasks))
+        library().tensmith_context_set_profiler(self._context, profiler, None)
+        try:
+            self(inputs)()
+        finally:
+            library().tensmith_context_set_profiler(self._context, None, None)
+        return tasks

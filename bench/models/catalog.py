@@ -1,0 +1,91 @@
+"""Every model that the benchmarks and the whole-model tests use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from bench.models.inputs import Array, Random, image, noise, sentences
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A network from `networks.py`, written out by one of PyTorch's two ONNX exporters."""
+
+    network: str
+    exporter: Literal["dynamo", "torchscript"]
+    dynamic_batch: bool = False
+
+
+@dataclass(frozen=True)
+class Downloaded:
+    """An ONNX file from the Hugging Face hub, used as it is."""
+
+    repository: str
+    file: str
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    source: Exported | Downloaded
+    inputs: Callable[[Random], list[Array]]
+
+
+def _exported(
+    name: str,
+    exporter: Literal["dynamo", "torchscript"],
+    inputs: Callable[[Random], list[Array]] = image,
+) -> Model:
+    return Model(name, Exported(name, exporter), inputs)
+
+
+MINILM = Model("minilm", Downloaded("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), sentences)
+DYNAMIC_RESNET = Model(
+    "resnet-50-dynamic", Exported("resnet-50", "torchscript", dynamic_batch=True), image
+)
+
+CORE = [
+    _exported("resnet-50", "dynamo"),
+    _exported("mobilenet-v2", "dynamo"),
+    _exported("vit-b-16", "dynamo"),
+    _exported("bert-base", "dynamo", sentences),
+    _exported("gpt-2", "dynamo", lambda random: sentences(random)[:2]),
+    MINILM,
+]
+
+WIDE = [
+    *CORE,
+    _exported("vgg-16", "torchscript"),
+    _exported("densenet-121", "torchscript"),
+    _exported("efficientnet-b0", "torchscript"),
+    _exported("convnext-t", "dynamo"),
+    _exported("shufflenet-v2", "torchscript"),
+    _exported("deeplab-v3", "torchscript", partial(image, size=512)),
+    _exported("u-net", "dynamo", partial(image, size=256)),
+    _exported("swin-t", "dynamo"),
+    _exported("whisper-tiny-encoder", "dynamo", lambda random: noise(random, 1, 80, 3000)),
+    _exported("wav2vec2-base", "torchscript", lambda random: noise(random, 1, 32000)),
+    _exported("lstm", "torchscript", lambda random: noise(random, 1, 128, 256)),
+]
+
+TORCHSCRIPT = [
+    replace(model, name=f"{model.name}-torchscript", source=Exported(model.name, "torchscript"))
+    for model in CORE
+    if isinstance(model.source, Exported)
+]
+
+ALL = [*CORE, *TORCHSCRIPT, *WIDE[len(CORE) :], DYNAMIC_RESNET]
+
+GROUPS = {"core": CORE, "wide": WIDE, "torchscript": TORCHSCRIPT, "all": ALL}
+
+
+def select(names: str) -> list[Model]:
+    """Looks up a comma-separated list of models and groups."""
+    known = GROUPS | {model.name: [model] for model in ALL}
+    chosen: dict[str, Model] = {}
+    for name in names.lower().replace(",", " ").split():
+        if name not in known:
+            raise LookupError(f"no model or group is named {name!r}; try {', '.join(known)}")
+        chosen |= {model.name: model for model in known[name]}
+    return list(chosen.values())
