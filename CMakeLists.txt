@@ -16,6 +16,9 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR})
 
 include(cmake/UnitTests.cmake)
 
+add_subdirectory(format)
+add_subdirectory(runtime)
+
 if(TENSMITH_BUILD_COMPILER)
   add_subdirectory(compiler)
 endif()

@@ -1,2 +1,3 @@
-add_library(tensmith_package INTERFACE)
-target_link_libraries(tensmith_package INTERFACE tensmith_host)
+tensmith_mlir_library(tensmith_package
+  SOURCES EmitBytecode.cpp Package.cpp WeightsSection.cpp
+  LIBRARIES tensmith_host tensmith_format_writer)

@@ -1,0 +1,160 @@
+// The C API: handles, null checks, and nothing else.
+
+#include "tensmith/tensmith.h"
+
+#include "format/ElementType.h"
+#include "runtime/base/Mapping.h"
+#include "runtime/vm/Context.h"
+
+using namespace tensmith;
+using namespace tensmith::runtime;
+
+struct tensmith_module : Module {
+  /// Empty if the module came from memory.
+  Mapping mapping;
+};
+
+struct tensmith_device : Allocated {
+  std::unique_ptr<Device> device;
+};
+
+struct tensmith_context : Context {
+  using Context::Context;
+};
+
+const Module &runtime::moduleOf(const tensmith_module *handle) { return *handle; }
+
+namespace {
+
+static_assert(TENSMITH_F64 == static_cast<int>(ElementType::F64) &&
+              TENSMITH_F64 + 1 == kElementTypeCount);
+
+bool isKnown(tensmith_type type) { return static_cast<size_t>(type) < kElementTypeCount; }
+
+Status nullArgument(const char *function) {
+  return Status::error(TENSMITH_INVALID_ARGUMENT, "%s: a required pointer is null", function);
+}
+
+/// Sets `*handle` to a new object if `initialize` succeeds on it, and otherwise to null.
+template <typename Handle, typename Initialize, typename... Arguments>
+Status create(Handle **handle, Initialize initialize, const Arguments &...arguments) {
+  *handle = nullptr;
+  std::unique_ptr<Handle> created;
+  TENSMITH_TRY(make(created, arguments...));
+  TENSMITH_TRY(initialize(*created));
+  *handle = created.release();
+  return {};
+}
+
+template <typename T>
+const T *elementAt(std::span<const T> elements, size_t index) {
+  return index < elements.size() ? &elements[index] : nullptr;
+}
+
+} // namespace
+
+const char *tensmith_type_name(tensmith_type type) {
+  return isKnown(type) ? kElementTypes[type].name.data() : nullptr;
+}
+
+size_t tensmith_type_size(tensmith_type type) {
+  return isKnown(type) ? kElementTypes[type].storageBytes : 0;
+}
+
+tensmith_status *tensmith_module_load_file(const char *path, tensmith_module **module) {
+  if (!path || !module)
+    return nullArgument(__func__).release();
+  auto load = [&](tensmith_module &created) {
+    TENSMITH_TRY(created.mapping.mapFile(path));
+    return created.load(created.mapping.bytes());
+  };
+  return create(module, load).in("%s", path).release();
+}
+
+tensmith_status *tensmith_module_load_memory(const void *data, size_t size,
+                                             tensmith_module **module) {
+  if ((!data && size) || !module)
+    return nullArgument(__func__).release();
+  std::span bytes(static_cast<const std::byte *>(data), size);
+  return create(module, [&](Module &created) { return created.load(bytes); }).release();
+}
+
+void tensmith_module_free(tensmith_module *module) { delete module; }
+
+size_t tensmith_module_function_count(const tensmith_module *module) {
+  return module->signatures().size();
+}
+
+const tensmith_function *tensmith_module_function(const tensmith_module *module, size_t index) {
+  return elementAt(module->signatures(), index);
+}
+
+const tensmith_tensor_info *tensmith_function_input(const tensmith_function *function,
+                                                    size_t index) {
+  return elementAt(static_cast<const Signature *>(function)->inputs(), index);
+}
+
+const tensmith_tensor_info *tensmith_function_output(const tensmith_function *function,
+                                                     size_t index) {
+  return elementAt(static_cast<const Signature *>(function)->outputs(), index);
+}
+
+tensmith_status *tensmith_module_find_function(const tensmith_module *module, const char *name,
+                                               const tensmith_function **function) {
+  if (!module || !function)
+    return nullArgument(__func__).release();
+  const Signature *found = nullptr;
+  Status status = module->findSignature(name, found);
+  *function = found;
+  return status.release();
+}
+
+tensmith_status *tensmith_device_create(const char *name, size_t threads,
+                                        tensmith_device **device) {
+  if (!device)
+    return nullArgument(__func__).release();
+  auto open = [&](tensmith_device &created) { return createDevice(name, threads, created.device); };
+  return create(device, open).release();
+}
+
+size_t tensmith_device_thread_count(const tensmith_device *device) {
+  return device->device->threadCount();
+}
+
+void tensmith_device_free(tensmith_device *device) { delete device; }
+
+tensmith_status *tensmith_context_create(const tensmith_module *module, tensmith_device *device,
+                                         tensmith_context **context) {
+  if (!module || !device || !context)
+    return nullArgument(__func__).release();
+  auto initialize = [&](Context &created) { return created.initialize(*device->device); };
+  return create(context, initialize, *module).release();
+}
+
+const char *tensmith_context_target(const tensmith_context *context) {
+  return context->variant().target()->c_str();
+}
+
+void tensmith_context_free(tensmith_context *context) { delete context; }
+
+void tensmith_output_release(tensmith_output *output) {
+  if (!output)
+    return;
+  freeMemory(std::exchange(output->allocation, nullptr));
+  output->tensor = {};
+}
+
+tensmith_status *tensmith_context_invoke(tensmith_context *context,
+                                         const tensmith_function *function,
+                                         const tensmith_tensor *inputs, size_t input_count,
+                                         tensmith_output *outputs, size_t output_count) {
+  if (!context || !function || (!inputs && input_count) || (!outputs && output_count))
+    return nullArgument(__func__).release();
+  const auto &signature = *static_cast<const Signature *>(function);
+  return context->invoke(signature, {inputs, input_count}, {outputs, output_count}).release();
+}
+
+void tensmith_context_set_profiler(tensmith_context *context, tensmith_profiler profiler,
+                                   void *user) {
+  context->setProfiler(profiler, user);
+}

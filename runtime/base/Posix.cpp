@@ -1,0 +1,33 @@
+#include "format/KernelAbi.h"
+#include "runtime/base/Platform.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <ctime>
+#include <sys/mman.h>
+
+namespace tensmith::runtime {
+
+void *allocateMemory(size_t bytes) {
+  constexpr size_t kHugePageBytes = 2 << 20;
+  if (bytes > PTRDIFF_MAX - kHugePageBytes)
+    return nullptr;
+  bool huge = bytes >= kHugePageBytes / 2;
+  size_t alignment = huge ? kHugePageBytes : kBufferAlignment;
+  bytes = (std::max<size_t>(bytes, 1) + alignment - 1) / alignment * alignment;
+  void *memory = std::aligned_alloc(alignment, bytes);
+  // Strided walks over activations miss the TLB on small pages. This is only a hint.
+  if (memory && huge)
+    madvise(memory, bytes, MADV_HUGEPAGE);
+  return memory;
+}
+
+void freeMemory(void *memory) { std::free(memory); }
+
+int64_t nowNs() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec;
+}
+
+} // namespace tensmith::runtime

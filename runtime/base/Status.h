@@ -1,0 +1,64 @@
+// Errors as values. Success is a null pointer, and costs nothing.
+#pragma once
+
+#include "tensmith/tensmith.h"
+
+#include <cstdarg>
+#include <utility>
+
+#define TENSMITH_PRINTF(index) [[gnu::format(printf, index, (index) + 1)]]
+
+/// Returns from the enclosing function if `expression` is a failure.
+#define TENSMITH_TRY(expression)                                                                   \
+  do {                                                                                             \
+    if (::tensmith::runtime::Status tried = (expression); !tried.ok()) [[unlikely]]                \
+      return tried;                                                                                \
+  } while (false)
+
+namespace tensmith::runtime {
+
+class [[nodiscard]] Status {
+public:
+  Status() = default;
+  Status(Status &&other) noexcept : failure(other.release()) {}
+  Status &operator=(Status other) noexcept {
+    std::swap(failure, other.failure);
+    return *this;
+  }
+  ~Status() {
+    if (failure)
+      tensmith_status_free(failure);
+  }
+
+  TENSMITH_PRINTF(2) static Status error(tensmith_code code, const char *format, ...);
+
+  bool ok() const { return !failure; }
+  tensmith_code code() const { return tensmith_status_code(failure); }
+  const char *message() const { return tensmith_status_message(failure); }
+
+  /// Puts "place: " before the message of a failure.
+  TENSMITH_PRINTF(2) Status in(const char *placeFormat, ...) &&;
+
+  /// Hands the failure over to a caller of the C API.
+  tensmith_status *release() { return std::exchange(failure, nullptr); }
+
+private:
+  tensmith_status *failure = nullptr;
+};
+
+Status outOfMemory(size_t bytes);
+
+/// Text for a status, put together without allocating. What does not fit is dropped.
+class Message {
+public:
+  Message() { text[0] = '\0'; }
+  TENSMITH_PRINTF(2) void append(const char *format, ...);
+  void appendList(const char *format, va_list arguments);
+  const char *str() const { return text; }
+
+private:
+  char text[1024];
+  size_t length = 0;
+};
+
+} // namespace tensmith::runtime

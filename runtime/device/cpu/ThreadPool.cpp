@@ -1,0 +1,165 @@
+#include "runtime/device/cpu/ThreadPool.h"
+
+#include <csignal>
+#include <cstring>
+#include <sched.h>
+#include <unistd.h>
+
+namespace tensmith::runtime {
+namespace {
+
+/// Halving a share of 32 parts takes six calls of the kernel, and the last is 3% of the share.
+constexpr int64_t kPartsPerWorker = 32;
+/// A wait this long suggests that the thread waited for has no core, and could use ours.
+constexpr int64_t kYieldAfterNs = 50'000;
+/// Long enough to bridge the gap between one call and the next in a loop.
+constexpr int64_t kParkAfterNs = 500'000;
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Spins until `isDone()`, and returns true; or until `shouldGiveUp(waitedNs)`.
+template <typename IsDone, typename ShouldGiveUp>
+bool spinUntil(IsDone isDone, ShouldGiveUp shouldGiveUp) {
+  constexpr int kSpinsPerClockRead = 128;
+  for (int64_t startNs = 0;;) {
+    for (int i = 0; i < kSpinsPerClockRead; ++i) {
+      if (isDone())
+        return true;
+      relax();
+    }
+    int64_t now = nowNs();
+    startNs = startNs ? startNs : now;
+    if (shouldGiveUp(now - startNs))
+      return false;
+    if (now - startNs > kYieldAfterNs)
+      sched_yield();
+  }
+}
+
+} // namespace
+
+Status ThreadPool::start(size_t workerCount) {
+  TENSMITH_TRY(workers.resize(workerCount));
+  process = getpid();
+  auto threadMain = [](void *argument) -> void * {
+    auto *worker = static_cast<Worker *>(argument);
+    worker->pool->serve(worker - worker->pool->workers.data());
+    return nullptr;
+  };
+
+  // Threads inherit this mask, which leaves the application's signals to its own threads.
+  sigset_t blocked, previous;
+  sigfillset(&blocked);
+  for (int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF})
+    sigdelset(&blocked, signal);
+  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+  int error = 0;
+  while (!error && startedThreads + 1 < workerCount) {
+    Worker &worker = workers[startedThreads + 1];
+    worker.pool = this;
+    error = pthread_create(&worker.thread, nullptr, threadMain, &worker);
+    startedThreads += !error;
+  }
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  if (error)
+    return Status::error(TENSMITH_OUT_OF_RESOURCES, "cannot start %zu threads: %s", workerCount,
+                         std::strerror(error));
+  return {};
+}
+
+ThreadPool::~ThreadPool() {
+  // A forked child has none of the threads. Its jobs still finish, as the caller steals them all.
+  if (getpid() != process)
+    return;
+  stopping = true;
+  wakeParked();
+  for (size_t i = 1; i <= startedThreads; ++i)
+    pthread_join(workers[i].thread, nullptr);
+}
+
+void ThreadPool::run(const Job &job) {
+  if (busy.exchange(true, std::memory_order_acquire))
+    return job.run(0, job.tasks, 0);
+
+  size_t count = workers.size();
+  current = job;
+  parts = std::min<int64_t>(job.tasks, kPartsPerWorker * count);
+  unfinishedParts.store(parts, std::memory_order_relaxed);
+  // Rounding up favours the caller, who starts first.
+  auto boundary = [&](size_t i) -> uint32_t { return (i * parts + count - 1) / count; };
+  for (size_t i = 0; i < count; ++i)
+    workers[i].share.store({boundary(i), boundary(i + 1)}, std::memory_order_release);
+  // A worker that is parking just now may miss this job, but not the next.
+  if (anyParked.load(std::memory_order_relaxed) && anyParked.exchange(false))
+    wakeParked();
+
+  work(0);
+  spinUntil([&] { return unfinishedParts.load(std::memory_order_acquire) == 0; },
+            [](int64_t) { return false; });
+  busy.store(false, std::memory_order_release);
+}
+
+void ThreadPool::wakeParked() {
+  ++wakeUps;
+  wakeUps.notify_all();
+}
+
+void ThreadPool::serve(size_t self) {
+  while (awaitShare(workers[self]))
+    work(self);
+}
+
+/// Returns false when the pool stops.
+bool ThreadPool::awaitShare(const Worker &worker) {
+  auto isDealt = [&] { return worker.share.load(std::memory_order_relaxed).size() != 0; };
+  int64_t heldAtNs = 0;
+  auto shouldPark = [&](int64_t waitedNs) {
+    if (holds.load(std::memory_order_relaxed))
+      heldAtNs = waitedNs;
+    return waitedNs - heldAtNs > kParkAfterNs || stopping;
+  };
+  if (spinUntil(isDealt, shouldPark))
+    return true;
+
+  uint32_t seen = wakeUps;
+  anyParked = true;
+  if (!stopping && !isDealt())
+    wakeUps.wait(seen);
+  return !stopping;
+}
+
+void ThreadPool::work(size_t self) {
+  for (size_t i = 0; i < workers.size(); ++i)
+    drain((self + i) % workers.size(), self);
+}
+
+/// Claims and runs parts of `owner`'s share until none is left.
+void ThreadPool::drain(size_t owner, size_t self) {
+  auto firstTaskOf = [&](int64_t part) {
+    return part * (current.tasks / parts) + part * (current.tasks % parts) / parts;
+  };
+  std::atomic<Share> &share = workers[owner].share;
+  uint32_t finished = 0;
+  for (Share seen = share.load(std::memory_order_relaxed); seen.size() != 0;) {
+    uint32_t size = std::max(seen.size() / 2, 1u);
+    uint32_t middle = owner == self ? seen.begin + size : seen.end - size;
+    Share front{seen.begin, middle}, back{middle, seen.end};
+    auto [claim, rest] = owner == self ? std::pair(front, back) : std::pair(back, front);
+    if (!share.compare_exchange_weak(seen, rest, std::memory_order_acquire,
+                                     std::memory_order_relaxed))
+      continue;
+    current.run(firstTaskOf(claim.begin), firstTaskOf(claim.end), self);
+    finished += size;
+    seen = share.load(std::memory_order_relaxed);
+  }
+  if (finished)
+    unfinishedParts.fetch_sub(finished, std::memory_order_release);
+}
+
+} // namespace tensmith::runtime

@@ -1,0 +1,91 @@
+// Shares the tasks of a launch among threads, at a cost of a few cache misses.
+//
+// The caller is worker 0. A launch is cut into parts, and each worker is dealt a contiguous share
+// of them. It claims half of what is left of its share at a time, from the front; then it steals
+// from the back of the others'. So a worker makes long runs over neighbouring data, all finish
+// within about a part of each other, and nobody waits for a worker that has claimed nothing.
+#pragma once
+
+#include "format/KernelAbi.h"
+#include "runtime/base/Memory.h"
+
+#include <atomic>
+#include <pthread.h>
+
+namespace tensmith::runtime {
+
+struct Job {
+  CpuKernel kernel;
+  void *const *buffers;
+  const int64_t *scalars;
+  int64_t tasks;
+  /// Worker `w` gets the memory at `scratch + w * scratchStride`.
+  std::byte *scratch;
+  size_t scratchStride;
+
+  void run(int64_t begin, int64_t end, size_t worker) const {
+    kernel(buffers, scalars, begin, end, scratch + worker * scratchStride);
+  }
+};
+
+class ThreadPool {
+public:
+  ~ThreadPool();
+
+  /// Starts `workerCount - 1` threads. Call it once.
+  Status start(size_t workerCount);
+  size_t workerCount() const { return workers.size(); }
+
+  /// Returns when every task has run. Any thread may call this: one that finds the pool busy with
+  /// another's job runs its own alone.
+  void run(const Job &job);
+
+  /// Between these two, more jobs are coming and idle workers do not park. They nest.
+  void hold() { holds.fetch_add(1, std::memory_order_relaxed); }
+  void release() { holds.fetch_sub(1, std::memory_order_relaxed); }
+
+private:
+  static constexpr size_t kCacheLine = 64;
+
+  /// The parts [begin, end).
+  struct alignas(8) Share {
+    uint32_t begin = 0;
+    uint32_t end = 0;
+    uint32_t size() const { return end - begin; }
+  };
+
+  struct alignas(kCacheLine) Worker {
+    Worker() = default;
+    /// Only for Array's sake: workers never move once they exist.
+    Worker(Worker &&) noexcept {}
+
+    /// What nobody has claimed yet. An idle worker spins on it.
+    std::atomic<Share> share;
+    ThreadPool *pool = nullptr;
+    pthread_t thread{};
+  };
+
+  void serve(size_t self);
+  bool awaitShare(const Worker &worker);
+  void work(size_t self);
+  void drain(size_t owner, size_t self);
+  void wakeParked();
+
+  Array<Worker> workers;
+  size_t startedThreads = 0;
+  pid_t process = 0;
+  std::atomic<bool> stopping = false;
+
+  // A worker reads these only while it has a claim, and the job cannot end until it is done with
+  // that. So one that comes late, even by many jobs, never sees a stale one.
+  alignas(kCacheLine) Job current{};
+  uint32_t parts = 0;
+
+  alignas(kCacheLine) std::atomic<uint32_t> unfinishedParts = 0;
+  alignas(kCacheLine) std::atomic<uint32_t> holds = 0;
+  alignas(kCacheLine) std::atomic<bool> busy = false;
+  std::atomic<bool> anyParked = false;
+  std::atomic<uint32_t> wakeUps = 0;
+};
+
+} // namespace tensmith::runtime

@@ -1,0 +1,86 @@
+#include "runtime/module/Module.h"
+
+#include "format/KernelAbi.h"
+#include "runtime/module/Verifier.h"
+
+#include <cstring>
+
+namespace tensmith::runtime {
+namespace {
+
+const char *nameOf(const schema::Dimension &dim, const schema::Signature &signature) {
+  if (dim.symbol() >= 0)
+    return signature.symbols()->Get(dim.symbol())->c_str();
+  return dim.text() ? dim.text()->c_str() : nullptr;
+}
+
+Status describe(const schema::Signature &metadata, Signature &signature) {
+  signature.name = metadata.name()->c_str();
+  signature.input_count = metadata.inputs()->size();
+  signature.output_count = metadata.outputs()->size();
+  signature.metadata = &metadata;
+  for (const auto *tensors : {metadata.inputs(), metadata.outputs()}) {
+    for (const schema::TensorInfo *tensor : *tensors) {
+      TENSMITH_TRY(signature.tensors.append({tensor->name()->c_str(),
+                                             static_cast<tensmith_type>(tensor->type()),
+                                             tensor->dims()->size()}));
+      for (const schema::Dimension *dim : *tensor->dims())
+        TENSMITH_TRY(signature.dims.append({dim->size(), nameOf(*dim, metadata)}));
+    }
+  }
+  // Only now have the dimensions stopped moving.
+  const tensmith_dim *next = signature.dims.data();
+  for (tensmith_tensor_info &tensor : signature.tensors)
+    tensor.dims = std::exchange(next, next + tensor.rank);
+  return {};
+}
+
+} // namespace
+
+Status Module::load(std::span<const std::byte> bytes) {
+  TENSMITH_TRY(verifyEnvelope(bytes));
+  file = bytes;
+  if (!isAligned(bytes.data(), kBufferAlignment)) {
+    TENSMITH_TRY(alignedCopy.resize(bytes.size()));
+    std::memcpy(alignedCopy.data(), bytes.data(), bytes.size());
+    file = alignedCopy;
+  }
+  TENSMITH_TRY(verifyMetadata(file.subspan(sizeof(FileHeader), header().metadataBytes),
+                              header().weightsBytes));
+
+  TENSMITH_TRY(signatureTable.resize(metadata().signatures()->size()));
+  for (size_t i = 0; i < signatureTable.size(); ++i) {
+    signatureTable[i].index = i;
+    TENSMITH_TRY(describe(*metadata().signatures()->Get(i), signatureTable[i]));
+  }
+  return {};
+}
+
+Status Module::findSignature(const char *name, const Signature *&found) const {
+  if (!name)
+    name = signatureTable.size() == 1 ? signatureTable[0].name : "main";
+  for (const Signature &signature : signatureTable) {
+    if (std::strcmp(signature.name, name) == 0) {
+      found = &signature;
+      return {};
+    }
+  }
+  Message known;
+  for (const Signature &signature : signatureTable)
+    known.append("%s\"%s\"", signature.index ? ", " : "", signature.name);
+  return Status::error(TENSMITH_NOT_FOUND, "no function \"%s\"; the module has %s", name,
+                       signatureTable.size() ? known.str() : "none");
+}
+
+Status Module::verifyWeights() const {
+  for (const schema::Constant *constant : *metadata().constants()) {
+    std::span stored = storedBytes(*constant);
+    if (checksumOf(stored) != constant->checksum())
+      return Status::error(TENSMITH_INVALID_MODULE,
+                           "the module is corrupt: the weights at byte %td fail their checksum",
+                           stored.data() - file.data());
+  }
+  return {};
+}
+
+} // namespace tensmith::runtime

@@ -1,0 +1,54 @@
+// A verified module. It is read in place and never changes, so threads may share it.
+#pragma once
+
+#include "format/FileHeader.h"
+#include "format/Module_generated.h"
+#include "runtime/base/Memory.h"
+
+#include <span>
+
+namespace tensmith::runtime {
+
+/// A signature in the C API's form, which leads back to the rest.
+struct Signature : tensmith_function {
+  size_t index;
+  const schema::Signature *metadata;
+  Array<tensmith_tensor_info> tensors;
+  Array<tensmith_dim> dims;
+
+  std::span<const tensmith_tensor_info> inputs() const { return {tensors.data(), input_count}; }
+  std::span<const tensmith_tensor_info> outputs() const {
+    return {tensors.data() + input_count, output_count};
+  }
+};
+
+class Module : public Allocated {
+public:
+  /// Verifies `bytes` and borrows them, or copies them if they are not aligned. Call it once.
+  Status load(std::span<const std::byte> bytes);
+
+  const FileHeader &header() const { return *reinterpret_cast<const FileHeader *>(file.data()); }
+  const schema::Module &metadata() const {
+    return *schema::GetModule(file.data() + sizeof(FileHeader));
+  }
+  std::span<const Signature> signatures() const { return signatureTable; }
+  Status findSignature(const char *name, const Signature *&found) const;
+
+  /// What the file holds of a constant: all of it, or the pattern of a splat.
+  std::span<const std::byte> storedBytes(const schema::Constant &constant) const {
+    return file.last(header().weightsBytes).subspan(constant.offset(), constant.stored_bytes());
+  }
+
+  /// Reads every weight and compares its checksum, which loading does not do.
+  Status verifyWeights() const;
+
+private:
+  std::span<const std::byte> file;
+  Array<std::byte> alignedCopy;
+  Array<Signature> signatureTable;
+};
+
+/// The module behind a handle of the C API.
+const Module &moduleOf(const tensmith_module *handle);
+
+} // namespace tensmith::runtime

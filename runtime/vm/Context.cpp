@@ -1,0 +1,87 @@
+#include "runtime/vm/Context.h"
+
+#include "runtime/vm/Interpreter.h"
+
+#include <cstring>
+
+namespace tensmith::runtime {
+namespace {
+
+bool operator==(const schema::Counts &a, const schema::Counts &b) {
+  return a.ints() == b.ints() && a.buffers() == b.buffers();
+}
+
+void fillWithPattern(std::span<std::byte> target, std::span<const std::byte> pattern) {
+  std::memcpy(target.data(), pattern.data(), pattern.size());
+  for (size_t filled = pattern.size(); filled < target.size(); filled *= 2)
+    std::memcpy(target.data() + filled, target.data(), std::min(filled, target.size() - filled));
+}
+
+} // namespace
+
+Status Context::initialize(Device &device, std::span<const NativeFunction> natives) {
+  TENSMITH_TRY(chooseVariant(device));
+  for (const schema::Import *import : *chosen->imports())
+    TENSMITH_TRY(resolve(*import, natives));
+  TENSMITH_TRY(splats.resize(module.metadata().constants()->size()));
+  return workspaces.initialize(*queue, chosen->workspace_count());
+}
+
+Status Context::chooseVariant(Device &device) {
+  Message refusals;
+  for (const schema::Variant *candidate : *module.metadata().variants()) {
+    const char *target = candidate->target()->c_str();
+    Status status = device.createQueue(*candidate, queue);
+    if (status.code() != TENSMITH_UNSUPPORTED) {
+      chosen = candidate;
+      return std::move(status).in("variant %s", target);
+    }
+    refusals.append("%s%s %s", *refusals.str() ? "; " : "", target, status.message());
+  }
+  return Status::error(TENSMITH_UNSUPPORTED, "this machine cannot run the module: %s",
+                       refusals.str());
+}
+
+Status Context::resolve(const schema::Import &import, std::span<const NativeFunction> natives) {
+  auto found = std::ranges::find(natives, import.name()->string_view(), &NativeFunction::name);
+  if (found == natives.end())
+    return Status::error(TENSMITH_NOT_FOUND, "the module imports \"%s\", which nothing provides",
+                         import.name()->c_str());
+  if (!(found->arguments == *import.arguments() && found->results == *import.results()))
+    return Status::error(TENSMITH_INVALID_ARGUMENT,
+                         "the module imports \"%s\" with other arguments or results",
+                         import.name()->c_str());
+  return imports.append(*found);
+}
+
+Status Context::invoke(const Signature &signature, std::span<const tensmith_tensor> inputs,
+                       std::span<tensmith_output> outputs) {
+  std::span known = module.signatures();
+  if (signature.index >= known.size() || &known[signature.index] != &signature)
+    return Status::error(TENSMITH_INVALID_ARGUMENT, "function \"%s\" belongs to another module",
+                         signature.name);
+  TENSMITH_TRY(arguments.bind(signature, inputs, outputs, passed));
+  Status ran = Interpreter::call(*this, chosen->entries()->Get(signature.index));
+  // Even after a failure, queued work may be using the caller's memory.
+  Status waited = queue->wait();
+  workspaces.endCall();
+  return arguments.finish(ran.ok() ? std::move(waited) : std::move(ran));
+}
+
+Status Context::getConstant(uint32_t ordinal, Buffer &buffer) {
+  const schema::Constant &constant = *module.metadata().constants()->Get(ordinal);
+  std::span stored = module.storedBytes(constant);
+  if (stored.size() == constant.bytes()) {
+    buffer = {const_cast<std::byte *>(stored.data()), stored.size()};
+    return {};
+  }
+  Array<std::byte> &splat = splats[ordinal];
+  if (splat.size() == 0) {
+    TENSMITH_TRY(splat.resize(constant.bytes()));
+    fillWithPattern(splat, stored);
+  }
+  buffer = {splat.data(), splat.size()};
+  return {};
+}
+
+} // namespace tensmith::runtime

@@ -1,0 +1,69 @@
+// One variant of a module, ready to run on a device, and all the state of its calls.
+#pragma once
+
+#include "runtime/device/Device.h"
+#include "runtime/module/Module.h"
+#include "runtime/vm/Arguments.h"
+#include "runtime/vm/Workspaces.h"
+
+#include <string_view>
+
+namespace tensmith::runtime {
+
+/// A function of the embedder's that a module can import. It is called with the queue idle.
+struct NativeFunction {
+  std::string_view name;
+  schema::Counts arguments;
+  schema::Counts results;
+  Status (*call)(void *user, const Registers &arguments, Registers &results);
+  void *user;
+};
+
+class Context : public Allocated {
+public:
+  /// `module` must outlive this.
+  explicit Context(const Module &module) : module(module) {}
+
+  /// Loads the first variant that `device` can run, and resolves its imports. Call it once.
+  Status initialize(Device &device, std::span<const NativeFunction> natives = {});
+
+  const schema::Variant &variant() const { return *chosen; }
+
+  void setProfiler(tensmith_profiler callback, void *user) {
+    profiler = callback;
+    profilerUser = user;
+  }
+
+  Status invoke(const Signature &signature, std::span<const tensmith_tensor> inputs,
+                std::span<tensmith_output> outputs);
+
+private:
+  friend class Interpreter;
+
+  Status chooseVariant(Device &device);
+  Status resolve(const schema::Import &import, std::span<const NativeFunction> natives);
+  Status getConstant(uint32_t ordinal, Buffer &buffer);
+
+  const Module &module;
+  const schema::Variant *chosen = nullptr;
+  std::unique_ptr<Queue> queue;
+  Array<NativeFunction> imports;
+  Workspaces workspaces;
+  /// By constant ordinal. A splat is filled in when it is first used.
+  Array<Array<std::byte>> splats;
+  tensmith_profiler profiler = nullptr;
+  void *profilerUser = nullptr;
+
+  // The rest is kept only so that the next call need not allocate it again.
+  Arguments arguments;
+  /// By depth of call.
+  Array<Registers> frames;
+  /// Arguments on their way to a function, or results on their way back.
+  Registers passed;
+  Registers importResults;
+  /// The operands of the launch or result at hand.
+  Array<void *> pointers;
+  Array<int64_t> scalars;
+};
+
+} // namespace tensmith::runtime

@@ -1,0 +1,28 @@
+// The values that the VM works with.
+#pragma once
+
+#include "runtime/base/Memory.h"
+
+#include <cstddef>
+
+namespace tensmith::runtime {
+
+/// A view of memory that something else owns, at least until the call ends.
+struct Buffer {
+  std::byte *data = nullptr;
+  size_t bytes = 0;
+};
+
+/// A function's registers, or the arguments or results of a call.
+struct Registers {
+  Array<int64_t> ints;
+  Array<Buffer> buffers;
+
+  /// Leaves every register zero or empty.
+  Status reset(size_t intCount, size_t bufferCount) {
+    TENSMITH_TRY(ints.reset(intCount));
+    return buffers.reset(bufferCount);
+  }
+};
+
+} // namespace tensmith::runtime

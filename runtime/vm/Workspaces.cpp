@@ -1,0 +1,53 @@
+#include "runtime/vm/Workspaces.h"
+
+#include <cinttypes>
+
+namespace tensmith::runtime {
+
+Workspaces::~Workspaces() {
+  for (const Slot &slot : slots)
+    if (slot.memory.data)
+      queue->free(slot.memory.data);
+}
+
+Status Workspaces::initialize(Queue &owner, size_t slotCount) {
+  queue = &owner;
+  return slots.resize(slotCount);
+}
+
+Status Workspaces::get(size_t index, int64_t bytes, Buffer &buffer) {
+  if (!std::in_range<size_t>(bytes))
+    return Status::error(TENSMITH_CHECK_FAILED,
+                         "these inputs give an impossible size: %" PRId64 " bytes", bytes);
+  Slot &slot = slots[index];
+  if (!slot.memory.data || std::cmp_greater(bytes, slot.memory.bytes))
+    TENSMITH_TRY(grow(slot, bytes));
+  slot.usedInCall = true;
+  buffer = slot.memory;
+  return {};
+}
+
+Status Workspaces::grow(Slot &slot, size_t bytes) {
+  // Growing by half again bounds both the number of steps and the memory that is retired.
+  bytes = std::max(bytes, slot.memory.bytes + slot.memory.bytes / 2);
+  if (slot.usedInCall)
+    TENSMITH_TRY(retired.append(slot.memory.data));
+  else if (slot.memory.data)
+    queue->free(slot.memory.data);
+  slot = {};
+  std::byte *data = queue->allocate(bytes);
+  if (!data)
+    return outOfMemory(bytes);
+  slot.memory = {data, bytes};
+  return {};
+}
+
+void Workspaces::endCall() {
+  for (std::byte *memory : retired)
+    queue->free(memory);
+  retired.clear();
+  for (Slot &slot : slots)
+    slot.usedInCall = false;
+}
+
+} // namespace tensmith::runtime

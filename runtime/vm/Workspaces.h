@@ -1,0 +1,37 @@
+// The temporary memory that a context keeps from call to call.
+#pragma once
+
+#include "runtime/device/Device.h"
+#include "runtime/vm/Registers.h"
+
+namespace tensmith::runtime {
+
+/// One allocation for each slot, which only grows.
+class Workspaces {
+public:
+  ~Workspaces();
+
+  /// `queue` must outlive this.
+  Status initialize(Queue &queue, size_t slotCount);
+
+  /// Growing a slot discards its contents.
+  Status get(size_t slot, int64_t bytes, Buffer &buffer);
+
+  /// Call this once the queue is idle and the call's registers are dead.
+  void endCall();
+
+private:
+  struct Slot {
+    Buffer memory;
+    bool usedInCall = false;
+  };
+
+  Status grow(Slot &slot, size_t bytes);
+
+  Queue *queue = nullptr;
+  Array<Slot> slots;
+  /// Outgrown during this call. Queued launches and registers may still point into them.
+  Array<std::byte *> retired;
+};
+
+} // namespace tensmith::runtime
