@@ -18,6 +18,7 @@ include(cmake/UnitTests.cmake)
 
 add_subdirectory(format)
 add_subdirectory(runtime)
+add_subdirectory(examples/c)
 
 if(TENSMITH_BUILD_COMPILER)
   add_subdirectory(compiler)

@@ -21,3 +21,29 @@ add_library(tensmith_runtime STATIC
   vm/Workspaces.cpp)
 target_compile_options(tensmith_runtime PRIVATE -fno-exceptions -fno-rtti)
 target_link_libraries(tensmith_runtime PUBLIC tensmith_format PRIVATE Threads::Threads)
+
+if(NOT TENSMITH_BUILD_TESTS)
+  return()
+endif()
+
+add_library(tensmith_test_kernels MODULE testing/Kernels.c)
+target_compile_options(tensmith_test_kernels PRIVATE
+  -ffreestanding -fno-stack-protector -fno-sanitize=all)
+target_link_options(tensmith_test_kernels PRIVATE
+  -nostdlib -fno-sanitize=all -fuse-ld=lld LINKER:--no-undefined,-Bsymbolic)
+
+add_library(tensmith_test_module STATIC testing/TestModule.cpp)
+target_link_libraries(tensmith_test_module
+  PUBLIC tensmith_runtime tensmith_format_writer GTest::gmock)
+target_compile_definitions(tensmith_test_module PRIVATE
+  TENSMITH_TEST_KERNELS="$<TARGET_FILE:tensmith_test_kernels>")
+add_dependencies(tensmith_test_module tensmith_test_kernels)
+
+tensmith_unit_test(runtime_test
+  SOURCES AllocationTest.cpp ApiTest.cpp device/cpu/ElfImageTest.cpp device/cpu/ThreadPoolTest.cpp
+          device/cpu/UsableCoresTest.cpp module/VerifierTest.cpp
+  LIBRARIES tensmith_test_module)
+target_link_options(runtime_test PRIVATE LINKER:--wrap=aligned_alloc,--wrap=malloc,--wrap=_Znwm)
+target_compile_definitions(runtime_test PRIVATE
+  TENSMITH_C_EXAMPLE="$<TARGET_FILE:tensmith-c-example>")
+add_dependencies(runtime_test tensmith-c-example)

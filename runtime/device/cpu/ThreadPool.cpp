@@ -95,7 +95,8 @@ void ThreadPool::run(const Job &job) {
   auto boundary = [&](size_t i) -> uint32_t { return (i * parts + count - 1) / count; };
   for (size_t i = 0; i < count; ++i)
     workers[i].share.store({boundary(i), boundary(i + 1)}, std::memory_order_release);
-  // A worker that is parking just now may miss this job, but not the next.
+  // Pairs with the fence in awaitShare: a worker that is parking sees its share, or is seen here.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   if (anyParked.load(std::memory_order_relaxed) && anyParked.exchange(false))
     wakeParked();
 
@@ -129,6 +130,7 @@ bool ThreadPool::awaitShare(const Worker &worker) {
 
   uint32_t seen = wakeUps;
   anyParked = true;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   if (!stopping && !isDealt())
     wakeUps.wait(seen);
   return !stopping;
