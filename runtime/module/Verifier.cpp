@@ -94,6 +94,9 @@ Status verifyVariant(const schema::Module &module, const schema::Variant &varian
 Status verifyContents(const schema::Module &module, uint64_t weightsBytes) {
   for (const schema::Signature *signature : *module.signatures())
     TENSMITH_TRY(verifySignature(*signature).in("signature \"%s\"", signature->name()->c_str()));
+  // FlatBuffers checks the alignment of a vector's length, but not of its elements.
+  if (module.constants()->size() && !isAligned(module.constants()->Data(), sizeof(uint64_t)))
+    return Status::error(kInvalid, "its table of constants is misaligned");
   for (const schema::Constant *constant : *module.constants())
     TENSMITH_TRY(verifyConstant(*constant, weightsBytes));
   if (module.variants()->size() == 0)
