@@ -43,6 +43,8 @@ function(tensmith_dialect library prefix dialect)
 endfunction()
 
 add_subdirectory(graph)
+add_subdirectory(builder)
+add_subdirectory(import)
 add_subdirectory(host)
 add_subdirectory(package)
 add_subdirectory(codegen/math)

@@ -55,10 +55,10 @@ AttentionResult attention(Tensor queries, Tensor keys, Tensor values,
   if (options.bias && options.zeroMaskedRows) {
     // Decided on the bias and applied to the output, so that a NaN in the operands still shows.
     size_t last = options.bias.rank() - 1;
-    Tensor peaks = reduce(builder, replaceAt(options.bias.shape(), last, 1), {options.bias.dim(last)},
-                          type, Reduction::Max, [&](Indices i, Indices k) {
-                            return options.bias.at(replaceAt(i, last, k[0]));
-                          });
+    Tensor peaks =
+        reduce(builder, replaceAt(options.bias.shape(), last, 1), {options.bias.dim(last)}, type,
+               Reduction::Max,
+               [&](Indices i, Indices k) { return options.bias.at(replaceAt(i, last, k[0])); });
     output = zeroMaskedRows(output, peaks);
     weights = zeroMaskedRows(weights, peaks);
   }
@@ -68,7 +68,8 @@ AttentionResult attention(Tensor queries, Tensor keys, Tensor values,
 Tensor rotaryEmbedding(Tensor x, Tensor cosines, Tensor sines, const Dim &n, bool interleaved) {
   Builder &builder = x.builder();
   requireRank(x, 4, "the input");
-  builder.require(min(n - 1, x.dim(3) - 2 * n), "cannot rotate {} of {} features", {2 * n, x.dim(3)});
+  builder.require(min(n - 1, x.dim(3) - 2 * n), "cannot rotate {} of {} features",
+                  {2 * n, x.dim(3)});
   Shape angles = {x.dim(0), x.dim(2), n};
   requireBroadcast(builder, cosines.shape(), angles);
   requireBroadcast(builder, sines.shape(), angles);

@@ -12,7 +12,9 @@ struct GroupedChannels {
   int64_t groups;
   Dim inputsPerGroup, resultsPerGroup;
 
-  Shape shape() const { return groups == 1 ? Shape{resultsPerGroup} : Shape{groups, resultsPerGroup}; }
+  Shape shape() const {
+    return groups == 1 ? Shape{resultsPerGroup} : Shape{groups, resultsPerGroup};
+  }
   Index group(Indices i) const { return groups == 1 ? Index(0) : i[1]; }
   Index inGroup(Indices i) const { return i[shape().size()]; }
   Exprs spatial(Indices i) const { return dropFront(i, 1 + shape().size()); }
@@ -36,9 +38,8 @@ Tensor addBias(Tensor sums, Tensor bias, ElementType type) {
   if (!bias)
     return convert(sums, type);
   requireShape(bias, {sums.dim(1)}, "the bias");
-  return sums.builder().map(sums.shape(), [&](Indices i) {
-    return convert(sums.at(i) + widen(bias.at({i[1]})), type);
-  });
+  return sums.builder().map(
+      sums.shape(), [&](Indices i) { return convert(sums.at(i) + widen(bias.at({i[1]})), type); });
 }
 
 } // namespace
@@ -62,8 +63,9 @@ Tensor convolution(Tensor x, Tensor weights, Tensor bias, const Window &window, 
   return addBias(sums, bias, x.type());
 }
 
-// A padded result position is `block * stride + phase`. Only the kernel offsets `phase + t * stride`
-// reach it, from the inputs `block - t`, so each phase is an ordinary convolution over the blocks.
+// A padded result position is `block * stride + phase`. Only the kernel offsets `phase + t *
+// stride` reach it, from the inputs `block - t`, so each phase is an ordinary convolution over the
+// blocks.
 Tensor transposedConvolution(Tensor x, Tensor weights, Tensor bias, const Window &window,
                              int64_t groups) {
   Builder &builder = x.builder();

@@ -5,7 +5,8 @@
 
 namespace tensmith {
 
-Tensor elementwise(const Tensors &operands, const std::function<Scalar(const Scalars &)> &function) {
+Tensor elementwise(const Tensors &operands,
+                   const std::function<Scalar(const Scalars &)> &function) {
   Builder &builder = operands.front().builder();
   Shape shape;
   for (Tensor operand : operands)
@@ -65,7 +66,9 @@ Scalar constantPow(Scalar x, double exponent) {
 Scalar leakyRelu(Scalar x, ScalarOrNumber slope) { return select(x < 0, x * slope, x); }
 Scalar elu(Scalar x, double alpha) { return select(x < 0, alpha * expm1(x), x); }
 Scalar sigmoid(Scalar x) { return 1 / (1 + exp(-x)); }
-Scalar hardSigmoid(Scalar x, double slope, double offset) { return clamp(x * slope + offset, 0, 1); }
+Scalar hardSigmoid(Scalar x, double slope, double offset) {
+  return clamp(x * slope + offset, 0, 1);
+}
 Scalar hardSwish(Scalar x) { return x * hardSigmoid(x, 1.0 / 6, 0.5); }
 Scalar softplus(Scalar x) { return relu(x) + log1p(exp(-abs(x))); }
 Scalar softsign(Scalar x) { return x / (1 + abs(x)); }

@@ -128,15 +128,16 @@ Tensor updateAt(Tensor x, const Index &index, Tensor update) {
 
 Tensor truePositions(Tensor mask) {
   Builder &builder = mask.builder();
-  Tensor flags = reshape(convert(convert(mask, ElementType::Bool), ElementType::I64),
-                         {product(mask.shape())});
+  Tensor flags =
+      reshape(convert(convert(mask, ElementType::Bool), ElementType::I64), {product(mask.shape())});
   Dim count = builder.readBack(reduce(flags, {0}, Reduction::Sum));
   Tensor seen = cumulative(flags, 0, Reduction::Sum);
-  return builder.scatter({full(builder, ElementType::I64, {count}, 0)}, flags.shape(), [&](Indices i) {
-    // A false element goes to -1, and is skipped.
-    return Builder::Update{{builder.indexFrom(flags.at(i) * seen.at(i) - 1)},
-                           {builder.valueOf(i[0])}};
-  })[0];
+  return builder.scatter({full(builder, ElementType::I64, {count}, 0)}, flags.shape(),
+                         [&](Indices i) {
+                           // A false element goes to -1, and is skipped.
+                           return Builder::Update{{builder.indexFrom(flags.at(i) * seen.at(i) - 1)},
+                                                  {builder.valueOf(i[0])}};
+                         })[0];
 }
 
 } // namespace tensmith

@@ -13,7 +13,8 @@ Tensor inverseRootMean(Tensor squares, const Axes &axes, double epsilon) {
 }
 
 /// The tensor like `x` whose elements are `normalized`, scaled and shifted.
-Tensor applyAffine(Tensor x, const ScaleAndBias &affine, const Builder::Element<Scalar> &normalized) {
+Tensor applyAffine(Tensor x, const ScaleAndBias &affine,
+                   const Builder::Element<Scalar> &normalized) {
   Shape shape = x.shape();
   for (Tensor operand : {affine.scale, affine.bias})
     if (operand)
@@ -57,7 +58,8 @@ Tensor logSoftmax(Tensor x, const Axes &axes) {
 Normalized layerNorm(Tensor x, const Axes &axes, double epsilon, const ScaleAndBias &affine) {
   requireFloat(x, "the input");
   Tensor wide = widen(x), center = mean(wide, axes);
-  Tensor squares = withReduced(wide, center, axes, [](Scalar a, Scalar b) { return square(a - b); });
+  Tensor squares =
+      withReduced(wide, center, axes, [](Scalar a, Scalar b) { return square(a - b); });
   Tensor inverse = inverseRootMean(squares, axes, epsilon);
   Tensor result = applyAffine(x, affine, [&](Indices i) {
     Exprs row = dropAxes(i, axes);
@@ -72,7 +74,8 @@ Tensor rmsNorm(Tensor x, const Axes &axes, double epsilon, const ScaleAndBias &a
                      [&](Indices i) { return wide.at(i) * inverse.at(dropAxes(i, axes)); });
 }
 
-Tensor batchNorm(Tensor x, Tensor mean, Tensor variance, double epsilon, const ScaleAndBias &affine) {
+Tensor batchNorm(Tensor x, Tensor mean, Tensor variance, double epsilon,
+                 const ScaleAndBias &affine) {
   requireMinRank(x, 2, "the input");
   for (Tensor operand : {mean, variance, affine.scale, affine.bias})
     requireShape(operand, {x.dim(1)}, "each per-channel operand");

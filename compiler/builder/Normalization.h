@@ -23,7 +23,8 @@ Tensor rmsNorm(Tensor x, const Axes &axes, double epsilon, const ScaleAndBias &a
 
 // `x` is (batch, channel, ...), and the other tensors have an element for each channel.
 
-Tensor batchNorm(Tensor x, Tensor mean, Tensor variance, double epsilon, const ScaleAndBias &affine);
+Tensor batchNorm(Tensor x, Tensor mean, Tensor variance, double epsilon,
+                 const ScaleAndBias &affine);
 Tensor instanceNorm(Tensor x, double epsilon, const ScaleAndBias &affine);
 Tensor groupNorm(Tensor x, int64_t groups, double epsilon, const ScaleAndBias &affine);
 /// `x / (bias + alpha * mean(x^2))^beta`, where the mean is over `size` neighbouring channels.

@@ -98,8 +98,8 @@ RecurrentResult gru(Tensor x, const RecurrentLayer &layer, Tensor hidden, bool r
       return layer.activations[0](gateAt(fromInput, n, layer, i) + gateAt(fromState, n, layer, i));
     };
     if (!resetAfterProduct)
-      fromReset = project(
-          builder.map(shape, [&](Indices i) { return gate(1, i) * state[0].at(i); }), 2, 1);
+      fromReset =
+          project(builder.map(shape, [&](Indices i) { return gate(1, i) * state[0].at(i); }), 2, 1);
     return Tensors{builder.map(shape, [&](Indices i) {
       Scalar recurrent =
           resetAfterProduct ? gate(1, i) * gateAt(fromState, 2, layer, i) : fromReset.at(i);

@@ -82,7 +82,8 @@ Dim radiusOf(Tensor x, const ResizeAxis &target, const Filter &filter) {
   if (!filter.antialias)
     return radius;
   if (target.scale)
-    return static_cast<int64_t>(std::ceil(static_cast<double>(radius) / std::min(*target.scale, 1.0)));
+    return static_cast<int64_t>(
+        std::ceil(static_cast<double>(radius) / std::min(*target.scale, 1.0)));
   return max(ceilDiv(x.dim(target.axis) * radius, max(target.size, 1)), radius);
 }
 

@@ -7,12 +7,12 @@ namespace tensmith {
 
 /// How a result index `i` maps to a coordinate in the input.
 enum class Alignment : uint8_t {
-  Origins,            ///< i / scale
-  Centers,            ///< (i + 0.5) / scale - 0.5
-  CentersUnlessOne,   ///< The same, but 0 for a result of one element.
-  CentersSymmetric,   ///< The same, with the rounding of the result's size shared by both ends.
-  CentersNotShifted,  ///< (i + 0.5) / scale
-  Corners,            ///< The first elements coincide, and so do the last.
+  Origins,           ///< i / scale
+  Centers,           ///< (i + 0.5) / scale - 0.5
+  CentersUnlessOne,  ///< The same, but 0 for a result of one element.
+  CentersSymmetric,  ///< The same, with the rounding of the result's size shared by both ends.
+  CentersNotShifted, ///< (i + 0.5) / scale
+  Corners,           ///< The first elements coincide, and so do the last.
 };
 
 enum class Rounding : uint8_t { Down, Up, HalfDown, HalfUp };

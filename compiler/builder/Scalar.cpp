@@ -99,7 +99,8 @@ Scalar compare(ScalarOrNumber lhs, ScalarOrNumber rhs, FloatTest ifFloat, Intege
 }
 
 Scalar integerConstant(Builder &builder, ElementType type, const llvm::APInt &bits) {
-  return emit<arith::ConstantOp>(builder, type, mlir::IntegerAttr::get(irType(builder, type), bits));
+  return emit<arith::ConstantOp>(builder, type,
+                                 mlir::IntegerAttr::get(irType(builder, type), bits));
 }
 
 /// `b`, or 1 where the division would trap. The lowest integer over 1 is also what it wraps to
@@ -146,7 +147,8 @@ Scalar constantScalar(Builder &builder, ElementType type, ScalarOrNumber number)
   const int64_t *integer = std::get_if<int64_t>(&number.value);
   double real = integer ? static_cast<double>(*integer) : std::get<double>(number.value);
   if (isFloat(type))
-    return emit<arith::ConstantOp>(builder, type, mlir::FloatAttr::get(irType(builder, type), real));
+    return emit<arith::ConstantOp>(builder, type,
+                                   mlir::FloatAttr::get(irType(builder, type), real));
   if (type == Bool)
     return integerConstant(builder, type, llvm::APInt(1, real != 0));
   if (integer)
@@ -317,7 +319,9 @@ Scalar trunc(Scalar x) { return floatOp<math::TruncOp>(x); }
 Scalar round(Scalar x) { return floatOp<math::RoundOp>(x); }
 Scalar roundEven(Scalar x) { return floatOp<math::RoundEvenOp>(x); }
 Scalar atan2(Scalar y, Scalar x) { return floatOp<math::Atan2Op>(y, x); }
-Scalar copySign(Scalar magnitude, Scalar sign) { return floatOp<math::CopySignOp>(magnitude, sign); }
+Scalar copySign(Scalar magnitude, Scalar sign) {
+  return floatOp<math::CopySignOp>(magnitude, sign);
+}
 Scalar fma(Scalar a, Scalar b, Scalar c) { return floatOp<math::FmaOp>(a, b, c); }
 
 } // namespace tensmith

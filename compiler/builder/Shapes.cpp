@@ -29,8 +29,8 @@ Dim broadcastDims(Builder &builder, const Dim &a, const Dim &b) {
 }
 
 void failShape(Tensor x, std::string_view role, std::string_view expected) {
-  x.builder().fail(
-      fmt::format("{} must have {}, got shape {}", role, expected, x.builder().describe(x.shape())));
+  x.builder().fail(fmt::format("{} must have {}, got shape {}", role, expected,
+                               x.builder().describe(x.shape())));
 }
 
 void expectType(bool holds, Tensor x, std::string_view role, std::string_view expected) {

@@ -166,7 +166,9 @@ Tensor selectAt(Tensor x, size_t axis, const Index &index) {
   return rearrange(x, selectView(x.shape(), axis, index));
 }
 
-Tensor unsqueeze(Tensor x, const Axes &axes) { return rearrange(x, unsqueezeView(x.shape(), axes)); }
+Tensor unsqueeze(Tensor x, const Axes &axes) {
+  return rearrange(x, unsqueezeView(x.shape(), axes));
+}
 
 Tensor reverse(Tensor x, size_t axis) { return slice(x, axis, {x.dim(axis) - 1, x.dim(axis), -1}); }
 
@@ -179,7 +181,8 @@ Tensor concatenate(const Tensors &pieces, size_t axis) {
     Shape shape = replaceAt(first.shape(), axis, piece.dim(axis));
     requireShape(piece, shape, "a piece");
     if (piece.dim(axis) != Expr(0))
-      conformed.push_back(piece.shape() == shape ? piece : rearrange(piece, {shape, std::identity()}));
+      conformed.push_back(piece.shape() == shape ? piece
+                                                 : rearrange(piece, {shape, std::identity()}));
   }
   if (conformed.size() <= 1)
     return conformed.empty() ? first : conformed.front();

@@ -42,7 +42,8 @@ WindowTap locateTap(const Window &window, const Shape &input, Indices step, Indi
     located.position.push_back(position);
     if (axis.padBefore != Expr(0))
       located.guards.push_back(position);
-    Dim unpaddedSteps = floorDiv(input[n] + axis.padBefore - axis.extent() + axis.stride, axis.stride);
+    Dim unpaddedSteps =
+        floorDiv(input[n] + axis.padBefore - axis.extent() + axis.stride, axis.stride);
     if (!provablyNonNegative(unpaddedSteps - axis.output))
       located.guards.push_back(input[n] - 1 - position);
   }

@@ -1,0 +1,24 @@
+tensmith_mlir_library(tensmith_builder
+  SOURCES
+    Checkpoint.cpp
+    Scalar.cpp
+)
+
+tensmith_mlir_library(tensmith_ops
+  SOURCES
+    Attention.cpp
+    Convolution.cpp
+    Elementwise.cpp
+    Indexing.cpp
+    MatMul.cpp
+    Normalization.cpp
+    Pooling.cpp
+    Quantization.cpp
+    Recurrent.cpp
+    Reductions.cpp
+    Resize.cpp
+    Shapes.cpp
+    Views.cpp
+    Window.cpp
+  LIBRARIES tensmith_builder
+)

@@ -1,0 +1,130 @@
+#include "compiler/import/onnx/ImportOnnx.h"
+
+#include "compiler/import/onnx/Importer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace tensmith::onnx {
+namespace {
+
+constexpr int64_t kOldestOpset = 7, kNewestOpset = 29;
+
+/// Exporters write these for a size that they have no name for.
+constexpr Name kAnonymousSymbols[] = {"", "?", "None", "-1", "unk", "unknown", "dynamic"};
+
+Name symbolOf(const ValueInfo::Dimension &dimension) {
+  return std::ranges::count(kAnonymousSymbols, dimension.symbol) ? Name() : dimension.symbol;
+}
+
+/// Older exporters list the initializers among the inputs.
+std::vector<ValueInfo> trueInputs(const Graph &graph) {
+  std::unordered_set<Name> taken;
+  for (const TensorProto &initializer : graph.initializers)
+    taken.insert(initializer.name);
+  std::vector<ValueInfo> inputs;
+  for (const ValueInfo &input : graph.inputs)
+    if (taken.insert(input.name).second)
+      inputs.push_back(input);
+  return inputs;
+}
+
+ValueInfo &findInput(Builder &builder, std::vector<ValueInfo> &inputs, Name name) {
+  auto found = std::ranges::find(inputs, name, &ValueInfo::name);
+  if (found != inputs.end())
+    return *found;
+  std::vector<Name> names;
+  for (const ValueInfo &input : inputs)
+    names.push_back(input.name);
+  builder.fail(fmt::format("a shape is given for {:?}, but the inputs are {:?}", name,
+                           fmt::join(names, ", ")));
+}
+
+/// A size given for a named dimension also fixes that name in the other inputs.
+void fixShapes(Builder &builder, std::vector<ValueInfo> &inputs, const CompileOptions &options) {
+  std::map<Name, int64_t> fixedSymbols;
+  for (const auto &[name, sizes] : options.inputShapes) {
+    ValueInfo &input = findInput(builder, inputs, name);
+    if (!input.shape)
+      input.shape.emplace(sizes.size());
+    if (input.shape->size() != sizes.size())
+      builder.fail(fmt::format("input {:?} has rank {}, but the shape given for it has rank {}",
+                               name, input.shape->size(), sizes.size()));
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      ValueInfo::Dimension &dimension = (*input.shape)[axis];
+      if (sizes[axis] < 0)
+        continue;
+      if (dimension.size >= 0 && dimension.size != sizes[axis])
+        builder.fail(fmt::format("dimension {} of input {:?} is fixed at {}, but {} is given", axis,
+                                 name, *dimension.size, sizes[axis]));
+      dimension.size = sizes[axis];
+      if (Name symbol = symbolOf(dimension); !symbol.empty())
+        fixedSymbols.emplace(symbol, sizes[axis]);
+    }
+  }
+  for (ValueInfo &input : inputs)
+    if (input.shape)
+      for (ValueInfo::Dimension &dimension : *input.shape)
+        if (!dimension.size && fixedSymbols.contains(dimension.symbol))
+          dimension.size = fixedSymbols[dimension.symbol];
+}
+
+Tensor declareInput(Builder &builder, const ValueInfo &input) {
+  std::string subject = fmt::format("input {:?}", input.name);
+  if (input.dataType == 0)
+    builder.fail(subject + " is not a tensor, which is not supported");
+  ElementType type = elementTypeOf(builder, input.dataType, subject);
+  if (!input.shape)
+    builder.fail(subject + " has no declared rank; give its shape with --shape");
+  Shape shape;
+  for (const ValueInfo::Dimension &dimension : *input.shape)
+    shape.push_back(dimension.size >= 0 ? Dim(*dimension.size)
+                                        : builder.symbol(symbolOf(dimension)));
+  requirePossible(builder, shape);
+  return builder.input(input.name, type, shape);
+}
+
+void requireSupportedOpset(Builder &builder, int64_t opset) {
+  if (opset < kOldestOpset || opset > kNewestOpset)
+    builder.fail(fmt::format("opset {} is not supported; export or convert the model to one from "
+                             "{} to {}",
+                             opset, kOldestOpset, kNewestOpset));
+}
+
+void buildMain(Importer &importer, const Model &model, const CompileOptions &options) {
+  Builder &builder = importer.builder;
+  requireSupportedOpset(builder, model.opset);
+  for (const Function &function : model.functions)
+    if (function.opset != 0)
+      requireSupportedOpset(builder, function.opset);
+  importer.requireSupportedOps();
+
+  std::vector<ValueInfo> inputs = trueInputs(model.graph);
+  fixShapes(builder, inputs, options);
+  builder.beginFunction("main");
+  Scope scope{model.graph, nullptr, model.opset};
+  for (const ValueInfo &input : inputs)
+    scope.values[input.name] = declareInput(builder, input);
+  Values outputs = importer.importGraph(scope);
+  for (size_t n = 0; n < outputs.size(); ++n)
+    builder.output(model.graph.outputs[n], outputs[n].tensor(builder));
+  builder.endFunction();
+}
+
+} // namespace
+
+void importOnnx(const std::string &path, const MappedFile &file, const CompileOptions &options,
+                Builder &builder) {
+  builder.setPlace(path, "", "");
+  try {
+    Model model = parseModel(file.bytes);
+    Importer importer(builder, path, file, model);
+    buildMain(importer, model, options);
+  } catch (const Malformed &error) {
+    builder.fail(fmt::format("not a valid ONNX model: {}", error.what()));
+  }
+}
+
+} // namespace tensmith::onnx

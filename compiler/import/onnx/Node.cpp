@@ -1,0 +1,260 @@
+#include "compiler/import/onnx/Node.h"
+
+#include "compiler/builder/Elementwise.h"
+
+#include "llvm/ADT/StringRef.h"
+
+#include <algorithm>
+
+namespace tensmith::onnx {
+namespace {
+
+/// Above any size, and small enough that sums and small products of such values do not overflow.
+constexpr int64_t kMaxMagnitude = int64_t{1} << 48;
+constexpr int64_t kMaxPositiveAttribute = int64_t{1} << 31;
+
+/// A symbol is never negative, so a value that may be is the difference of two.
+Number readBackSigned(Tensor integer) {
+  auto part = [&](int sign) {
+    return integer.builder().readBack(elementwise(integer, [&](Scalar x) {
+      return clamp(convert(x, ElementType::I64), -kMaxMagnitude, kMaxMagnitude) * sign;
+    }));
+  };
+  Dim positive = part(1);
+  return {isSigned(integer.type()) ? positive - part(-1) : positive};
+}
+
+} // namespace
+
+bool Node::has(size_t input) {
+  inputsRead = std::max(inputsRead, input + 1);
+  return input < operands.size() && operands[input];
+}
+
+const Value &Node::anyValue(size_t input) {
+  if (!has(input))
+    fail("input {} is missing", input);
+  return operands[input];
+}
+
+const Value &Node::value(size_t input) {
+  if (anyValue(input).items())
+    fail("input {} must be a tensor, got a sequence", input);
+  return operands[input];
+}
+
+Values Node::values(size_t first, size_t minimum) {
+  Values all;
+  for (size_t n = first; n < std::max(operands.size(), first + minimum); ++n)
+    all.push_back(value(n));
+  return all;
+}
+
+Numbers Node::integers(size_t input) {
+  const Value &given = value(input);
+  if (isFloat(given.type()))
+    fail("input {} must have an integer type, got {}", input, nameOf(given.type()));
+  Numbers numbers;
+  if (given.elements()) {
+    for (const Number &number : *given.elements())
+      numbers.push_back(number.isConstant()
+                            ? Number{min(max(number.value, -kMaxMagnitude), kMaxMagnitude)}
+                            : number);
+    return numbers;
+  }
+  std::optional<int64_t> count = product(given.shape()).constant();
+  if (!count || *count > kMaxKnownElements)
+    fail("input {} must have a small, fixed number of elements, got shape {}", input,
+         builder.describe(given.shape()));
+  for (int64_t n = 0; n < *count; ++n)
+    numbers.push_back(readBackSigned(
+        rearrange(tensor(input), {{}, [&](Indices) { return delinearize(n, given.shape()); }})));
+  return numbers;
+}
+
+Number Node::integer(size_t input) {
+  const Value &given = value(input);
+  if (!product(given.shape()).isConstant())
+    operands[input] = scalar(input);
+  if (product(given.shape()) != Expr(1))
+    fail("input {} must have one element, got shape {}", input, builder.describe(given.shape()));
+  return integers(input).front();
+}
+
+Shape Node::sizes(size_t input) {
+  Shape shape;
+  for (const Number &number : integers(input)) {
+    if (!number.isNonNegative())
+      builder.require(number.value, "a size of {} is negative", {number.value});
+    shape.push_back(number.value);
+  }
+  return shape;
+}
+
+std::vector<int64_t> Node::constantIntegers(size_t input) {
+  const Value &given = value(input);
+  bool isKnown = given.elements() && std::ranges::all_of(*given.elements(), &Number::isConstant);
+  if (!isKnown && product(given.shape()) != Expr(0))
+    fail("input {} ({:?}) must be known at compile time", input, proto.inputs[input]);
+  std::vector<int64_t> constants;
+  for (const Number &number : integers(input))
+    constants.push_back(number.value.constantTerm());
+  return constants;
+}
+
+int64_t Node::constantInteger(size_t input) {
+  std::vector<int64_t> constants = constantIntegers(input);
+  if (constants.size() != 1)
+    fail("input {} must have one element, got {}", input, constants.size());
+  return constants.front();
+}
+
+Tensor Node::scalar(size_t input) { return reshape(tensor(input), {}); }
+
+const Attribute *Node::find(Name attribute) {
+  attributesRead.insert(attribute);
+  auto found = attributes.find(attribute);
+  return found == attributes.end() ? nullptr : found->second;
+}
+
+bool Node::has(Name attribute) { return find(attribute) != nullptr; }
+
+template <typename Element>
+std::vector<Element> Node::list(Name attribute, std::vector<Element> Attribute::*field, Name kind) {
+  const Attribute *found = find(attribute);
+  if (!found)
+    return {};
+  bool hasValues = !found->integers.empty() || !found->reals.empty() || !found->strings.empty() ||
+                   found->tensor || found->graph;
+  if (hasValues && (found->*field).empty())
+    fail("attribute {:?} must hold {}", attribute, kind);
+  return found->*field;
+}
+
+template <typename Element>
+Element Node::single(Name attribute, std::vector<Element> Attribute::*field, Name kind,
+                     std::optional<Element> fallback) {
+  if (!has(attribute)) {
+    if (!fallback)
+      fail("attribute {:?} is missing", attribute);
+    return *fallback;
+  }
+  std::vector<Element> elements = list(attribute, field, kind);
+  if (elements.size() != 1)
+    fail("attribute {:?} must hold {}, got {} values", attribute, kind, elements.size());
+  return elements.front();
+}
+
+int64_t Node::integer(Name attribute, std::optional<int64_t> fallback) {
+  return single(attribute, &Attribute::integers, "an integer", fallback);
+}
+
+int64_t Node::positive(Name attribute, std::optional<int64_t> fallback) {
+  int64_t given = integer(attribute, fallback);
+  if (given < 1 || given > kMaxPositiveAttribute)
+    fail("attribute {:?} must be from 1 to {}, got {}", attribute, kMaxPositiveAttribute, given);
+  return given;
+}
+
+double Node::real(Name attribute, std::optional<double> fallback) {
+  return single(attribute, &Attribute::reals, "a float", fallback);
+}
+
+std::string_view Node::text(Name attribute, std::optional<std::string_view> fallback) {
+  return single(attribute, &Attribute::strings, "a string", fallback);
+}
+
+std::vector<int64_t> Node::integers(Name attribute) {
+  return list(attribute, &Attribute::integers, "integers");
+}
+
+std::vector<double> Node::reals(Name attribute) {
+  return list(attribute, &Attribute::reals, "floats");
+}
+
+std::vector<std::string_view> Node::texts(Name attribute) {
+  return list(attribute, &Attribute::strings, "strings");
+}
+
+Value Node::tensor(Name attribute) {
+  const Attribute *found = find(attribute);
+  if (!found || !found->tensor)
+    fail("attribute {:?} must hold a tensor", attribute);
+  return importer.weights.load(parseTensor(*found->tensor));
+}
+
+const Graph &Node::graph(Name attribute) {
+  const Attribute *found = find(attribute);
+  if (!found || !found->graph)
+    fail("attribute {:?} must hold a graph", attribute);
+  return *found->graph;
+}
+
+ElementType Node::type(Name attribute, std::optional<ElementType> fallback) {
+  if (fallback && integer(attribute, 0) == 0)
+    return *fallback;
+  return elementTypeOf(builder, integer(attribute), fmt::format("attribute {:?}", attribute));
+}
+
+size_t Node::choose(Name attribute, std::string_view given,
+                    const std::vector<std::string_view> &names) {
+  for (size_t n = 0; n < names.size(); ++n)
+    if (llvm::StringRef(given).equals_insensitive(names[n]))
+      return n;
+  fail("{} {:?} is not supported; the choices are {}", attribute, given, fmt::join(names, ", "));
+}
+
+size_t Node::axis(int64_t given, size_t rank) const {
+  auto count = static_cast<int64_t>(rank);
+  if (given < -count || given >= count)
+    fail("axis {} is out of range for rank {}", given, rank);
+  return given < 0 ? given + count : given;
+}
+
+Axes Node::axes(const std::vector<int64_t> &given, size_t rank) const {
+  if (rank > kMaxRank)
+    fail("a rank of {} is above the limit of {}", rank, kMaxRank);
+  Axes result;
+  for (int64_t each : given) {
+    if (std::ranges::count(result, axis(each, rank)))
+      fail("axis {} is given twice", each);
+    result.push_back(axis(each, rank));
+  }
+  return result;
+}
+
+std::vector<int64_t> Node::constantsFrom(Name attribute, size_t input) {
+  return has(input) ? constantIntegers(input) : integers(attribute);
+}
+
+Values Node::importGraph(const Graph &inner, const Values &arguments) {
+  if (arguments.size() > inner.inputs.size())
+    fail("its graph takes {} inputs, got {}", inner.inputs.size(), arguments.size());
+  Scope nested = scope.nested(inner);
+  for (size_t n = 0; n < arguments.size(); ++n)
+    nested.values[inner.inputs[n].name] = arguments[n];
+  Values outputs = importer.importGraph(nested);
+  importer.setPlace(proto);
+  return outputs;
+}
+
+Values Node::importRest(const Values &outputs) {
+  Scope rest = scope.nested(scope.graph);
+  rest.nextNode = scope.nextNode;
+  importer.bindOutputs(rest, proto, outputs);
+  Values results = importer.importRest(rest);
+  importer.setPlace(proto);
+  return results;
+}
+
+void Node::requireNothingIgnored() const {
+  for (size_t n = inputsRead; n < operands.size(); ++n)
+    if (operands[n])
+      fail("input {} ({:?}) is not supported", n, proto.inputs[n]);
+  // Tools keep their own notes in attributes that start with an underscore.
+  for (const auto &[name, attribute] : attributes)
+    if (!attributesRead.contains(name) && !name.starts_with('_'))
+      fail("attribute {:?} is not supported", name);
+}
+
+} // namespace tensmith::onnx

@@ -1,0 +1,123 @@
+// Reductions, running totals and top-k.
+#include "compiler/builder/Reductions.h"
+#include "compiler/import/onnx/Rules.h"
+
+#include <algorithm>
+
+namespace tensmith::onnx {
+namespace {
+
+using enum ElementType;
+
+Scalar square(Scalar x) { return x * x; }
+
+template <Reduction reduction>
+Tensor plain(Tensor x, const Axes &axes) {
+  return reduce(x, axes, reduction);
+}
+
+/// `after(sum(before(x)))`. Either may be null. Only floats can go through `after`.
+template <Scalar (*before)(Scalar), Scalar (*after)(Scalar)>
+Tensor sumOf(Tensor x, const Axes &axes) {
+  Tensor terms = after != nullptr && !isFloat(x.type()) ? convert(x, F64) : widen(x);
+  if constexpr (before != nullptr)
+    terms = elementwise(terms, before);
+  Tensor sum = reduce(terms, axes, Reduction::Sum);
+  if constexpr (after != nullptr)
+    sum = elementwise(sum, after);
+  return convert(sum, x.type());
+}
+
+Value keepAxes(Node &node, const Value &reduced, const Axes &axes) {
+  if (!node.flag("keepdims", true) || axes.empty())
+    return reduced;
+  return reduced.rearranged(node.builder, unsqueezeView(reduced.shape(), axes));
+}
+
+/// All of a known tensor's elements in one, as when a shape's product is taken.
+std::optional<Value> foldAll(const Value &x, Fold fold) {
+  if (!fold || !x.elements() || x.elements()->empty() || isFloat(x.type()))
+    return std::nullopt;
+  Folded result = x.elements()->front();
+  for (size_t n = 1; result && n < x.elements()->size(); ++n)
+    if ((result = fold({*result, (*x.elements())[n]}, x.type())))
+      result = foldCast(*result, x.type(), x.type());
+  return result ? std::optional(Value(x.type(), {}, {*result})) : std::nullopt;
+}
+
+template <Tensor (*reduction)(Tensor, const Axes &), Fold fold = nullptr>
+Values lowerReduce(Node &node) {
+  const Value &x = node.value(0);
+  std::vector<int64_t> given = node.constantsFrom("axes", 1);
+  for (int64_t &axis : given)
+    axis = static_cast<int64_t>(node.axis(axis, x.rank()));
+  std::set<size_t> distinct(given.begin(), given.end());
+  Axes axes(distinct.begin(), distinct.end());
+  if (!node.flag("noop_with_empty_axes") && axes.empty())
+    axes = axisRange(0, x.rank());
+  std::optional<Value> folded = axes.size() == x.rank() ? foldAll(x, fold) : std::nullopt;
+  return {keepAxes(node, folded ? *folded : reduction(node.tensor(0), axes), axes)};
+}
+
+template <Order order>
+Values lowerArgFirst(Node &node) {
+  Tensor x = node.tensor(0);
+  size_t axis = node.axis(node.integer("axis", 0), x.rank());
+  if (!node.flag("select_last_index"))
+    return {keepAxes(node, argFirst(x, axis, order), {axis})};
+  Tensor position = elementwise(argFirst(reverse(x, axis), axis, order), [&](Scalar fromEnd) {
+    return node.builder.valueOf(x.dim(axis) - 1) - fromEnd;
+  });
+  return {keepAxes(node, position, {axis})};
+}
+
+template <Reduction reduction>
+Values lowerCumulative(Node &node) {
+  Builder &builder = node.builder;
+  Tensor x = node.tensor(0);
+  size_t axis = node.axis(node.constantInteger(1), x.rank());
+  auto oriented = [&](Tensor tensor) {
+    return node.flag("reverse") ? reverse(tensor, axis) : tensor;
+  };
+  Tensor totals = cumulative(oriented(x), axis, reduction);
+  if (node.flag("exclusive")) {
+    Tensor identity =
+        builder.map({}, [&](Indices) { return identityOf(reduction, builder, x.type()); });
+    totals = pad(totals, replaceAt(Shape(x.rank()), axis, 1), replaceAt(Shape(x.rank()), axis, -1),
+                 identity);
+  }
+  return {oriented(totals)};
+}
+
+Values lowerTopK(Node &node) {
+  node.ignore({"sorted"}); // Sorted is one of the orders allowed without it.
+  Tensor x = node.tensor(0);
+  Dim count = node.opset < 10 ? node.integer("k") : node.integer(1).value;
+  Tensors top = topK(x, node.axis(node.integer("axis", -1), x.rank()), count,
+                     node.flag("largest", true) ? Order::Descending : Order::Ascending);
+  return {top[0], top[1]};
+}
+
+constexpr Rule kRules[] = {
+    {"ArgMax", lowerArgFirst<Order::Descending>},
+    {"ArgMin", lowerArgFirst<Order::Ascending>},
+    {"CumProd", lowerCumulative<Reduction::Product>},
+    {"CumSum", lowerCumulative<Reduction::Sum>},
+    {"ReduceL1", lowerReduce<sumOf<abs, nullptr>>},
+    {"ReduceL2", lowerReduce<sumOf<square, sqrt>>},
+    {"ReduceLogSum", lowerReduce<sumOf<nullptr, log>>},
+    {"ReduceLogSumExp", lowerReduce<logSumExp>},
+    {"ReduceMax", lowerReduce<plain<Reduction::Max>, foldMax>},
+    {"ReduceMean", lowerReduce<mean>},
+    {"ReduceMin", lowerReduce<plain<Reduction::Min>, foldMin>},
+    {"ReduceProd", lowerReduce<plain<Reduction::Product>, foldMultiply>},
+    {"ReduceSum", lowerReduce<plain<Reduction::Sum>, foldAdd>},
+    {"ReduceSumSquare", lowerReduce<sumOf<square, nullptr>>},
+    {"TopK", lowerTopK},
+};
+
+} // namespace
+
+Rules reductionRules() { return kRules; }
+
+} // namespace tensmith::onnx

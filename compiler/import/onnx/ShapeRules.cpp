@@ -1,0 +1,288 @@
+// Ops that move elements to positions that depend only on shapes.
+#include "compiler/builder/Elementwise.h"
+#include "compiler/import/onnx/Rules.h"
+
+#include <algorithm>
+
+namespace tensmith::onnx {
+namespace {
+
+Values rearrangeInput(Node &node, const View &view) {
+  return {node.value(0).rearranged(node.builder, view)};
+}
+
+Values reshapeInput(Node &node, const Shape &shape) {
+  const Value &x = node.value(0);
+  requirePossible(node.builder, shape);
+  return x.shape() == shape ? Values{x}
+                            : rearrangeInput(node, reshapeView(node.builder, x.shape(), shape));
+}
+
+Values lowerIdentity(Node &node) { return {node.anyValue(0)}; }
+
+// In the target, -1 is inferred and 0 copies the input's dimension. Written as arithmetic, the same
+// steps serve constants and values that are read back.
+Values lowerReshape(Node &node) {
+  const Shape &from = node.value(0).shape();
+  bool zeroCopies = !node.flag("allowzero");
+  Shape shape;
+  Exprs inferred;
+  Dim knownSize = 1, inferredCount = 0;
+  Numbers target = node.integers(1);
+  requirePossible(node.builder, Shape(target.size()));
+  for (const Number &entry : target) {
+    size_t axis = shape.size();
+    Dim size = entry.value;
+    if (!entry.isNonNegative()) {
+      node.builder.require(size + 1, "a size of {} is negative", {size});
+      size = max(size, 0);
+    }
+    inferred.push_back(isNegative(entry));
+    // A size taken from a shape means itself, even when it is zero.
+    if (zeroCopies && axis < from.size() && (entry.isConstant() || !entry.isNonNegative()))
+      size += (1 - min(size, 1) - inferred.back()) * from[axis];
+    shape.push_back(size);
+    knownSize *= size + inferred.back();
+    inferredCount += inferred.back();
+  }
+  node.builder.require(1 - inferredCount, "only one dimension can be -1, got {}", {inferredCount});
+  Dim rest =
+      exactDiv(product(from), knownSize).value_or(floorDiv(product(from), max(knownSize, 1)));
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    shape[axis] += inferred[axis] * rest;
+  return reshapeInput(node, shape);
+}
+
+Values lowerFlatten(Node &node) {
+  const Shape &shape = node.value(0).shape();
+  int64_t given = node.integer("axis", 1);
+  size_t axis = given == std::ssize(shape) ? shape.size() : node.axis(given, shape.size());
+  return reshapeInput(node, {product(takeFront(shape, axis)), product(dropFront(shape, axis))});
+}
+
+Values lowerSqueeze(Node &node) {
+  const Shape &shape = node.value(0).shape();
+  Axes axes = node.axes(node.constantsFrom("axes", 1), shape.size());
+  if (axes.empty()) {
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] == Expr(1))
+        axes.push_back(axis);
+      else
+        node.builder.require(max(shape[axis] - 2, -shape[axis]),
+                             "with no axes given, a dynamic dimension of 1 would change the rank; "
+                             "fix the input shapes with --shape");
+    }
+  }
+  return rearrangeInput(node, squeezeView(node.builder, shape, axes));
+}
+
+Values lowerUnsqueeze(Node &node) {
+  const Shape &shape = node.value(0).shape();
+  std::vector<int64_t> axes = node.constantsFrom("axes", 1);
+  return rearrangeInput(node, unsqueezeView(shape, node.axes(axes, shape.size() + axes.size())));
+}
+
+Values lowerTranspose(Node &node) {
+  const Shape &shape = node.value(0).shape();
+  Axes permutation = node.axes(node.integers("perm"), shape.size());
+  if (permutation.empty()) {
+    permutation = axisRange(0, shape.size());
+    std::ranges::reverse(permutation);
+  }
+  if (permutation.size() != shape.size())
+    node.fail("perm has {} axes, but the input has {}", permutation.size(), shape.size());
+  return rearrangeInput(node, transposeView(shape, permutation));
+}
+
+Values lowerExpand(Node &node) {
+  Shape shape = node.sizes(1);
+  requirePossible(node.builder, shape);
+  return rearrangeInput(node, broadcastView(node.builder, node.value(0).shape(), shape));
+}
+
+Values lowerTile(Node &node) {
+  const Shape &shape = node.value(0).shape();
+  Shape repeats = node.sizes(1);
+  if (repeats.size() != shape.size())
+    node.fail("there are {} repeats for {} axes", repeats.size(), shape.size());
+  requirePossible(node.builder, repeats);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    requirePossible(node.builder, {shape[axis], repeats[axis]});
+  return rearrangeInput(node, tileView(shape, repeats));
+}
+
+Values lowerConcat(Node &node) {
+  Values pieces = node.values();
+  return {concatenate(node.builder, pieces, node.axis(node.integer("axis"), pieces[0].rank()))};
+}
+
+Values lowerSplit(Node &node) {
+  const Value &x = node.value(0);
+  size_t axis = node.axis(node.integer("axis", 0), x.rank());
+  Dim length = x.shape()[axis];
+  std::vector<int64_t> listed = node.integers("split");
+  Shape sizes = node.has(1) ? node.sizes(1) : Shape(listed.begin(), listed.end());
+  int64_t count = std::ssize(node.proto.outputs);
+  int64_t wanted = node.integer("num_outputs", sizes.empty() ? count : std::ssize(sizes));
+  if (wanted != count || count == 0)
+    node.fail("cannot split into {} pieces for {} outputs", wanted, count);
+  if (sizes.empty()) {
+    sizes.assign(count, ceilDiv(length, count));
+    // Equal pieces keep their sizes simple, so only `num_outputs` allows a shorter last one.
+    if (node.has("num_outputs"))
+      sizes.back() = length - sizes.front() * (count - 1);
+  }
+  return split(node.builder, x, axis, sizes);
+}
+
+/// A bound of a slice, counted from the front but not yet clamped.
+Expr resolveBound(const Number &bound, const Dim &size) {
+  // Exporters write "to the end" as the largest 32-bit or 64-bit integer.
+  if (std::optional<int64_t> constant = bound.value.constant(); constant && !size.isConstant()) {
+    if (*constant >= INT32_MAX)
+      return size;
+    if (*constant <= -INT32_MAX)
+      return -1;
+  }
+  return bound.value + isNegative(bound) * size;
+}
+
+Slice resolveSlice(const Number &start, const Number &end, int64_t step, const Dim &size) {
+  Expr first = resolveBound(start, size), last = resolveBound(end, size);
+  if (!start.isNonNegative())
+    first = max(first, 0);
+  if (step < 0) {
+    first = min(first, size - 1);
+    return {first, ceilDiv(max(first - max(last, -1), 0), -step), step};
+  }
+  Expr span = min(last, size) - first;
+  bool isWholePrefix = first == Expr(0) && end.isNonNegative();
+  return {first, ceilDiv(isWholePrefix ? span : max(span, 0), step), step};
+}
+
+Values lowerSlice(Node &node) {
+  const Shape &shape = node.value(0).shape();
+  auto bounds = [&](Name attribute, size_t input) {
+    if (node.opset >= 10)
+      return node.integers(input);
+    Numbers numbers;
+    for (int64_t bound : node.integers(attribute))
+      numbers.push_back({std::clamp(bound, INT64_MIN / 4, INT64_MAX / 4)});
+    return numbers;
+  };
+  Numbers starts = bounds("starts", 1), ends = bounds("ends", 2);
+  Axes axes = node.axes(node.constantsFrom("axes", 3), shape.size());
+  if (axes.empty())
+    axes = axisRange(0, std::min(starts.size(), shape.size()));
+  std::vector<int64_t> steps =
+      node.has(4) ? node.constantIntegers(4) : std::vector<int64_t>(axes.size(), 1);
+  if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size())
+    node.fail("there are {} starts, {} ends and {} steps for {} axes", starts.size(), ends.size(),
+              steps.size(), axes.size());
+  std::vector<Slice> slices;
+  for (const Dim &size : shape)
+    slices.push_back({0, size});
+  for (size_t n = 0; n < axes.size(); ++n) {
+    if (steps[n] == 0)
+      node.fail("a step cannot be 0");
+    slices[axes[n]] = resolveSlice(starts[n], ends[n], steps[n], shape[axes[n]]);
+  }
+  return rearrangeInput(node, sliceView(slices));
+}
+
+Values lowerPad(Node &node) {
+  Builder &builder = node.builder;
+  Tensor x = node.tensor(0), value;
+  Axes axes = node.has(3) ? node.axes(node.constantIntegers(3), x.rank()) : axisRange(0, x.rank());
+  Exprs amounts;
+  if (node.opset < 11) {
+    for (int64_t amount : node.integers("pads"))
+      amounts.push_back(amount);
+    Value fill(ElementType::F32, {}, {Number::ofReal(node.real("value", 0))});
+    if (fill.element({}).asReal() != 0)
+      value = convert(fill.tensor(builder), x.type());
+  } else {
+    for (const Number &amount : node.integers(1))
+      amounts.push_back(amount.value);
+    auto isZero = [](const Number &n) { return n.isConstant() && n.asReal() == 0; };
+    const Numbers *known = node.has(2) ? node.value(2).elements() : nullptr;
+    if (node.has(2) && !(known && std::ranges::all_of(*known, isZero)))
+      value = node.scalar(2);
+  }
+  if (amounts.size() != 2 * axes.size())
+    node.fail("there are {} pads for {} axes", amounts.size(), axes.size());
+  Exprs zeros(x.rank() - axes.size());
+  Shape before = mergeAxes(zeros, takeFront(amounts, axes.size()), axes);
+  Shape after = mergeAxes(zeros, dropFront(amounts, axes.size()), axes);
+  auto border = node.choice<std::optional<Border>>("mode", {{"constant", std::nullopt},
+                                                            {"edge", Border::Edge},
+                                                            {"reflect", Border::Reflect},
+                                                            {"wrap", Border::Wrap}});
+  return {border ? pad(x, before, after, *border) : pad(x, before, after, value)};
+}
+
+Values lowerCenterCropPad(Node &node) {
+  Tensor x = node.tensor(0);
+  Axes axes =
+      node.has("axes") ? node.axes(node.integers("axes"), x.rank()) : axisRange(0, x.rank());
+  Shape sizes = node.sizes(1), before(x.rank()), after(x.rank());
+  if (sizes.size() != axes.size())
+    node.fail("there are {} sizes for {} axes", sizes.size(), axes.size());
+  for (size_t n = 0; n < axes.size(); ++n) {
+    Dim growth = sizes[n] - x.dim(axes[n]);
+    before[axes[n]] = floorDiv(max(growth, 0), 2) - floorDiv(max(-growth, 0), 2);
+    after[axes[n]] = growth - before[axes[n]];
+  }
+  return {pad(x, before, after)};
+}
+
+/// Whether a pixel's place in its block varies more slowly than its channel.
+bool isBlockMajor(Node &node) { return node.choice<bool>("mode", {{"DCR", true}, {"CRD", false}}); }
+
+Values lowerDepthToSpace(Node &node) {
+  Tensor x = node.tensor(0);
+  requireRank(x, 4, "the input");
+  Dim block = node.positive("blocksize"), channels = floorDiv(x.dim(1), block * block);
+  node.builder.require(-mod(x.dim(1), block * block), "cannot make blocks of {} from {} channels",
+                       {block * block, x.dim(1)});
+  auto source = [&, blockMajor = isBlockMajor(node)](Indices i) {
+    Index place = mod(i[2], block) * block + mod(i[3], block);
+    return Exprs{i[0], blockMajor ? place * channels + i[1] : i[1] * block * block + place,
+                 floorDiv(i[2], block), floorDiv(i[3], block)};
+  };
+  return {rearrange(x, {{x.dim(0), channels, x.dim(2) * block, x.dim(3) * block}, source})};
+}
+
+Values lowerSpaceToDepth(Node &node) {
+  Tensor x = node.tensor(0);
+  requireRank(x, 4, "the input");
+  Dim block = node.positive("blocksize");
+  Dim rows = floorDiv(x.dim(2), block), columns = floorDiv(x.dim(3), block);
+  Tensor blocks = reshape(x, {x.dim(0), x.dim(1), rows, block, columns, block});
+  blocks = transpose(blocks, isBlockMajor(node) ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4});
+  return {reshape(blocks, {x.dim(0), x.dim(1) * block * block, rows, columns})};
+}
+
+constexpr Rule kRules[] = {
+    {"CenterCropPad", lowerCenterCropPad},
+    {"Concat", lowerConcat},
+    {"DepthToSpace", lowerDepthToSpace},
+    {"Expand", lowerExpand},
+    {"Flatten", lowerFlatten},
+    {"Identity", lowerIdentity},
+    {"Pad", lowerPad},
+    {"Reshape", lowerReshape},
+    {"Slice", lowerSlice},
+    {"SpaceToDepth", lowerSpaceToDepth},
+    {"Split", lowerSplit},
+    {"Squeeze", lowerSqueeze},
+    {"Tile", lowerTile},
+    {"Transpose", lowerTranspose},
+    {"Unsqueeze", lowerUnsqueeze},
+};
+
+} // namespace
+
+Rules shapeRules() { return kRules; }
+
+} // namespace tensmith::onnx
