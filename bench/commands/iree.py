@@ -1,6 +1,6 @@
-"""Latency and compile time against IREE, with and without its data tiling.
+"""Latency and compile time against IREE, at -O3 with each kind of data tiling.
 
-Each speedup is over the better of the two. IREE's modules and their compile times are cached, so
+Each speedup is over the best of them. IREE's modules and their compile times are cached, so
 make them on a quiet machine.
 """
 
@@ -10,12 +10,12 @@ from bench import options
 from bench.commands.compiling import measure_compile
 from bench.contest import attempt, contest
 from bench.engines import Engine
-from bench.engines.iree import Iree
+from bench.engines.iree import VARIANTS, Iree
 from bench.engines.tensmith import TENSMITH
 from bench.models.store import fetch
 from bench.report import Report, ratio
 
-RIVALS = [Iree(data_tiling=False), Iree(data_tiling=True)]
+RIVALS = [Iree(variant) for variant in VARIANTS]
 
 
 def configure(parser: ArgumentParser) -> None:

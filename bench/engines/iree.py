@@ -8,6 +8,8 @@ from importlib import import_module, metadata
 from pathlib import Path
 from types import ModuleType
 
+import onnx
+
 from bench.engines import Call, Session
 from bench.models.inputs import Array
 from bench.models.store import Workload
@@ -15,12 +17,23 @@ from bench.paths import CACHE, cached
 
 TOOLS = Path(sys.executable).parent
 TIME_LIMIT_SECONDS = 1800
+OLDEST_OPSET = 17  # That IREE supports well.
 FLAGS = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
 ]
+# Which is the fastest depends on the model, so the benchmark tries them all.
+VARIANTS = {
+    "plain": [],
+    "tiled": ["--iree-opt-data-tiling"],
+    "early-tiled": [
+        "--iree-opt-experimental-early-data-tiling",
+        "--iree-dispatch-creation-experimental-set-data-tiling-ops=matmul",
+        "--iree-dispatch-creation-experimental-set-data-tiling-ops=convolution",
+    ],
+}
 
 
 def _run_tool(name: str, *args: str | Path) -> None:
@@ -28,14 +41,27 @@ def _run_tool(name: str, *args: str | Path) -> None:
     subprocess.run(command, check=True, capture_output=True, text=True, timeout=TIME_LIMIT_SECONDS)
 
 
+def _import(workload: Workload, folder: Path) -> None:
+    """Fixes the inputs' shapes first: IREE is faster with them, and refuses some models without."""
+    model = onnx.load(workload.onnx)
+    for declared, value in zip(model.graph.input, workload.load_inputs(), strict=True):
+        for dim, size in zip(declared.type.tensor_type.shape.dim, value.shape, strict=True):
+            dim.dim_value = size
+    if any(not opset.domain and opset.version < OLDEST_OPSET for opset in model.opset_import):
+        model = onnx.version_converter.convert_version(model, OLDEST_OPSET)
+    fixed = folder / "model.onnx"
+    onnx.save(model, fixed)
+    _run_tool("iree-import-onnx", fixed, "-o", folder / "model.mlir")
+    fixed.unlink()
+
+
 @dataclass(frozen=True)
 class Iree:
-    # Which is faster depends on the model, so the benchmark tries both.
-    data_tiling: bool
+    variant: str
 
     @property
     def name(self) -> str:
-        return "IREE data-tiled" if self.data_tiling else "IREE"
+        return f"IREE {self.variant}"
 
     def library(self) -> ModuleType:
         return import_module("iree.runtime")
@@ -43,17 +69,14 @@ class Iree:
     def prepare(self, workload: Workload) -> Path:
         home = CACHE / "iree" / metadata.version("iree-base-compiler") / workload.name
 
-        def translate(folder: Path) -> None:
-            _run_tool("iree-import-onnx", workload.onnx, "-o", folder / "model.mlir")
-
         def build(folder: Path) -> None:
-            source = cached(home / "imported", translate) / "model.mlir"
-            tiling = f"--iree-opt-data-tiling={str(self.data_tiling).lower()}"
+            source = cached(home / "imported", lambda at: _import(workload, at)) / "model.mlir"
+            flags = [*FLAGS, *VARIANTS[self.variant]]
             start = time.perf_counter()
-            _run_tool("iree-compile", source, *FLAGS, tiling, "-o", folder / "model.vmfb")
+            _run_tool("iree-compile", source, *flags, "-o", folder / "model.vmfb")
             (folder / "seconds").write_text(str(time.perf_counter() - start))
 
-        return cached(home / ("data-tiled" if self.data_tiling else "plain"), build) / "model.vmfb"
+        return cached(home / self.variant, build) / "model.vmfb"
 
     def compile_seconds(self, workload: Workload) -> float:
         """What `iree-compile` took, without the import that comes before it."""
@@ -62,7 +85,9 @@ class Iree:
     def load(self, file: Path, threads: int) -> Session:
         runtime = self.library()
         runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
-        driver = runtime.create_hal_driver("local-sync" if threads == 1 else "local-task")
+        # A driver reads the thread count once, when it is made.
+        runtime._binding.clear_hal_driver_cache()
+        driver = runtime.get_driver("local-sync" if threads == 1 else "local-task")
         device = driver.create_default_device(allocators=["caching"])
         config = runtime.Config(device=device)
         module = runtime.VmModule.mmap(config.vm_instance, str(file))
