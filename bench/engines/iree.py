@@ -23,6 +23,8 @@ FLAGS = [
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
+    # Under the default limit it refuses some attention layers.
+    "--iree-llvmcpu-stack-allocation-limit=262144",
 ]
 # Which is the fastest depends on the model, so the benchmark tries them all.
 VARIANTS = {
@@ -84,7 +86,9 @@ class Iree:
 
     def load(self, file: Path, threads: int) -> Session:
         runtime = self.library()
-        runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
+        runtime.flags.parse_flags(
+            f"--task_topology_group_count={threads}", "--task_worker_stack_size=1048576"
+        )
         # A driver reads the thread count once, when it is made.
         runtime._binding.clear_hal_driver_cache()
         driver = runtime.get_driver("local-sync" if threads == 1 else "local-task")

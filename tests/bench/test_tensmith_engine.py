@@ -33,5 +33,5 @@ def test_launches_are_counted(context, workload):
 
 
 def test_a_refused_call_raises(context):
-    with pytest.raises(RuntimeError, match="5x5"):
+    with pytest.raises(RuntimeError, match='input "x"'):
         context([np.zeros((4, 5), np.float32)])()
