@@ -3,7 +3,7 @@
 #   make build       the tools, in build/bin
 #   make demo        compile and run a small model
 #   make test        unit, pass and end-to-end tests
-#   make test-full   those, and real models against ONNX Runtime (downloads about 10 GB)
+#   make test-full   those, and real models against ONNX Runtime (several GB of downloads)
 #   make lint        check formatting, static analysis and types
 #   make format      reformat the sources
 #   make bench       time real models against other runtimes; ARGS=--help lists the rest
@@ -11,7 +11,7 @@
 VENV ?= .venv
 PYTHON := $(VENV)/bin/python
 TENSMITH := build/bin/tensmith
-CXX_SOURCES = $(wildcard $(shell git ls-files -co --exclude-standard '*.c' '*.cpp' '*.h'))
+CXX_SOURCES = $(shell find $(filter-out build%,$(wildcard */)) -name '*.[ch]' -o -name '*.cpp')
 
 .PHONY: build tools demo test test-full lint format bench configure packages
 

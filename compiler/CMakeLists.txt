@@ -23,11 +23,11 @@ function(tensmith_mlir_library name)
   target_precompile_headers(${name} REUSE_FROM tensmith_pch)
 endfunction()
 
-# Generates PREFIX{Dialect,Ops,Types,Attrs}.{h,cpp}.inc from PREFIX.td, for `library`.
+# Generates PREFIX{Dialect,Ops,Types,Attrs,Interfaces}.{h,cpp}.inc from PREFIX.td, for `library`.
 function(tensmith_dialect library prefix dialect)
   set(definition ${CMAKE_CURRENT_SOURCE_DIR}/${prefix}.td)
-  set(parts Dialect Ops Types Attrs)
-  set(generators dialect op typedef attrdef)
+  set(parts Dialect Ops Types Attrs Interfaces)
+  set(generators dialect op typedef attrdef op-interface)
   set(extensions h cpp)
   set(kinds decls defs)
   foreach(part generator IN ZIP_LISTS parts generators)

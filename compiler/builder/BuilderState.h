@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/builder/Builder.h"
+#include "compiler/graph/Signature.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -22,13 +23,17 @@ struct Builder::State {
   graph::RegionWriter *region = nullptr;
 
   // The function being built.
-  mlir::Operation *function = nullptr;
-  std::vector<std::string> symbolNames;
-  std::vector<std::pair<std::string, Tensor>> inputs, outputs;
+  mlir::func::FuncOp function;
+  graph::Signature signature;
+  std::vector<mlir::Value> outputs;
+  /// Those of the signature, and then those bound while the function runs.
+  unsigned symbolCount = 0;
 };
 
-/// Integers are signless in the IR; the ops say how to read them.
-mlir::Type irTypeOf(ElementType type, mlir::MLIRContext *context);
+using graph::irTypeOf;
+
+/// Fails unless a tensor can have this shape.
+void checkLimits(Builder &builder, const Shape &shape);
 
 inline mlir::Value irValueOf(Scalar scalar) {
   return mlir::Value::getFromOpaquePointer(scalar.opaque());

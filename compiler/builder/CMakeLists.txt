@@ -1,7 +1,11 @@
 tensmith_mlir_library(tensmith_builder
   SOURCES
+    Builder.cpp
+    BuilderOps.cpp
     Checkpoint.cpp
+    ControlFlow.cpp
     Scalar.cpp
+  LIBRARIES tensmith_graph
 )
 
 tensmith_mlir_library(tensmith_ops

@@ -93,26 +93,6 @@ Axes axisRange(size_t begin, size_t end) {
   return axes;
 }
 
-Index linearize(Indices indices, const Shape &shape) {
-  Index position = 0;
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    position = position * shape[axis] + indices[axis];
-  return position;
-}
-
-Exprs delinearize(const Index &position, const Shape &shape) {
-  Exprs indices(shape.size());
-  if (product(shape) == Expr(0))
-    return indices;
-  Dim stride = 1;
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    Index quotient = floorDiv(position, stride);
-    indices[axis] = axis == 0 ? quotient : mod(quotient, shape[axis]);
-    stride *= shape[axis];
-  }
-  return indices;
-}
-
 Shape broadcastShapes(Builder &builder, const Shape &a, const Shape &b) {
   size_t rank = std::max(a.size(), b.size());
   Shape lhs = join(Shape(rank - a.size(), 1), a), rhs = join(Shape(rank - b.size(), 1), b), result;

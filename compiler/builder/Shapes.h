@@ -2,11 +2,10 @@
 #pragma once
 
 #include "compiler/builder/Builder.h"
+#include "compiler/graph/Domain.h"
 
 namespace tensmith {
 
-/// A shape, or indices into one.
-using Exprs = std::vector<Expr>;
 /// Distinct, and in range.
 using Axes = std::vector<size_t>;
 
@@ -21,10 +20,6 @@ Exprs dropAxes(const Exprs &list, const Axes &axes);
 Exprs mergeAxes(const Exprs &kept, const Exprs &picked, const Axes &axes);
 /// `begin`, ..., `end - 1`.
 Axes axisRange(size_t begin, size_t end);
-
-/// The row-major position of `indices`, and its inverse.
-Index linearize(Indices indices, const Shape &shape);
-Exprs delinearize(const Index &position, const Shape &shape);
 
 /// A condition for Builder::require.
 inline Expr equals(const Expr &a, const Expr &b) { return min(a - b, b - a); }

@@ -1,1 +1,3 @@
-
+tensmith_mlir_library(tensmith_graph SOURCES
+  Domain.cpp Expr.cpp ExprDivision.cpp ExprSyntax.cpp Graph.cpp RegionWriter.cpp Signature.cpp)
+tensmith_dialect(tensmith_graph Graph graph)

@@ -23,7 +23,7 @@ enum class AtomKind : uint8_t {
   Symbol,    ///< `s0`: a size known at run time, the same throughout a function. Never negative.
   Index,     ///< `i0`: a loop index of the enclosing op. Never negative.
   Operand,   ///< `v0`: an integer computed from data, as in a gather.
-  Div,       ///< Rounds down. The divisor is positive; zero at run time counts as one.
+  Div,       ///< Rounds down. A divisor that is not positive gives an unspecified value.
   Mod,       ///< The remainder of Div, so never negative.
   Min,       ///<
   Max,       ///<
@@ -53,18 +53,22 @@ public:
   /// The id of the variable of this kind that the expression consists of, if it is nothing more.
   std::optional<unsigned> asVariable(AtomKind kind) const;
 
-  bool uses(AtomKind variableKind) const;
+  bool uses(AtomKind kind) const;
   bool uses(AtomKind variableKind, unsigned id) const;
   bool usesIndex(unsigned id) const { return uses(AtomKind::Index, id); }
   /// Visits every atom, operands before their operation.
   void walk(const std::function<void(const Atom &)> &visit) const;
 
-  /// Replaces each variable for which `replacement` has a value.
+  /// Replaces each factor of each term, without looking inside it.
+  Expr mapAtoms(const std::function<Expr(const Atom &)> &image) const;
+  /// Replaces each atom, at any depth, for which `replacement` has a value.
   Expr substitute(const std::function<std::optional<Expr>(const Atom &)> &replacement) const;
   /// Replaces index `n` by `indices[n]`.
   Expr substituteIndices(std::span<const Expr> indices) const;
   Expr substitute(AtomKind variableKind, unsigned id, const Expr &value) const;
 
+  /// `c` and `rest` such that this is `c * atom + rest`, and no term of `rest` has that factor.
+  std::pair<Expr, Expr> factorOut(const Atom &atom) const;
   /// `c` if this is `c * index + rest`, where neither `c` nor `rest` uses the index.
   std::optional<Expr> strideOf(unsigned index) const;
 
@@ -117,6 +121,8 @@ Expr broadcastSize(const Expr &a, const Expr &b);
 /// Applies the operation `kind`.
 Expr apply(AtomKind kind, const Expr &a, const Expr &b);
 
+/// `q` and `r` such that `a == q * b + r`, with every evident multiple of `b` moved into `q`.
+std::pair<Expr, Expr> splitMultiples(const Expr &a, const Expr &b);
 /// `a / b` if that is a polynomial.
 std::optional<Expr> exactDiv(const Expr &a, const Expr &b);
 Expr product(std::span<const Expr> factors);

@@ -1,0 +1,77 @@
+#include "compiler/graph/Signature.h"
+
+#include "compiler/graph/Graph.h"
+
+using namespace mlir;
+
+namespace tensmith::graph {
+namespace {
+
+constexpr StringLiteral kName = "graph.name", kType = "graph.type", kSymbols = "graph.symbols";
+
+DictionaryAttr attributesOf(const Port &port, Builder &builder) {
+  return builder.getDictionaryAttr(
+      {builder.getNamedAttr(kName, builder.getStringAttr(port.name)),
+       builder.getNamedAttr(kType, builder.getStringAttr(nameOf(port.type)))});
+}
+
+Port portFrom(DictionaryAttr attributes, Type tensor, const std::string &defaultName) {
+  auto name = attributes ? attributes.getAs<StringAttr>(kName) : nullptr;
+  auto spelling = attributes ? attributes.getAs<StringAttr>(kType) : nullptr;
+  auto matches = [&](ElementType type) {
+    return spelling
+               ? spelling.getValue() == StringRef(nameOf(type))
+               : irTypeOf(type, tensor.getContext()) == cast<TensorType>(tensor).getElementType();
+  };
+  size_t type = 0;
+  while (type + 1 < kElementTypeCount && !matches(ElementType(type)))
+    ++type;
+  return {name ? name.str() : defaultName, ElementType(type)};
+}
+
+} // namespace
+
+void setSignature(func::FuncOp function, const Signature &signature) {
+  Builder builder(function);
+  for (auto [n, port] : llvm::enumerate(signature.inputs))
+    function.setArgAttrs(n, attributesOf(port, builder));
+  for (auto [n, port] : llvm::enumerate(signature.outputs))
+    function.setResultAttrs(n, attributesOf(port, builder));
+  function->setAttr(kSymbols,
+                    builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(signature.symbolNames)));
+}
+
+Signature signatureOf(func::FuncOp function) {
+  Signature signature;
+  if (auto names = function->getAttrOfType<ArrayAttr>(kSymbols))
+    for (StringRef name : names.getAsValueRange<StringAttr>())
+      signature.symbolNames.push_back(name.str());
+  for (auto [n, type] : llvm::enumerate(function.getArgumentTypes())) {
+    signature.inputs.push_back(
+        portFrom(function.getArgAttrDict(n), type, "input" + std::to_string(n)));
+    for (const Expr &dim : cast<TensorType>(type).getShape())
+      while (dim.asVariable(AtomKind::Symbol) >= signature.symbolNames.size())
+        signature.symbolNames.push_back(Expr::symbol(signature.symbolNames.size()).str());
+  }
+  for (auto [n, type] : llvm::enumerate(function.getResultTypes()))
+    signature.outputs.push_back(
+        portFrom(function.getResultAttrDict(n), type, "output" + std::to_string(n)));
+  return signature;
+}
+
+Type irTypeOf(ElementType type, MLIRContext *context) {
+  switch (type) {
+  case ElementType::F16:
+    return Float16Type::get(context);
+  case ElementType::BF16:
+    return BFloat16Type::get(context);
+  case ElementType::F32:
+    return Float32Type::get(context);
+  case ElementType::F64:
+    return Float64Type::get(context);
+  default:
+    return IntegerType::get(context, type == ElementType::Bool ? 1 : 8 * storageBytes(type));
+  }
+}
+
+} // namespace tensmith::graph

@@ -1,0 +1,31 @@
+// What an entry function's IR types cannot say: names, signedness, and the names of its symbols.
+#pragma once
+
+#include "format/ElementType.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <string>
+#include <vector>
+
+namespace tensmith::graph {
+
+struct Port {
+  std::string name;
+  ElementType type;
+};
+
+struct Signature {
+  std::vector<Port> inputs, outputs;
+  /// Of symbols 0, 1, ..., which the inputs' shapes bind. Other symbols are bound by `graph.bind`.
+  std::vector<std::string> symbolNames;
+};
+
+void setSignature(mlir::func::FuncOp function, const Signature &signature);
+/// A function written by hand may have none of it, and gets made-up names and signed integers.
+Signature signatureOf(mlir::func::FuncOp function);
+
+/// Integers are signless in the IR; the ops say how to read them.
+mlir::Type irTypeOf(ElementType type, mlir::MLIRContext *context);
+
+} // namespace tensmith::graph
