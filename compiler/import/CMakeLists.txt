@@ -27,3 +27,7 @@ tensmith_mlir_library(tensmith_import
     onnx/WindowRules.cpp
   LIBRARIES tensmith_ops
 )
+
+tensmith_unit_test(onnx_rules_test SOURCES onnx/RulesTest.cpp LIBRARIES tensmith_import)
+set_source_files_properties(onnx/RulesTest.cpp PROPERTIES
+  COMPILE_DEFINITIONS ONNX_MANUAL="${PROJECT_SOURCE_DIR}/docs/onnx.md")
