@@ -55,10 +55,14 @@ Shape paddedShape(Tensor x, const Shape &before, const Shape &after) {
   Shape shape = x.shape();
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     Dim size = shape[axis];
-    shape[axis] += before[axis] + after[axis];
-    if (shape[axis] != size)
-      x.builder().require(shape[axis], "cannot pad a dimension of {} by {} and {}",
-                          {size, before[axis], after[axis]});
+    Dim growth = before[axis] + after[axis];
+    shape[axis] += growth;
+    if (provablyNonNegative(growth))
+      continue;
+    x.builder().require(shape[axis], "cannot pad a dimension of {} by {} and {}",
+                        {size, before[axis], after[axis]});
+    // One atom, however many terms amounts from data have, so that products of sizes stay short.
+    shape[axis] = max(shape[axis], 0);
   }
   return shape;
 }

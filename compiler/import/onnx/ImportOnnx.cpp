@@ -95,6 +95,9 @@ void requireSupportedOpset(Builder &builder, int64_t opset) {
 
 void buildMain(Importer &importer, const Model &model, const CompileOptions &options) {
   Builder &builder = importer.builder;
+  // A model with no op of the default domain need not name its opset.
+  if (model.opset == 0)
+    importer.requireSupportedOps();
   requireSupportedOpset(builder, model.opset);
   for (const Function &function : model.functions)
     if (function.opset != 0)

@@ -331,7 +331,7 @@ Model readModel(std::string_view message) {
   }
   if (model.graph.outputs.empty())
     throw Malformed("it has no graph with outputs");
-  if (model.opset == 0)
+  if (!find(message, 8))
     throw Malformed("it names no opset, so it may be cut off");
   return model;
 }

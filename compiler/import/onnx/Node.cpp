@@ -50,10 +50,20 @@ Values Node::values(size_t first, size_t minimum) {
   return all;
 }
 
-Numbers Node::integers(size_t input) {
+int64_t Node::integerCount(size_t input) {
   const Value &given = value(input);
   if (isFloat(given.type()))
     fail("input {} must have an integer type, got {}", input, nameOf(given.type()));
+  std::optional<int64_t> count = product(given.shape()).constant();
+  if (!count || (*count > kMaxKnownElements && !given.elements()))
+    fail("input {} must have a small, fixed number of elements, got shape {}", input,
+         builder.describe(given.shape()));
+  return *count;
+}
+
+Numbers Node::integers(size_t input) {
+  const Value &given = value(input);
+  int64_t count = integerCount(input);
   Numbers numbers;
   if (given.elements()) {
     for (const Number &number : *given.elements())
@@ -62,11 +72,7 @@ Numbers Node::integers(size_t input) {
                             : number);
     return numbers;
   }
-  std::optional<int64_t> count = product(given.shape()).constant();
-  if (!count || *count > kMaxKnownElements)
-    fail("input {} must have a small, fixed number of elements, got shape {}", input,
-         builder.describe(given.shape()));
-  for (int64_t n = 0; n < *count; ++n)
+  for (int64_t n = 0; n < count; ++n)
     numbers.push_back(readBackSigned(
         rearrange(tensor(input), {{}, [&](Indices) { return delinearize(n, given.shape()); }})));
   return numbers;
@@ -81,13 +87,17 @@ Number Node::integer(size_t input) {
   return integers(input).front();
 }
 
+Dim Node::size(const Number &number) {
+  if (number.isNonNegative())
+    return number.value;
+  builder.require(number.value, "a size of {} is negative", {number.value});
+  return max(number.value, 0);
+}
+
 Shape Node::sizes(size_t input) {
   Shape shape;
-  for (const Number &number : integers(input)) {
-    if (!number.isNonNegative())
-      builder.require(number.value, "a size of {} is negative", {number.value});
-    shape.push_back(number.value);
-  }
+  for (const Number &number : integers(input))
+    shape.push_back(size(number));
   return shape;
 }
 

@@ -38,7 +38,10 @@ public:
   /// The elements of a small integer tensor, read back at run time if they depend on data.
   Numbers integers(size_t input);
   Number integer(size_t input);
+  /// How many elements such a tensor has.
+  int64_t integerCount(size_t input);
   /// Integers that may not be negative.
+  Dim size(const Number &number);
   Shape sizes(size_t input);
   /// Elements that must be known at compile time, because a rank or the kind of op depends on them.
   std::vector<int64_t> constantIntegers(size_t input);

@@ -20,37 +20,60 @@ Values reshapeInput(Node &node, const Shape &shape) {
 
 Values lowerIdentity(Node &node) { return {node.anyValue(0)}; }
 
-// In the target, -1 is inferred and 0 copies the input's dimension. Written as arithmetic, the same
-// steps serve constants and values that are read back.
-Values lowerReshape(Node &node) {
-  const Shape &from = node.value(0).shape();
-  bool zeroCopies = !node.flag("allowzero");
-  Shape shape;
-  Exprs inferred;
-  Dim knownSize = 1, inferredCount = 0;
+/// A size worked out from shapes means itself, even when it is zero.
+Shape resolveKnownTarget(Node &node, const Shape &from, bool zeroCopies) {
   Numbers target = node.integers(1);
   requirePossible(node.builder, Shape(target.size()));
+  Shape shape;
+  Axes inferred;
   for (const Number &entry : target) {
     size_t axis = shape.size();
-    Dim size = entry.value;
-    if (!entry.isNonNegative()) {
-      node.builder.require(size + 1, "a size of {} is negative", {size});
-      size = max(size, 0);
-    }
-    inferred.push_back(isNegative(entry));
-    // A size taken from a shape means itself, even when it is zero.
-    if (zeroCopies && axis < from.size() && (entry.isConstant() || !entry.isNonNegative()))
-      size += (1 - min(size, 1) - inferred.back()) * from[axis];
-    shape.push_back(size);
-    knownSize *= size + inferred.back();
-    inferredCount += inferred.back();
+    if (entry.value == -1)
+      inferred.push_back(axis);
+    bool copies = zeroCopies && entry.value == 0 && axis < from.size();
+    shape.push_back(copies ? from[axis] : entry.value == -1 ? Dim(1) : node.size(entry));
   }
-  node.builder.require(1 - inferredCount, "only one dimension can be -1, got {}", {inferredCount});
-  Dim rest =
-      exactDiv(product(from), knownSize).value_or(floorDiv(product(from), max(knownSize, 1)));
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    shape[axis] += inferred[axis] * rest;
-  return reshapeInput(node, shape);
+  if (inferred.size() > 1)
+    node.fail("only one dimension can be -1, got {}", inferred.size());
+  requirePossible(node.builder, shape);
+  Dim all = product(from), others = product(shape);
+  for (size_t axis : inferred)
+    shape[axis] = exactDiv(all, others).value_or(floorDiv(all, max(others, 1)));
+  return shape;
+}
+
+/// A kernel does the arithmetic, so that each size is one symbol. As expressions of the entries,
+/// their product would have exponentially many terms.
+Shape resolveTargetFromData(Node &node, const Shape &from, bool zeroCopies) {
+  Builder &builder = node.builder;
+  int64_t rank = node.integerCount(1);
+  Tensor target = reshape(convert(node.tensor(1), ElementType::I64), {rank});
+  Tensors sizes = builder.mapMany({}, [&](Indices) {
+    Scalars entries;
+    Scalar others = builder.valueOf(1);
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      Scalar entry = target.at({axis});
+      if (zeroCopies && axis < std::ssize(from))
+        entry = select(entry == 0, builder.valueOf(from[axis]), entry);
+      entries.push_back(entry);
+      others = others * select(entry == -1, 1, entry);
+    }
+    for (Scalar &entry : entries)
+      entry = select(entry == -1, builder.valueOf(product(from)) / others, entry);
+    return entries;
+  });
+  Shape shape;
+  for (Tensor size : sizes)
+    shape.push_back(builder.readBack(size));
+  return shape;
+}
+
+// In the target, -1 is inferred and 0 copies the input's dimension.
+Values lowerReshape(Node &node) {
+  const Value &target = node.value(1);
+  bool isKnown = target.elements() || product(target.shape()) == 0;
+  auto resolve = isKnown ? resolveKnownTarget : resolveTargetFromData;
+  return reshapeInput(node, resolve(node, node.value(0).shape(), !node.flag("allowzero")));
 }
 
 Values lowerFlatten(Node &node) {
