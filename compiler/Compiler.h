@@ -14,6 +14,8 @@
 
 namespace tensmith {
 
+struct SelfTest;
+
 struct CompileOptions {
   std::vector<std::string> targets = {"cpu"};
   /// Fixes the shapes of inputs, by name. -1 leaves a dimension as the model has it.
@@ -22,6 +24,8 @@ struct CompileOptions {
   std::string dumpDirectory;
   /// If set, told of each stage, and of the steps of a long one. Calls never overlap.
   std::function<void(std::string_view stage, size_t done, size_t total)> progress;
+  /// If set, the model is a self-checking program, and its tests are compiled.
+  SelfTest *selfTest = nullptr;
 };
 
 /// Receives a module's bytes, in order.

@@ -36,6 +36,7 @@ endif()
 # The commands, as functions of their options, for any front end.
 add_library(tensmith_commands STATIC
   commands/Benchmark.cpp
+  commands/Check.cpp
   commands/Inspect.cpp
   commands/Run.cpp
   profile/Ceilings.cpp

@@ -2,6 +2,7 @@
 
 #include "tools/FlagValues.h"
 #include "tools/commands/Benchmark.h"
+#include "tools/commands/Check.h"
 #include "tools/commands/Inspect.h"
 #include "tools/commands/Run.h"
 #include "tools/support/ExitStatus.h"
@@ -64,6 +65,21 @@ void addChoice(CLI::App &command, const std::string &name, const Words &choices,
            });
 }
 
+void addTargets(CLI::App &command, ModelOptions &model) {
+  addList(command, "--target", "T",
+          "What to compile for: cpu (this machine, the default), cpu:x86-64-v3,\n"
+          "cpu:TRIPLE[:CPU][:+features], ... The module carries every target given",
+          into(model.compile.targets))
+      ->group("Compiling");
+}
+
+void addDeviceFlags(CLI::App &command, SessionOptions &session) {
+  addValue(command, "--device", "D", "cpu (a thread pool, the default) or cpu-sync (one thread)",
+           [&](auto &text) { session.device = lowercase(trim(text)); });
+  addValue(command, "--threads", "N", "How many threads to use (one for each core)",
+           [&](auto &text) { session.threads = parseCount("--threads", text, 0, 1024); });
+}
+
 void addModel(CLI::App &command, ModelOptions &model, Compiler compiler, const std::string &help) {
   model.compiler = compiler;
   command.add_option(compiler ? "MODEL" : "MODULE", model.path, compiler ? help : "A .tsm file")
@@ -71,11 +87,7 @@ void addModel(CLI::App &command, ModelOptions &model, Compiler compiler, const s
       ->type_name("");
   if (!compiler)
     return;
-  addList(command, "--target", "T",
-          "What to compile for: cpu (this machine, the default), cpu:x86-64-v3,\n"
-          "cpu:TRIPLE[:CPU][:+features], ... The module carries every target given",
-          into(model.compile.targets))
-      ->group("Compiling");
+  addTargets(command, model);
   addList(command, "--shape", "INPUT=DIMS",
           "Fix an input's shape, as in ids=1x128; a ? leaves that dimension as it is",
           [&](const Words &shapes) {
@@ -108,10 +120,7 @@ void addRunFlags(CLI::App &command, RunOptions &options, Compiler compiler) {
            [&](auto &text) { options.tolerance.relative = parseAmount("--rtol", text); });
   addValue(command, "--function", "NAME", "The function to call, if the module has several",
            into(session.function));
-  addValue(command, "--device", "D", "cpu (a thread pool, the default) or cpu-sync (one thread)",
-           [&](auto &text) { session.device = lowercase(trim(text)); });
-  addValue(command, "--threads", "N", "How many threads to use (one for each core)",
-           [&](auto &text) { session.threads = parseCount("--threads", text, 0, 1024); });
+  addDeviceFlags(command, session);
 }
 
 /// The library answers a bad value by exiting with 0, so every value is checked here.
@@ -169,7 +178,7 @@ Action defineCompile(CLI::App &command, Compiler compiler) {
   addValue(command, "-o,--output", "FILE", "The module to write; - is standard output",
            into(options->outputPath))
       ->required();
-  addModel(command, options->model, compiler, "An ONNX file");
+  addModel(command, options->model, compiler, "An ONNX or StableHLO file");
   command.footer("Example:\n  tensmith compile bert.onnx -o bert.tsm --shape=input_ids=1x128");
   return [options] {
     compileToFile(options->model, options->outputPath == "-" ? "/dev/stdout" : options->outputPath);
@@ -211,17 +220,31 @@ Action defineInspect(CLI::App &command, Compiler compiler) {
   };
 }
 
+Action defineCheck(CLI::App &command, Compiler compiler) {
+  auto options = std::make_shared<CheckOptions>();
+  options->session.model.compiler = compiler;
+  command.add_option("FILE", options->paths, "MLIR programs that check their own results")
+      ->required()
+      ->type_name("");
+  addTargets(command, options->session.model);
+  addDeviceFlags(command, options->session);
+  command.footer("Example:\n  tensmith check tests/*.mlir");
+  return [options] { return checkFiles(*options); };
+}
+
 struct Command {
   const char *name;
   const char *summary;
   Action (*define)(CLI::App &, Compiler);
+  bool needsCompiler = false;
 };
 
 constexpr Command kCommands[] = {
-    {"compile", "Compile a model into a module", defineCompile},
+    {"compile", "Compile a model into a module", defineCompile, true},
     {"run", "Call a function once, and print, save or check its results", defineRun},
     {"benchmark", "Time a function, and show where the time goes", defineBenchmark},
     {"inspect", "Show a module's signatures, targets, kernels and memory", defineInspect},
+    {"check", "Run self-checking MLIR programs", defineCheck, true},
 };
 
 Words readArguments(int argc, char **argv) {
@@ -251,7 +274,7 @@ bool parseAndRun(Words words, Compiler compiler) {
 
   std::map<std::string, Action> actions;
   for (const Command &command : kCommands)
-    if (compiler || command.define != defineCompile)
+    if (compiler || !command.needsCompiler)
       actions[command.name] = command.define(
           *app.add_subcommand(command.name, command.summary)->group("Commands"), compiler);
   app.footer(fmt::format("`{} COMMAND --help` lists a command's flags.", app.get_name()));
@@ -259,8 +282,8 @@ bool parseAndRun(Words words, Compiler compiler) {
   if (words.empty())
     fail<UsageError>("no command is given\n\n{}", app.help());
   std::string name = words.front();
-  if (!compiler && name == "compile")
-    fail<UsageError>("tensmith-runtime has no compiler; use `tensmith compile`");
+  if (!actions.contains(name) && std::ranges::count(kCommands, name, &Command::name) > 0)
+    fail<UsageError>("tensmith-runtime has no compiler; use `tensmith {}`", name);
   if (!name.starts_with('-') && !actions.contains(name))
     fail<UsageError>("{} is not a command\n\n{}", quote(name), app.help());
 

@@ -22,6 +22,7 @@ tensmith_mlir_library(tensmith_ops
     Reductions.cpp
     Resize.cpp
     Shapes.cpp
+    SpecialFunctions.cpp
     Views.cpp
     Window.cpp
   LIBRARIES tensmith_builder

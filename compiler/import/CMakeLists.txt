@@ -25,6 +25,32 @@ tensmith_mlir_library(tensmith_import
     onnx/Value.cpp
     onnx/Weights.cpp
     onnx/WindowRules.cpp
+    stablehlo/ComplexMath.cpp
+    stablehlo/ImportStablehlo.cpp
+    stablehlo/Importer.cpp
+    stablehlo/Node.cpp
+    stablehlo/Number.cpp
+    stablehlo/Program.cpp
+    stablehlo/ScalarRegion.cpp
+    stablehlo/Value.cpp
+    stablehlo/read/AttributeParser.cpp
+    stablehlo/read/BytecodeTables.cpp
+    stablehlo/read/ReadBytecode.cpp
+    stablehlo/read/ReadText.cpp
+    stablehlo/read/Scanner.cpp
+    stablehlo/rules/CheckRules.cpp
+    stablehlo/rules/ContractionRules.cpp
+    stablehlo/rules/ControlFlowRules.cpp
+    stablehlo/rules/ElementwiseRules.cpp
+    stablehlo/rules/IndexingRules.cpp
+    stablehlo/rules/LinearAlgebraRules.cpp
+    stablehlo/rules/NormalizationRules.cpp
+    stablehlo/rules/RandomRules.cpp
+    stablehlo/rules/ReductionRules.cpp
+    stablehlo/rules/Rules.cpp
+    stablehlo/rules/ShapeRules.cpp
+    stablehlo/rules/SlidingWindow.cpp
+    stablehlo/rules/SortRules.cpp
   LIBRARIES tensmith_ops
 )
 

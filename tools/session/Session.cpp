@@ -25,8 +25,9 @@ Signature signatureOf(const tensmith_function *function) {
   return signature;
 }
 
-Session::Session(const SessionOptions &options) : module(options.model) {
-  check(tensmith_module_find_function(module.get(), nullIfEmpty(options.function), &function));
+Session::Session(const SessionOptions &options, std::shared_ptr<const LoadedModule> loaded)
+    : module(std::move(loaded)) {
+  check(tensmith_module_find_function(module->get(), nullIfEmpty(options.function), &function));
   functionSignature = signatureOf(function);
   outputs.resize(function->output_count);
 
@@ -35,7 +36,7 @@ Session::Session(const SessionOptions &options) : module(options.model) {
   device.reset(newDevice);
   tensmith_context *newContext = nullptr;
   withPlace(options.model.path,
-            [&] { check(tensmith_context_create(module.get(), newDevice, &newContext)); });
+            [&] { check(tensmith_context_create(module->get(), newDevice, &newContext)); });
   context.reset(newContext);
 }
 

@@ -24,7 +24,9 @@ Signature signatureOf(const tensmith_function *function);
 
 class Session {
 public:
-  explicit Session(const SessionOptions &options);
+  explicit Session(const SessionOptions &options)
+      : Session(options, std::make_shared<LoadedModule>(options.model)) {}
+  Session(const SessionOptions &options, std::shared_ptr<const LoadedModule> loaded);
   ~Session();
 
   const Signature &signature() const { return functionSignature; }
@@ -42,7 +44,7 @@ public:
 private:
   void releaseResults();
 
-  LoadedModule module;
+  std::shared_ptr<const LoadedModule> module;
   const tensmith_function *function = nullptr;
   Signature functionSignature;
   Handle<tensmith_device> device;

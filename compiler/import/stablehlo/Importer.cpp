@@ -1,0 +1,161 @@
+#include "compiler/import/stablehlo/Importer.h"
+
+#include "compiler/import/stablehlo/rules/Rules.h"
+
+#include <set>
+
+namespace tensmith::stablehlo {
+namespace {
+
+void findUnsupported(const Region &region, std::vector<const Op *> &found) {
+  for (const Op &op : region.ops) {
+    if (!op.isReturn() && !isSupported(ruleNameOf(op)))
+      found.push_back(&op);
+    for (const Region &inner : op.regions)
+      findUnsupported(inner, found);
+  }
+}
+
+std::vector<int64_t> interleavedShape(const Element &element, std::vector<int64_t> shape) {
+  if (element.isComplex)
+    shape.push_back(2);
+  return shape;
+}
+
+} // namespace
+
+Value conform(const Value &value, const Type &type, std::string_view role) {
+  if (type.kind == Type::Unsupported)
+    fail("{} has a type that is not supported", role);
+  if (value.kind != type.kind || value.members.size() != type.members.size())
+    fail("{} does not have the declared type", role);
+  Value result = value;
+  for (size_t n = 0; n < type.members.size(); ++n)
+    result.members[n] = conform(value.members[n], type.members[n], role);
+  if (type.kind != Type::Tensor)
+    return result;
+  if (!value.element.storedLike(type.element))
+    fail("{} is {}, but is declared as {}", role, value.element.str(), type.element.str());
+  requireRank(value.parts[0], type.shape.size(), role);
+  Shape shape = value.shape();
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (type.shape[axis] != kDynamic)
+      shape[axis] = type.shape[axis];
+  result.element = type.element;
+  return withShape(result, shape, role);
+}
+
+void Importer::requireSupportedOps() {
+  std::vector<const Op *> found;
+  for (const Function &function : program.functions)
+    findUnsupported(function.body, found);
+  if (found.empty())
+    return;
+  std::set<std::string> others;
+  for (const Op *op : found)
+    others.insert(ruleNameOf(*op));
+  others.erase(ruleNameOf(*found[0]));
+  builder.setPlace(path + found[0]->place, "", "");
+  fail("{} is not supported{}{}", ruleNameOf(*found[0]), others.empty() ? "" : ", nor ",
+       fmt::join(others, ", "));
+}
+
+void Importer::beginFunction(const std::string &name, SelfTest::Function *newTest) {
+  builder.beginFunction(name);
+  test = newTest;
+  testInputs.clear();
+  inputOfConstant.clear();
+  testResultCount = 0;
+}
+
+const Op *Importer::enter(const Op *op) {
+  if (op)
+    builder.setPlace(path + op->place, "", op->name);
+  return std::exchange(current, op);
+}
+
+Values Importer::call(const Function &function, const Values &arguments) {
+  Frame frame;
+  return run(function.body, arguments, frame);
+}
+
+Values Importer::run(const Region &region, const Values &arguments, Frame &frame) {
+  Nesting nesting(depth);
+  if (arguments.size() != region.arguments.size())
+    fail("expected {} arguments, got {}", region.arguments.size(), arguments.size());
+  for (size_t n = 0; n < arguments.size(); ++n)
+    frame[region.arguments[n].id] =
+        conform(arguments[n], region.arguments[n].type, fmt::format("argument {}", n));
+  const std::vector<ValueId> &returned = region.results();
+  auto valuesOf = [&](const std::vector<ValueId> &ids) {
+    Values values;
+    for (ValueId id : ids) {
+      if (!frame.contains(id))
+        fail("an operand is not defined in this function");
+      values.push_back(frame[id]);
+    }
+    return values;
+  };
+  for (const Op &op : std::span(region.ops).first(region.ops.size() - 1)) {
+    const Op *outer = enter(&op);
+    Node node{*this, builder, op, op.attributes, frame, valuesOf(op.operands)};
+    Values results = lower(ruleNameOf(op), node);
+    if (results.size() != op.results.size())
+      fail("expected {} results, got {}", results.size(), op.results.size());
+    for (size_t n = 0; n < results.size(); ++n)
+      frame[op.results[n].id] = conform(results[n], op.results[n].type, "the result");
+    enter(outer);
+  }
+  return valuesOf(returned);
+}
+
+Value Importer::constant(const Elements &elements) {
+  const Element &element = elements.type.element;
+  Shape shape(elements.type.shape.begin(), elements.type.shape.end());
+  Value value;
+  if (test)
+    value = hiddenConstant(elements, elements.type);
+  else if (elements.isSplat())
+    value = generate(builder, element, shape, [&](Indices) { return numberOf(builder, elements); });
+  else
+    value = fromInterleaved(
+        element, builder.constant(element.storage(), interleavedShape(element, elements.type.shape),
+                                  std::as_bytes(std::span(elements.bytes)), elements.owner));
+  if (elements.isSplat())
+    value.splat = &elements;
+  if (isTraceable(element, shape)) {
+    value.known.emplace();
+    for (int64_t n = 0; n < elements.type.elementCount(); ++n)
+      value.known->emplace_back(elements.bitsAt(n));
+    if (element.storage() == ElementType::U64 &&
+        !std::ranges::all_of(*value.known, provablyNonNegative))
+      value.known.reset();
+  }
+  return value;
+}
+
+Value Importer::hiddenConstant(const Elements &elements, const Type &declared) {
+  const Element &element = elements.type.element;
+  Tensor &input = inputOfConstant[&elements];
+  if (!input) {
+    std::vector<int64_t> sizes = interleavedShape(element, elements.type.shape);
+    Shape shape(sizes.begin(), sizes.end());
+    for (size_t axis = 0; axis < std::min(shape.size(), declared.shape.size()); ++axis)
+      if (declared.shape[axis] == kDynamic)
+        shape[axis] = builder.symbol("");
+    input = builder.input(fmt::format("constant{}", testInputs.size()), element.storage(), shape);
+    testInputs.push_back(input);
+    test->inputs.push_back({element.storage(), sizes, elements.bytes, elements.owner});
+  }
+  return fromInterleaved(element, input);
+}
+
+SelfTest::Operand Importer::expose(Tensor tensor) {
+  auto input = std::ranges::find(testInputs, tensor.opaque(), &Tensor::opaque);
+  if (input != testInputs.end())
+    return {true, static_cast<size_t>(input - testInputs.begin())};
+  builder.output(fmt::format("checked{}", testResultCount), tensor);
+  return {false, testResultCount++};
+}
+
+} // namespace tensmith::stablehlo

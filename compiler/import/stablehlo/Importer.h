@@ -1,0 +1,53 @@
+// Walks a program's ops and applies their rules. Calls are inlined.
+#pragma once
+
+#include "compiler/SelfTest.h"
+#include "compiler/import/stablehlo/Value.h"
+
+#include <unordered_map>
+
+namespace tensmith::stablehlo {
+
+/// The values of one call of a function.
+using Frame = std::unordered_map<ValueId, Value>;
+
+class Importer {
+public:
+  Importer(Builder &builder, std::string path, const Program &program)
+      : builder(builder), path(std::move(path)), program(program) {}
+
+  /// Fails at the first op that has no rule, and names the others.
+  void requireSupportedOps();
+
+  Values call(const Function &function, const Values &arguments);
+  Values run(const Region &region, const Values &arguments, Frame &frame);
+  /// Makes `op` the place that errors name, and gives the one that was.
+  const Op *enter(const Op *op);
+
+  Value constant(const Elements &elements);
+  /// In a self-test, an input whose dimensions are symbols where `declared` has a `?`.
+  Value hiddenConstant(const Elements &elements, const Type &declared);
+  /// In a self-test, where the caller will find `tensor`.
+  SelfTest::Operand expose(Tensor tensor);
+  /// Starts on another function, which is a test if `newTest` is set.
+  void beginFunction(const std::string &name, SelfTest::Function *newTest);
+
+  Builder &builder;
+  const std::string path;
+  const Program &program;
+  SelfTest::Function *test = nullptr;
+  /// How many branches and loops enclose the current op.
+  int controlDepth = 0;
+  int depth = 0;
+
+private:
+  const Op *current = nullptr;
+  Tensors testInputs;
+  std::unordered_map<const Elements *, Tensor> inputOfConstant;
+  size_t testResultCount = 0;
+};
+
+/// `value`, which must fit `type`, with that type's static dimensions.
+Value conform(const Value &value, const Type &type, std::string_view role);
+
+} // namespace tensmith::stablehlo

@@ -1,0 +1,204 @@
+// A StableHLO program as plain data. The readers of text and of bytecode both give this form.
+//
+// Nothing here is verified but that each operand is defined: a rule checks what it uses.
+#pragma once
+
+#include "format/ElementType.h"
+
+#include "llvm/ADT/APFloat.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <variant>
+#include <vector>
+
+namespace tensmith::stablehlo {
+
+/// A fault in the program. Whoever knows the place catches it.
+class Invalid : public std::runtime_error {
+public:
+  using std::runtime_error::runtime_error;
+};
+
+template <typename... Arguments>
+[[noreturn]] void fail(fmt::format_string<Arguments...> format, Arguments &&...arguments) {
+  throw Invalid(fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+/// Bounds the recursion over regions, calls, types and attributes.
+class Nesting {
+public:
+  explicit Nesting(int &depth);
+  Nesting(const Nesting &) = delete;
+  ~Nesting() { --depth; }
+
+private:
+  int &depth;
+};
+
+/// A kind of real number. One that is narrower than a byte takes a whole byte: an integer by its
+/// value, and a float by its bits.
+struct Format {
+  std::string_view name;
+  ElementType storage;
+  int bits;
+  /// Null for an integer.
+  const llvm::fltSemantics &(*semantics)() = nullptr;
+
+  bool isSmallFloat() const { return semantics && !isFloat(storage); }
+  bool isSmallInteger() const { return isInteger(storage) && !semantics && bits < 8; }
+};
+/// Null if there is none of that name.
+const Format *findFormat(std::string_view name);
+const Format &formatOf(ElementType type);
+
+/// real = (stored - zeroPoint) * scale, with one pair for the tensor or for each step along `axis`.
+struct QuantizedType {
+  ElementType expressed = ElementType::F32;
+  std::vector<double> scales;
+  std::vector<int64_t> zeroPoints;
+  std::optional<size_t> axis;
+  int64_t lowest = 0, highest = 0;
+};
+
+struct Element {
+  const Format *format = &formatOf(ElementType::F32);
+  bool isComplex = false;
+  std::shared_ptr<const QuantizedType> quantized;
+
+  static Element of(ElementType type) { return {&formatOf(type)}; }
+  ElementType storage() const { return format->storage; }
+  size_t partCount() const { return isComplex ? 2 : 1; }
+  /// Whether the stored scalar is the number itself.
+  bool isPlain() const { return !isComplex && !quantized && format == &formatOf(storage()); }
+  bool storedLike(const Element &other) const {
+    return format == other.format && isComplex == other.isComplex;
+  }
+  std::string str() const;
+};
+
+inline constexpr int64_t kDynamic = -1;
+
+/// A bare scalar type, such as `i32`, is a tensor of rank 0.
+struct Type {
+  enum Kind : uint8_t { Tensor, Tuple, Token, Unsupported };
+  Kind kind = Tensor;
+  Element element;
+  std::vector<int64_t> shape;
+  std::vector<Type> members;
+
+  /// Fails on a dynamic or an absurd shape.
+  int64_t elementCount() const;
+};
+
+/// The elements of a constant, row-major, with the parts of a complex number side by side.
+struct Elements {
+  Type type;
+  /// Has one element only if all are the same.
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+
+  size_t elementBytes() const {
+    return storageBytes(type.element.storage()) * type.element.partCount();
+  }
+  bool isSplat() const { return bytes.size() == elementBytes(); }
+  /// The `index`th stored scalar, extended by its sign if it has one.
+  int64_t bitsAt(size_t index) const;
+  double floatAt(size_t index) const;
+};
+/// From MLIR's own layout, in which booleans may be packed.
+Elements elementsFromRaw(const Type &type, std::string_view bytes,
+                         std::shared_ptr<const void> owner);
+Elements elementsFromRaw(const Type &type, std::string bytes);
+
+struct Attribute;
+using AttributeList = std::vector<Attribute>;
+
+/// Named attributes. The fields of a struct such as `#stablehlo.gather<...>` are among its op's.
+/// The accessors fail if an attribute has the wrong kind, or is absent and has no fallback.
+class Attributes {
+public:
+  void set(std::string_view name, Attribute value);
+  void merge(const Attributes &other);
+  const Attribute *find(std::string_view name) const;
+
+  int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
+  double real(std::string_view name, double fallback) const;
+  bool flag(std::string_view name) const { return integer(name, 0) != 0; }
+  /// Also a symbol, or the case of an enumeration.
+  std::string text(std::string_view name, std::optional<std::string_view> fallback = {}) const;
+  /// From a list, nested or not, or a constant. Empty if absent.
+  std::vector<int64_t> integers(std::string_view name) const;
+  const Elements &elements(std::string_view name) const;
+  /// Empty if absent or of another kind.
+  Attributes dictionary(std::string_view name) const;
+
+private:
+  std::vector<std::string> names;
+  AttributeList values;
+};
+
+/// Holds nothing if it is of a kind that no rule reads.
+struct Attribute {
+  std::variant<std::monostate, int64_t, double, std::string, AttributeList, Attributes, Elements>
+      value;
+
+  template <typename Kind>
+  const Kind *as() const {
+    return std::get_if<Kind>(&value);
+  }
+};
+
+/// Numbers the values of one function.
+using ValueId = uint32_t;
+
+struct Definition {
+  ValueId id;
+  Type type;
+  /// Of an argument, as the program's author knows it. May be empty.
+  std::string name;
+};
+
+struct Op;
+/// One block, whose last op gives its results.
+struct Region {
+  std::vector<Definition> arguments;
+  std::vector<Op> ops;
+
+  const std::vector<ValueId> &results() const;
+  /// Null for an argument, or a value from outside.
+  const Op *definitionOf(ValueId id) const;
+};
+
+struct Op {
+  std::string name;
+  /// What follows the path in an error: `:line:column`, or in bytecode `: node "name"`.
+  std::string place;
+  std::vector<ValueId> operands;
+  std::vector<Definition> results;
+  Attributes attributes;
+  std::vector<Region> regions;
+
+  bool isReturn() const { return name == "return" || name.ends_with(".return"); }
+};
+
+struct Function {
+  std::string name, place;
+  bool isPublic = true;
+  Region body;
+};
+
+struct Program {
+  std::vector<Function> functions;
+
+  /// Takes the functions out of a module, however deep they lie.
+  void add(Op op);
+  const Function &function(std::string_view name) const;
+};
+
+} // namespace tensmith::stablehlo

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "compiler/import/stablehlo/Program.h"
+
+namespace tensmith::stablehlo {
+
+/// Whether the file starts as MLIR's text does.
+bool looksLikeText(std::string_view file);
+
+/// The parts of `file` between `// -----` lines.
+std::vector<std::string_view> splitPieces(std::string_view file);
+
+/// Reads `piece`, a part of `file`, in the pretty or the generic form. Throws CompileError.
+Program readText(const std::string &path, std::string_view file, std::string_view piece);
+
+} // namespace tensmith::stablehlo

@@ -1,0 +1,257 @@
+// Calls, branches and loops.
+#include "compiler/builder/Elementwise.h"
+#include "compiler/import/stablehlo/ScalarRegion.h"
+#include "compiler/import/stablehlo/rules/Rules.h"
+
+namespace tensmith::stablehlo {
+namespace {
+
+Values callNamed(Node &node, std::string_view attribute) {
+  Importer &importer = node.importer;
+  return importer.call(importer.program.function(node.attributes.text(attribute)), node.operands);
+}
+
+/// A portable artifact wraps a CHLO op in a composite, whose decomposition is slower than its rule.
+Values composite(Node &node) {
+  std::string name = node.attributes.text("name");
+  const ElementwiseRule *rule = findElementwiseRule(name);
+  if (name != "chlo.top_k" && !(name.starts_with("chlo.") && rule))
+    return callNamed(node, "decomposition");
+  Attributes attributes = node.attributes.dictionary("composite_attributes");
+  Node inner{node.importer, node.builder, node.op, attributes, node.frame, node.operands};
+  return lower(name, inner);
+}
+
+Values runNested(const Node &node, size_t index, const Values &arguments) {
+  Nesting nesting(node.importer.controlDepth);
+  return node.importer.run(node.region(index), arguments, node.frame);
+}
+
+/// The value of a tensor with one integer, for the host. A negative one may count as zero.
+Expr onHost(const Node &node, const Value &value, ElementType type) {
+  if (value.kind != Type::Tensor || value.element.format != &formatOf(type) ||
+      product(value.shape()) != Expr(1))
+    fail("the condition must be one {}", nameOf(type));
+  return value.known && !node.importer.test ? value.known->front()
+                                            : node.builder.readBack(value.parts[0]);
+}
+
+Values branch(const Node &node, const Expr &condition, size_t thenRegion,
+              const std::function<Values()> &otherwise) {
+  auto conformed = [&](Values values) {
+    if (values.size() != node.op.results.size())
+      fail("a branch must give {} results, got {}", node.op.results.size(), values.size());
+    for (size_t n = 0; n < values.size(); ++n)
+      values[n] = conform(values[n], node.op.results[n].type, "a branch's result");
+    return values;
+  };
+  if (condition.isConstant())
+    return condition.constantTerm() > 0 ? runNested(node, thenRegion, {}) : otherwise();
+  Values kinds;
+  Tensors results = node.builder.ifElse(
+      condition, [&] { return flatten(kinds = conformed(runNested(node, thenRegion, {}))); },
+      [&] { return flatten(conformed(otherwise())); });
+  return unflatten(kinds, results);
+}
+
+Values ifOp(Node &node) {
+  return branch(node, onHost(node, node.tensor(0), ElementType::Bool), 0,
+                [&] { return runNested(node, 1, {}); });
+}
+
+/// An index out of range takes the last branch.
+Values caseOp(Node &node) {
+  node.region(0);
+  size_t last = node.op.regions.size() - 1;
+  Value selector = node.tensor(0);
+  if (!selector.known || node.importer.test)
+    selector = Value::of(elementwise(selector.parts[0],
+                                     [&](Scalar index) { return select(index < 0, last, index); }));
+  Expr index = onHost(node, selector, ElementType::I32);
+  std::function<Values(size_t)> from = [&](size_t n) {
+    return n == last ? runNested(node, n, {})
+                     : branch(node, equals(index, n) + 1, n, [&] { return from(n + 1); });
+  };
+  return from(0);
+}
+
+/// A loop carries only the values that its body changes.
+class Loop {
+public:
+  explicit Loop(const Node &node) : node(node), body(node.region(1)), initial(node.operands) {
+    if (body.results().size() != initial.size() || body.arguments.size() != initial.size() ||
+        node.region(0).arguments.size() != initial.size())
+      fail("the condition and the body must take, and the body give, {} values", initial.size());
+    for (size_t n = 0; n < initial.size(); ++n) {
+      initial[n] = conform(initial[n], body.arguments[n].type, "a carried value");
+      if (body.results()[n] != body.arguments[n].id)
+        changing.push_back(n);
+    }
+  }
+
+  Values build() {
+    if (std::optional<Counter> counter = findCounter())
+      return counted(*counter);
+    auto condition = [&](const Tensors &tensors) {
+      Values results = runNested(node, 0, unpack(tensors));
+      if (results.size() != 1)
+        fail("the condition must be one i1");
+      return onHost(node, results[0], ElementType::Bool);
+    };
+    return unpack(node.builder.whileLoop(pack(initial), condition, [&](const Tensors &tensors) {
+      return pack(runNested(node, 1, unpack(tensors)));
+    }));
+  }
+
+private:
+  /// Carried value `slot` goes up by one for as long as it is less than `limit`.
+  struct Counter {
+    size_t slot;
+    Expr start, limit;
+  };
+
+  /// The value of an integer in `region` that is the same on every turn.
+  std::optional<Expr> invariant(const Region &region, ValueId id) const {
+    auto argument = std::ranges::find(region.arguments, id, &Definition::id);
+    size_t slot = argument - region.arguments.begin();
+    const Value *value = nullptr;
+    if (argument != region.arguments.end()) {
+      value = std::ranges::count(changing, slot) == 0 ? &initial[slot] : nullptr;
+    } else if (const Op *op = region.definitionOf(id)) {
+      bool isConstant = op->name == "stablehlo.constant" && op->results[0].type.shape.empty();
+      std::vector<int64_t> elements =
+          isConstant ? op->attributes.integers("value") : std::vector<int64_t>();
+      return elements.size() == 1 ? std::optional<Expr>(elements[0]) : std::nullopt;
+    } else if (node.frame.contains(id)) {
+      value = &node.frame[id];
+    }
+    return value && value->known && value->rank() == 0 ? std::optional(value->known->front())
+                                                       : std::nullopt;
+  }
+
+  std::optional<Counter> findCounter() const {
+    const Region &condition = node.region(0);
+    const Op *test =
+        condition.results().size() == 1 ? condition.definitionOf(condition.results()[0]) : nullptr;
+    if (!test || test->name != "stablehlo.compare" || test->operands.size() != 2 ||
+        test->attributes.text("comparison_direction") != "LT")
+      return std::nullopt;
+    size_t slot = std::ranges::find(condition.arguments, test->operands[0], &Definition::id) -
+                  condition.arguments.begin();
+    if (slot == initial.size() || !initial[slot].known || initial[slot].rank() != 0 ||
+        !isSigned(initial[slot].element.storage()))
+      return std::nullopt;
+    const Op *next = body.definitionOf(body.results()[slot]);
+    std::optional<Expr> limit = invariant(condition, test->operands[1]);
+    if (!limit || !next || next->name != "stablehlo.add" || next->operands.size() != 2 ||
+        next->operands[0] != body.arguments[slot].id ||
+        invariant(body, next->operands[1]) != Expr(1))
+      return std::nullopt;
+    return Counter{slot, initial[slot].known->front(), *limit};
+  }
+
+  /// The host counts, so it never waits for the condition.
+  Values counted(const Counter &counter) {
+    std::erase(changing, counter.slot);
+    auto after = [&](const Dim &steps, const Tensors &tensors) {
+      Values values = unpack(tensors);
+      Value &count = values[counter.slot];
+      count = Value::of(node.builder.map({}, [&](Indices) {
+        return convert(node.builder.valueOf(counter.start + steps), count.element.storage());
+      }));
+      count.known = Exprs{counter.start + steps};
+      return values;
+    };
+    Dim turns = max(counter.limit - counter.start, 0);
+    return after(turns, node.builder.forLoop(
+                            turns, pack(initial), [&](const Dim &step, const Tensors &tensors) {
+                              return pack(runNested(node, 1, after(step, tensors)));
+                            }));
+  }
+
+  Values changingOf(const Values &values) const {
+    Values picked;
+    for (size_t n : changing)
+      picked.push_back(conform(values[n], body.arguments[n].type, "a carried value"));
+    return picked;
+  }
+
+  Tensors pack(const Values &values) const {
+    Tensors tensors = flatten(changingOf(values)), first = flatten(changingOf(initial));
+    for (size_t n = 0; n < tensors.size(); ++n)
+      tensors[n] = withShape(Value::of(tensors[n]), first[n].shape(), "a carried value").parts[0];
+    return tensors;
+  }
+
+  Values unpack(const Tensors &tensors) const {
+    Values values = initial, changed = unflatten(changingOf(initial), tensors);
+    for (size_t n = 0; n < changing.size(); ++n)
+      values[changing[n]] = changed[n];
+    return values;
+  }
+
+  const Node &node;
+  const Region &body;
+  Values initial;
+  std::vector<size_t> changing;
+};
+
+/// The body takes a slice of each input and the carries; it gives a slice of each output and the
+/// next carries.
+Values scan(Node &node) {
+  Builder &builder = node.builder;
+  size_t inputCount = node.sizes("operandSegmentSizes", 2)[0].constantTerm();
+  Values inputs = node.tensors(0, std::max<size_t>(inputCount, 1)), state;
+  Values carries = node.tensors(inputs.size());
+  if (node.op.results.size() < carries.size())
+    fail("expected at least {} results, got {}", carries.size(), node.op.results.size());
+  size_t axis = node.axis("dimension", inputs[0].rank());
+  size_t outputCount = node.op.results.size() - carries.size();
+  Dim length = inputs[0].dim(axis);
+  auto requireLength = [&](const Value &x) {
+    requireMinRank(x.parts[0], axis + 1, "each input and output");
+    requireShape(x.parts[0], replaceAt(x.shape(), axis, length), "each input and output");
+  };
+  for (size_t n = 0; n < outputCount; ++n)
+    state.push_back(zeros(builder, node.resultElement(n), node.resultShape(n)));
+  std::ranges::for_each(joinValues(inputs, state), requireLength);
+  state = joinValues(state, carries);
+  auto turn = [&](const Dim &step, const Tensors &tensors) {
+    Index position = node.attributes.flag("is_reverse") ? length - 1 - step : step;
+    Values before = unflatten(state, tensors), arguments;
+    for (const Value &input : inputs)
+      arguments.push_back(rearrange(input, selectView(input.shape(), axis, position)));
+    arguments.insert(arguments.end(), before.begin() + outputCount, before.end());
+    Values after = runNested(node, 0, arguments);
+    if (after.size() != before.size() ||
+        std::ranges::count(after, Type::Tensor, &Value::kind) != std::ssize(after))
+      fail("the body must give {} tensors", before.size());
+    for (size_t n = 0; n < after.size(); ++n) {
+      requireSameElement(before[n], after[n]);
+      Shape shape = n < outputCount ? dropAxes(before[n].shape(), {axis}) : before[n].shape();
+      after[n] = withShape(after[n], shape, "a result of the body");
+      if (n < outputCount)
+        after[n].parts = builder.scatter(before[n].parts, shape, [&](Indices i) {
+          return Builder::Update{insertAt(i, axis, position), after[n].at(i).parts()};
+        });
+    }
+    return flatten(after);
+  };
+  return unflatten(state, builder.forLoop(length, flatten(state), turn));
+}
+
+constexpr Rule kRules[] = {
+    {"func.call", [](Node &node) { return callNamed(node, "callee"); }},
+    {"util.call", [](Node &node) { return callNamed(node, "callee"); }},
+    {"stablehlo.composite", composite},
+    {"stablehlo.if", ifOp},
+    {"stablehlo.case", caseOp},
+    {"stablehlo.while", [](Node &node) { return Loop(node).build(); }},
+    {"chlo.scan", scan},
+};
+
+} // namespace
+
+Rules controlFlowRules() { return kRules; }
+
+} // namespace tensmith::stablehlo

@@ -1,0 +1,205 @@
+// Fourier transforms, factorizations and solvers.
+#include "compiler/import/stablehlo/rules/Rules.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace tensmith::stablehlo {
+namespace {
+
+using enum ElementType;
+
+void requireFloatParts(const Value &x) {
+  if (x.element.quantized || !isFloat(x.element.storage()))
+    fail("expected a floating-point or complex type, got {}", x.element.str());
+}
+
+/// exp(direction * 2 pi i k / n) for each k below n.
+Value rootsOfUnity(Builder &builder, const Element &element, int64_t n, int direction) {
+  return generate(builder, element, {n}, [&](Indices k) {
+    Scalar angle = convert(builder.valueOf(k[0]), F64) * (direction * 2 * std::numbers::pi / n);
+    return store(element, {cos(angle), sin(angle)});
+  });
+}
+
+int64_t radixFor(int64_t n) {
+  constexpr int64_t kLargestRadix = 16;
+  for (int64_t radix = std::min(n, kLargestRadix); radix > 1; --radix)
+    if (n % radix == 0)
+      return radix;
+  for (int64_t radix = kLargestRadix + 1; radix * radix <= n; ++radix)
+    if (n % radix == 0)
+      return radix;
+  return n;
+}
+
+// Cooley and Tukey's algorithm, without scaling. With j = j1 * rest + j2 and k = k2 * radix + k1,
+//   X[k] = sum over j2 of w_rest^(k2 j2) * (sum over j1 of w_n^(k1 j) * x[j]).
+Value transformAlong(const Value &x, size_t axis, int direction) {
+  int64_t n = x.dim(axis).constantTerm();
+  if (n <= 1)
+    return x;
+  Builder &builder = x.builder();
+  int64_t radix = radixFor(n), rest = n / radix;
+  Value roots = rootsOfUnity(builder, x.element, n, direction);
+  Value inner =
+      sum(builder, x.element, insertAt(replaceAt(x.shape(), axis, rest), axis, radix), {radix},
+          [&](Indices i, Indices k) {
+            Index j = k[0] * rest + i[axis + 1];
+            return x.at(replaceAt(dropAxes(i, {axis}), axis, j)) * roots.at({mod(i[axis] * j, n)});
+          });
+  return rearrange(transformAlong(inner, axis + 1, direction),
+                   {x.shape(), [&](Indices i) {
+                      return insertAt(replaceAt(i, axis, floorDiv(i[axis], radix)), axis,
+                                      mod(i[axis], radix));
+                    }});
+}
+
+/// The whole spectrum of `n` real numbers along the last axis, from its first half.
+Value mirrored(const Value &half, const Dim &n) {
+  size_t last = half.rank() - 1;
+  return generate(half.builder(), half.element, replaceAt(half.shape(), last, n), [&](Indices i) {
+    Number z = half.at(replaceAt(i, last, min(i[last], n - i[last])));
+    return select(half.builder().holds({n - 2 * i[last]}), z, conjugate(z));
+  });
+}
+
+Values fft(Node &node) {
+  std::string type = node.attributes.text("fft_type");
+  if (type != "FFT" && type != "IFFT" && type != "RFFT" && type != "IRFFT")
+    fail("{:?} is not a kind of Fourier transform", type);
+  bool isInverse = type.starts_with('I'), isReal = type.ends_with("RFFT");
+  Value x = node.tensor(0);
+  requireFloatParts(x);
+  std::vector<int64_t> given = node.attributes.integers("fft_length");
+  Shape lengths(given.begin(), given.end());
+  if (given.empty() || given.size() > x.rank() || std::ranges::min(given) < 0)
+    fail("cannot transform lengths [{}] of a tensor of rank {}", fmt::join(given, ", "), x.rank());
+  size_t first = x.rank() - lengths.size(), last = x.rank() - 1;
+  Shape whole = join(takeFront(x.shape(), first), lengths);
+  Shape half = replaceAt(whole, last, given.back() == 0 ? 0 : given.back() / 2 + 1);
+  x = withShape(x, isReal && isInverse ? half : whole, "the operand");
+  x = convert(x, {&formatOf(widened(x.element.storage())), true});
+  for (size_t axis = first; axis <= last; ++axis) {
+    if (axis == last && isReal && isInverse)
+      x = mirrored(x, lengths.back());
+    x = transformAlong(x, axis, isInverse ? 1 : -1);
+  }
+  double scale = isInverse ? 1.0 / product(lengths).constantTerm() : 1;
+  const Element &element = node.resultElement();
+  return {generate(node.builder, element, isReal && !isInverse ? half : whole, [&](Indices i) {
+    Number z = x.at(i);
+    return store(element, {z.re * scale, z.im * scale});
+  })};
+}
+
+/// The same matrices, with rows and columns swapped or reversed, or conjugated.
+struct Turn {
+  bool transposed = false, conjugated = false, rowsReversed = false, columnsReversed = false;
+};
+
+Value turned(const Value &x, Turn turn) {
+  size_t row = x.rank() - 2, column = row + 1;
+  Shape shape = x.shape();
+  if (turn.transposed)
+    std::swap(shape[row], shape[column]);
+  return generate(x.builder(), x.element, shape, [&](Exprs i) {
+    if (turn.rowsReversed)
+      i[row] = shape[row] - 1 - i[row];
+    if (turn.columnsReversed)
+      i[column] = shape[column] - 1 - i[column];
+    if (turn.transposed)
+      std::swap(i[row], i[column]);
+    return turn.conjugated ? conjugate(x.at(i)) : x.at(i);
+  });
+}
+
+Value squareMatrices(const Value &a) {
+  requireFloatParts(a);
+  requireMinRank(a.parts[0], 2, "the matrix");
+  requireShape(a.parts[0], replaceAt(a.shape(), a.rank() - 1, a.dim(a.rank() - 2)), "the matrix");
+  return convert(a, {&formatOf(widened(a.element.storage())), a.element.isComplex});
+}
+
+/// An element of the matrix that `i` starts with the batch indices of.
+Number entry(const Value &matrices, Indices i, const Index &row, const Index &column) {
+  return matrices.at(join(takeFront(i, matrices.rank() - 2), {row, column}));
+}
+
+/// Makes a tensor like `like` one step along `axis` at a time, each from the steps before it.
+Value fillInOrder(const Value &like, size_t axis,
+                  const std::function<Value(const Index &step, const Value &filled)> &next) {
+  Builder &builder = like.builder();
+  auto turn = [&](const Dim &step, const Tensors &parts) {
+    Value line = next(step, Value::of(like.element, parts));
+    return builder.scatter(parts, line.shape(), [&](Indices i) {
+      return Builder::Update{insertAt(i, axis, step), line.at(i).parts()};
+    });
+  };
+  return Value::of(
+      like.element,
+      builder.forLoop(like.dim(axis), zeros(builder, like.element, like.shape()).parts, turn));
+}
+
+// Every case is turned into a lower triangle on the left, which forward substitution solves.
+Values triangularSolve(Node &node) {
+  Builder &builder = node.builder;
+  requireSameElement(node.tensor(0), node.tensor(1));
+  Value a = squareMatrices(node.tensor(0)), b = convert(node.tensor(1), a.element);
+  requireRank(b.parts[0], a.rank(), "the right-hand side");
+  std::string operation = node.attributes.text("transpose_a", "NO_TRANSPOSE");
+  bool onRight = !node.attributes.flag("left_side");
+  bool transposed = (operation != "NO_TRANSPOSE") != onRight;
+  bool isUpper = node.attributes.flag("lower") == transposed;
+  a = turned(a, {transposed, operation == "ADJOINT", isUpper, isUpper});
+  b = turned(b, {.transposed = onRight, .rowsReversed = isUpper});
+  size_t rowAxis = a.rank() - 2;
+  requireShape(b.parts[0], replaceAt(a.shape(), rowAxis + 1, b.dim(rowAxis + 1)),
+               "the right-hand side");
+  Shape line = dropAxes(b.shape(), {rowAxis});
+  Value x = fillInOrder(b, rowAxis, [&](const Index &row, const Value &solved) {
+    Value known = sum(builder, a.element, line, {row}, [&](Indices i, Indices k) {
+      return entry(a, i, row, k[0]) * entry(solved, i, k[0], i.back());
+    });
+    return generate(builder, a.element, line, [&](Indices i) {
+      Number rest = entry(b, i, row, i.back()) - known.at(i);
+      return node.attributes.flag("unit_diagonal") ? rest : rest / entry(a, i, row, row);
+    });
+  });
+  return {convert(turned(turned(x, {.rowsReversed = isUpper}), {onRight}), node.tensor(1).element)};
+}
+
+/// The other triangle of the result is zero.
+Values cholesky(Node &node) {
+  Builder &builder = node.builder;
+  bool isUpper = !node.attributes.flag("lower");
+  Value a = turned(squareMatrices(node.tensor(0)), {isUpper, isUpper});
+  size_t columnAxis = a.rank() - 1;
+  Shape line = takeFront(a.shape(), columnAxis);
+  Value factor = fillInOrder(a, columnAxis, [&](const Index &column, const Value &l) {
+    Value known = sum(builder, a.element, line, {column}, [&](Indices i, Indices k) {
+      return entry(l, i, i.back(), k[0]) * conjugate(entry(l, i, column, k[0]));
+    });
+    auto rest = [&](Indices i) { return entry(a, i, i.back(), column) - known.at(i); };
+    return generate(builder, a.element, line, [&](Indices i) {
+      Scalar pivot = sqrt(rest(replaceAt(i, i.size() - 1, column)).re);
+      Scalars parts = rest(i).parts();
+      for (Scalar &part : parts)
+        part = select(builder.holds({i.back() - column}), part / pivot, 0);
+      return Number::of(parts);
+    });
+  });
+  return {convert(turned(factor, {isUpper, isUpper}), node.tensor(0).element)};
+}
+
+constexpr Rule kRules[] = {
+    {"stablehlo.fft", fft},
+    {"stablehlo.triangular_solve", triangularSolve},
+    {"stablehlo.cholesky", cholesky},
+};
+
+} // namespace
+
+Rules linearAlgebraRules() { return kRules; }
+
+} // namespace tensmith::stablehlo

@@ -1,0 +1,93 @@
+#include "compiler/import/stablehlo/rules/Rules.h"
+
+namespace tensmith::stablehlo {
+namespace {
+
+/// Other names for ops that have a rule.
+constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
+    {"@mhlo.acos", "chlo.acos"},
+    {"@mhlo.acosh", "chlo.acosh"},
+    {"@mhlo.asin", "chlo.asin"},
+    {"@mhlo.asinh", "chlo.asinh"},
+    {"@mhlo.atanh", "chlo.atanh"},
+    {"@mhlo.cosh", "chlo.cosh"},
+    {"@mhlo.erf", "chlo.erf"},
+    {"@mhlo.sinh", "chlo.sinh"},
+    {"@mhlo.tan", "stablehlo.tan"},
+    {"chlo.broadcast_add", "stablehlo.add"},
+    {"chlo.broadcast_and", "stablehlo.and"},
+    {"chlo.broadcast_atan2", "stablehlo.atan2"},
+    {"chlo.broadcast_compare", "stablehlo.compare"},
+    {"chlo.broadcast_complex", "stablehlo.complex"},
+    {"chlo.broadcast_divide", "stablehlo.divide"},
+    {"chlo.broadcast_maximum", "stablehlo.maximum"},
+    {"chlo.broadcast_minimum", "stablehlo.minimum"},
+    {"chlo.broadcast_multiply", "stablehlo.multiply"},
+    {"chlo.broadcast_next_after", "chlo.next_after"},
+    {"chlo.broadcast_or", "stablehlo.or"},
+    {"chlo.broadcast_polygamma", "chlo.polygamma"},
+    {"chlo.broadcast_power", "stablehlo.power"},
+    {"chlo.broadcast_remainder", "stablehlo.remainder"},
+    {"chlo.broadcast_select", "stablehlo.select"},
+    {"chlo.broadcast_shift_left", "stablehlo.shift_left"},
+    {"chlo.broadcast_shift_right_arithmetic", "stablehlo.shift_right_arithmetic"},
+    {"chlo.broadcast_shift_right_logical", "stablehlo.shift_right_logical"},
+    {"chlo.broadcast_subtract", "stablehlo.subtract"},
+    {"chlo.broadcast_xor", "stablehlo.xor"},
+    {"chlo.broadcast_zeta", "chlo.zeta"},
+    {"chlo.tan", "stablehlo.tan"},
+    {"stablehlo.uniform_dequantize", "stablehlo.convert"},
+    {"stablehlo.uniform_quantize", "stablehlo.convert"},
+};
+
+/// Has one of the two.
+struct Entry {
+  const Rule *rule = nullptr;
+  const ElementwiseRule *elementwise = nullptr;
+};
+
+const std::map<std::string_view, Entry> &entries() {
+  static const auto table = [] {
+    std::map<std::string_view, Entry> byName;
+    for (Rules family : {checkRules(), contractionRules(), controlFlowRules(), indexingRules(),
+                         linearAlgebraRules(), normalizationRules(), randomRules(),
+                         reductionRules(), shapeRules(), sortRules()})
+      for (const Rule &rule : family)
+        byName[rule.name].rule = &rule;
+    for (const ElementwiseRule &rule : elementwiseRules())
+      byName[rule.name].elementwise = &rule;
+    for (auto [synonym, name] : kSynonyms)
+      byName[synonym] = byName.at(name);
+    return byName;
+  }();
+  return table;
+}
+
+} // namespace
+
+std::string ruleNameOf(const Op &op) {
+  return op.name == "stablehlo.custom_call" ? "@" + op.attributes.text("call_target_name", "")
+                                            : op.name;
+}
+
+bool isSupported(std::string_view name) { return entries().contains(name); }
+
+const ElementwiseRule *findElementwiseRule(std::string_view name) {
+  return isSupported(name) ? entries().at(name).elementwise : nullptr;
+}
+
+Values lower(std::string_view name, Node &node) {
+  if (!isSupported(name))
+    fail("the op is not supported here");
+  const Entry &entry = entries().at(name);
+  return entry.rule ? entry.rule->lower(node) : lowerElementwise(*entry.elementwise, node);
+}
+
+std::vector<std::string_view> supportedOps() {
+  std::vector<std::string_view> names;
+  for (const auto &[name, entry] : entries())
+    names.push_back(name);
+  return names;
+}
+
+} // namespace tensmith::stablehlo
