@@ -6,6 +6,8 @@ target_include_directories(tensmith_mlir SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} $
 target_link_libraries(tensmith_mlir INTERFACE MLIR LLVM fmt::fmt)
 # Assertions are off in the packaged libraries, and some of their classes change with NDEBUG.
 target_compile_definitions(tensmith_mlir INTERFACE NDEBUG)
+# libstdc++ 12 calls a function that it has itself deprecated, in std::stable_sort.
+target_compile_options(tensmith_mlir INTERFACE -Wno-deprecated-declarations)
 
 # MLIR's headers take ten times as long to parse as a pass takes to compile.
 file(CONFIGURE OUTPUT PrecompiledHeader.cpp CONTENT "")
@@ -48,3 +50,11 @@ add_subdirectory(import)
 add_subdirectory(host)
 add_subdirectory(package)
 add_subdirectory(codegen/math)
+add_subdirectory(optimize)
+add_subdirectory(plan)
+add_subdirectory(codegen/cpu)
+add_subdirectory(target)
+
+tensmith_mlir_library(tensmith_compiler
+  SOURCES Compiler.cpp Pipeline.cpp
+  LIBRARIES tensmith_import tensmith_optimize tensmith_package)

@@ -20,7 +20,7 @@ struct CompileOptions {
   std::vector<std::string> targets = {"cpu"};
   /// Fixes the shapes of inputs, by name. -1 leaves a dimension as the model has it.
   std::map<std::string, std::vector<int64_t>> inputShapes;
-  /// If set, receives the IR after each pass that changed it.
+  /// If set, receives the IR after each stage.
   std::string dumpDirectory;
   /// If set, told of each stage, and of the steps of a long one. Calls never overlap.
   std::function<void(std::string_view stage, size_t done, size_t total)> progress;

@@ -29,10 +29,6 @@ tensmith_unit_test(tools_values_test
           values/ReadValuesTest.cpp values/TensorTextTest.cpp
   LIBRARIES tensmith_values)
 
-if(NOT TARGET tensmith_runtime)
-  return()
-endif()
-
 # The commands, as functions of their options, for any front end.
 add_library(tensmith_commands STATIC
   commands/Benchmark.cpp
@@ -64,4 +60,7 @@ target_link_libraries(tensmith-runtime PRIVATE tensmith_command_line)
 if(TARGET tensmith_compiler)
   add_executable(tensmith Main.cpp)
   target_link_libraries(tensmith PRIVATE tensmith_command_line tensmith_compiler)
+
+  add_executable(tensmith-opt opt/Main.cpp)
+  target_link_libraries(tensmith-opt PRIVATE tensmith_compiler)
 endif()

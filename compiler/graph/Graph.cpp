@@ -129,6 +129,74 @@ bool usesIndex(Region &region, unsigned index) {
                       [&](IndexedOp op) { return usesIndex(op, index); });
 }
 
+bool isReshape(Operation *op) {
+  ReadOp read = viewedRead(op);
+  if (!read || !read.getGuards().empty())
+    return false;
+  auto view = cast<ComputeOp>(op);
+  Expr position = view.getDomain().simplify(linearize(indexRange(view.getRank()), view.getShape()));
+  return product(view.getShape()) == typeOf(read.getTensor()).getNumElements() &&
+         addressOf(read) == position;
+}
+
+std::vector<Operation *> graphOpsOf(func::FuncOp function) {
+  std::vector<Operation *> ops;
+  function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
+    ops.push_back(op);
+    return isa<ComputeOp>(op) ? WalkResult::skip() : WalkResult::advance();
+  });
+  return ops;
+}
+
+void walkExprs(Operation *op, function_ref<void(const Expr &)> visit) {
+  op->walk([&](Operation *inner) {
+    for (NamedAttribute attribute : inner->getAttrDictionary())
+      if (auto exprs = dyn_cast<ExprsAttr>(attribute.getValue()))
+        llvm::for_each(exprs.getValue(), visit);
+    for (Type type : inner->getResultTypes())
+      if (auto tensor = dyn_cast<TensorType>(type))
+        llvm::for_each(tensor.getShape(), visit);
+  });
+}
+
+unsigned EqualOps::getHashValue(const Operation *key) {
+  auto *op = const_cast<Operation *>(key);
+  auto hashOutside = [&](Value value) {
+    return op->isAncestor(value.getParentBlock()->getParentOp()) ? llvm::hash_code(0)
+                                                                 : hash_value(value);
+  };
+  llvm::hash_code hash(0);
+  op->walk([&](Operation *inner) {
+    hash = llvm::hash_combine(
+        hash, OperationEquivalence::computeHash(inner, hashOutside, OperationEquivalence::ignoreHashValue,
+                                                OperationEquivalence::IgnoreLocations));
+  });
+  return hash;
+}
+
+bool EqualOps::isEqual(const Operation *a, const Operation *b) {
+  auto isReal = [](const Operation *op) { return op != getEmptyKey() && op != getTombstoneKey(); };
+  return a == b || (isReal(a) && isReal(b) &&
+                    OperationEquivalence::isEquivalentTo(const_cast<Operation *>(a), const_cast<Operation *>(b), OperationEquivalence::IgnoreLocations));
+}
+
+std::optional<unsigned> queryIndexOf(AttentionOp op) {
+  std::optional<unsigned> longest;
+  for (auto [index, extent] : llvm::enumerate(op.getShape()))
+    if (usesIndex(op.getQuery(), index) && !usesIndex(op.getKey(), index) && !usesIndex(op.getValue(), index) &&
+        (!longest || estimate(extent) >= estimate(op.getShape()[*longest])))
+      longest = index;
+  return longest;
+}
+
+std::optional<unsigned> featureIndexOf(AttentionOp op) {
+  for (unsigned index = op.getShape().size(); index-- > 0;)
+    if (usesIndex(op.getValue(), index) && !usesIndex(op.getQuery(), index) && !usesIndex(op.getKey(), index) &&
+        !usesIndex(op.getScore(), index))
+      return index;
+  return std::nullopt;
+}
+
 std::string labelOf(Location location) {
   if (auto name = dyn_cast<NameLoc>(location))
     return name.getName().str();
@@ -140,10 +208,10 @@ std::string labelOf(Location location) {
   return label;
 }
 
-ArrayRef<char> bytesOf(ConstantOp constant) {
-  if (auto dense = dyn_cast<DenseElementsAttr>(constant.getValue()))
+ArrayRef<char> bytesOf(ElementsAttr value) {
+  if (auto dense = dyn_cast<DenseElementsAttr>(value))
     return dense.getRawData();
-  return cast<DenseResourceElementsAttr>(constant.getValue()).getData();
+  return cast<DenseResourceElementsAttr>(value).getData();
 }
 
 ConstantOp createConstant(OpBuilder &builder, Location location, TensorType type,
@@ -153,7 +221,9 @@ ConstantOp createConstant(OpBuilder &builder, Location location, TensorType type
   auto stored = RankedTensorType::get(
       llvm::map_to_vector(type.getShape(), [](const Expr &dim) { return dim.constantTerm(); }),
       element.isInteger(1) ? builder.getI8Type() : element);
-  if (bytes.size() <= kMaxDenseBytes)
+  // A dense splat would keep only one element.
+  int64_t size = type.getElementBytes();
+  if (std::ssize(bytes) == size || (!bytes.empty() && bytes.size() <= kMaxDenseBytes && bytes.drop_front(size) != bytes.drop_back(size)))
     return ConstantOp::create(builder, location, type,
                               DenseElementsAttr::getFromRawBuffer(stored, bytes));
   // Unique names spare MLIR a search for a free one, which is linear in their number.

@@ -48,11 +48,29 @@ Expr addressOf(ReadOp read);
 bool usesIndex(IndexedOp op, unsigned index);
 bool usesIndex(mlir::Region &region, unsigned index);
 
+inline bool isConstant(ReadOp read) { return read.getTensor().getDefiningOp<ConstantOp>() != nullptr; }
+/// Whether the op is a view that leaves every element at its address.
+bool isReshape(mlir::Operation *op);
+/// The ops on whole tensors, in program order: all but those inside compute ops.
+std::vector<mlir::Operation *> graphOpsOf(mlir::func::FuncOp function);
+/// Visits each expression of an op and its regions, those of its results' types included.
+void walkExprs(mlir::Operation *op, llvm::function_ref<void(const Expr &)> visit);
+/// Hashes and compares ops by what they compute, regions included.
+struct EqualOps : llvm::DenseMapInfo<mlir::Operation *> {
+  static unsigned getHashValue(const mlir::Operation *key);
+  static bool isEqual(const mlir::Operation *a, const mlir::Operation *b);
+};
+
+/// The index of an attention's result that only its queries and scores use, and the one that only
+/// its values use.
+std::optional<unsigned> queryIndexOf(AttentionOp op);
+std::optional<unsigned> featureIndexOf(AttentionOp op);
+
 /// The model's nodes that an op came from, for people to read.
 std::string labelOf(mlir::Location location);
 
-/// A constant's elements as stored: row-major, a byte for each bool. A splat has only one.
-llvm::ArrayRef<char> bytesOf(ConstantOp constant);
+/// A constant's elements as stored: row-major, a byte for each bool.
+llvm::ArrayRef<char> bytesOf(mlir::ElementsAttr value);
 /// A constant that refers to `bytes`, which stay valid for as long as `owner` lives.
 ConstantOp createConstant(mlir::OpBuilder &builder, mlir::Location location, TensorType type,
                           llvm::ArrayRef<char> bytes, std::shared_ptr<const void> owner);

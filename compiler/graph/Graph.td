@@ -175,11 +175,10 @@ def Graph_AttentionOp : Graph_ComputeOp<"attention"> {
 def Graph_WinogradOp : Graph_ComputeOp<"winograd"> {
   let summary = "a 3x3 convolution by Winograd's minimal filtering, in tiles of `tile` x `tile`";
   let description = [{
-    `shape` is [image, y, x, output channel] and `over` is [input channel, point]. `input` gives the
-    element at (image, y, x, input channel) of the padded input, where y and x run two past `shape`.
-    `filter` gives the transformed filter at (output channel, input channel, point).
+    `shape` is [image, y, x, output channel] and `over` is [input channel, point, input y, input x].
+    `input` gives an element of the padded input, and `filter` one of the transformed filter.
   }];
-  let arguments = !con(loops, (ins I64Attr:$tile));
+  let arguments = !con(loops, (ins I64Attr:$tile, I64Attr:$dilation));
   let regions = (region SizedRegion<1>:$input, SizedRegion<1>:$filter, SizedRegion<1>:$epilogue);
   let assemblyFormat = loopsFormat # "$input `filter` $filter `epilogue` $epilogue" # resultsFormat;
 }
@@ -223,7 +222,7 @@ def Graph_ConcatOp : Graph_Op<"concat", [Pure]> {
 }
 
 def Graph_RenameOp : Graph_Op<"rename", [Pure]> {
-  let summary = "the same tensor, under other expressions for dimensions of the same value";
+  let summary = "the same elements in the same order, under another shape";
   let arguments = (ins Graph_Tensor:$tensor);
   let results = (outs Graph_Tensor:$result);
   let assemblyFormat = "$tensor attr-dict `:` type($tensor) `to` type($result)";

@@ -27,20 +27,6 @@ unsigned intern(Values &table, Value value) {
 
 bool neverHolds(const Exprs &simplifiedGuards) { return simplifiedGuards == Exprs{-1}; }
 
-struct EquivalentOps : llvm::DenseMapInfo<Operation *> {
-  static unsigned getHashValue(Operation *op) {
-    return OperationEquivalence::computeHash(op, OperationEquivalence::directHashValue,
-                                             OperationEquivalence::ignoreHashValue,
-                                             OperationEquivalence::IgnoreLocations);
-  }
-  static bool isEqual(Operation *a, Operation *b) {
-    auto isReal = [](Operation *op) { return op != getEmptyKey() && op != getTombstoneKey(); };
-    return a == b ||
-           (isReal(a) && isReal(b) &&
-            OperationEquivalence::isEquivalentTo(a, b, OperationEquivalence::IgnoreLocations));
-  }
-};
-
 } // namespace
 
 template <typename OpType, typename... Leading>
@@ -167,7 +153,7 @@ Value createView(OpBuilder &builder, Location location, const Exprs &shape, Valu
   return createMap(builder, location, shape, fill).getResult(0);
 }
 
-ComputeOp withResults(ComputeOp op) {
+ComputeOp withResults(ComputeOp op, function_ref<void(ComputeOp)> redirect) {
   OperationState state(op->getLoc(), op->getName());
   state.addAttributes(op->getAttrDictionary().getValue());
   for (Type element : yieldedBy(op.getResultBlock()).getTypes())
@@ -175,6 +161,8 @@ ComputeOp withResults(ComputeOp op) {
   for (Region &region : op->getRegions())
     state.addRegion()->takeBody(region);
   Operation *replacement = OpBuilder(op).create(state);
+  if (redirect)
+    redirect(cast<ComputeOp>(replacement));
   op->erase();
   return cast<ComputeOp>(replacement);
 }
@@ -197,7 +185,7 @@ void reindex(ComputeOp op, const Exprs &shape, const Exprs &over, const Exprs &i
 }
 
 void tidy(Block &block) {
-  llvm::DenseSet<Operation *, EquivalentOps> seen;
+  llvm::DenseSet<Operation *, EqualOps> seen;
   for (Operation &op : block.without_terminator())
     if (op.getNumResults() > 0)
       if (auto [first, isNew] = seen.insert(&op); !isNew)

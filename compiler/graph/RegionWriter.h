@@ -65,8 +65,9 @@ OpType createShell(mlir::OpBuilder &builder, mlir::Location location, const Expr
   return OpType::create(builder, location, mlir::TypeRange(), mlir::ValueRange(), properties);
 }
 
-/// Replaces `op`, whose results must have no uses, by one with a result for each yielded value.
-ComputeOp withResults(ComputeOp op);
+/// Replaces `op` by one with a result for each yielded value. `redirect` sees the new op, and must
+/// take all uses away from the old one.
+ComputeOp withResults(ComputeOp op, llvm::function_ref<void(ComputeOp)> redirect = nullptr);
 /// Makes the last region pass its arguments on.
 void fillPlainEpilogue(ComputeOp op, mlir::TypeRange types);
 

@@ -43,7 +43,11 @@ public:
       TENSMITH_TRY(growScratch(launch.scratchBytes));
     Job job{kernels[launch.kernel], launch.buffers.data(), launch.scalars.data(),
             launch.tasks,           scratch.data(),        scratchStride};
-    if (launch.tasks == 1 || pool.workerCount() == 1) {
+    bool isInline = launch.tasks == 1 || pool.workerCount() == 1;
+    if (launch.scratchBytes > 0)
+      for (size_t worker = 0; worker < (isInline ? 1 : pool.workerCount()); ++worker)
+        std::memset(scratch.data() + worker * scratchStride, 0, sizeof(int64_t));
+    if (isInline) {
       job.run(0, job.tasks, 0);
       return {};
     }

@@ -1,0 +1,143 @@
+#include "compiler/Compiler.h"
+
+#include "compiler/Pipeline.h"
+#include "compiler/builder/BuilderState.h"
+#include "compiler/import/Import.h"
+#include "compiler/package/Package.h"
+#include "compiler/plan/Plan.h"
+
+#include "mlir/IR/Verifier.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace mlir;
+
+namespace tensmith {
+namespace {
+
+package::TensorInfo describe(const graph::Port &port, Type type, const std::vector<std::string> &symbols) {
+  package::TensorInfo info{port.name, port.type};
+  for (const Expr &dim : cast<graph::TensorType>(type).getShape()) {
+    std::optional<unsigned> symbol = dim.asVariable(AtomKind::Symbol);
+    if (dim.isConstant())
+      info.dims.emplace_back(dim.constantTerm());
+    else if (symbol && *symbol < symbols.size())
+      info.dims.emplace_back(package::Symbol{*symbol});
+    else
+      info.dims.emplace_back(dim.str(symbols));
+  }
+  return info;
+}
+
+package::Signature describe(func::FuncOp function) {
+  graph::Signature ports = graph::signatureOf(function);
+  package::Signature signature{function.getName().str(), {}, {}, ports.symbolNames};
+  for (auto [port, type] : llvm::zip(ports.inputs, function.getArgumentTypes()))
+    signature.inputs.push_back(describe(port, type, ports.symbolNames));
+  for (auto [port, type] : llvm::zip(ports.outputs, function.getResultTypes()))
+    signature.outputs.push_back(describe(port, type, ports.symbolNames));
+  return signature;
+}
+
+class Compilation {
+public:
+  explicit Compilation(const CompileOptions &options) : options(options) {
+    context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+      if (firstError.empty() && diagnostic.getSeverity() == DiagnosticSeverity::Error)
+        firstError = diagnostic.str();
+    });
+  }
+
+  void run(const std::string &modelPath, const ByteSink &sink) {
+    // A misspelled target should not have to wait for the import.
+    std::vector<std::unique_ptr<Target>> targets;
+    for (const std::string &name : options.targets)
+      targets.push_back(createTarget(name));
+
+    report("import");
+    OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
+    tensmith::Builder::State state(*module);
+    tensmith::Builder builder(state);
+    importModel(modelPath, options, builder);
+    finishStage("import", *module);
+    for (auto function : module->getOps<func::FuncOp>())
+      output.functions.push_back(describe(function));
+    runPasses(commonPasses(), *module);
+
+    for (const std::unique_ptr<Target> &target : targets) {
+      OwningOpRef<ModuleOp> own = module->clone();
+      runPasses(passesFor(*target), *own);
+      for (const std::unique_ptr<Backend> &backend : target->createBackends())
+        addVariant(*own, *backend);
+    }
+    report("write");
+    package::writeModule(output, sink);
+  }
+
+private:
+  void report(std::string_view stage, size_t done = 0, size_t total = 0) const {
+    if (options.progress)
+      options.progress(stage, done, total);
+  }
+
+  void runPasses(const std::vector<GraphPass> &passes, ModuleOp module) {
+    for (const GraphPass &pass : passes) {
+      report(pass.name);
+      for (auto function : module.getOps<func::FuncOp>())
+        pass.run(function);
+      finishStage(pass.name, module);
+    }
+  }
+
+  void addVariant(ModuleOp module, Backend &backend) {
+    report("plan");
+    Plan planned = plan(module, backend);
+    finishStage("host", *planned.host);
+    finishStage("kernels", *planned.kernels);
+    dump("codegen", [&](raw_ostream &file) { backend.dump(file); });
+    auto [target, device, features] = backend.describe();
+    package::Variant &variant = output.variants.emplace_back(target, device, features, *planned.host);
+    variant.executable = backend.link([&](size_t done, size_t total) { report("kernels", done, total); });
+    for (auto kernel : planned.kernels->getOps<func::FuncOp>())
+      variant.kernelNames.push_back(kernel.getName().str());
+    variant.arenaSize = planned.arenaSize;
+    hostPrograms.push_back(std::move(planned.host));
+  }
+
+  /// LLVM's assertions are off, so a broken invariant would otherwise become a wrong number.
+  void finishStage(std::string_view name, ModuleOp module) {
+    constexpr int64_t kShownElements = 64;
+    dump(name, [&](raw_ostream &file) {
+      module.print(file, OpPrintingFlags().elideLargeElementsAttrs(kShownElements).elideLargeResourceString(0));
+    });
+    if (failed(verify(module)))
+      throw CompileError(fmt::format("internal error: invalid IR after {}: {}", name, firstError));
+  }
+
+  void dump(std::string_view name, function_ref<void(raw_ostream &)> print) {
+    if (options.dumpDirectory.empty())
+      return;
+    std::string path = fmt::format("{}/{:02}-{}.mlir", options.dumpDirectory, dumpCount++, name);
+    (void)llvm::sys::fs::create_directories(options.dumpDirectory);
+    llvm::Error error = llvm::writeToOutput(path, [&](raw_ostream &file) {
+      print(file);
+      return llvm::Error::success();
+    });
+    if (error)
+      throw CompileError("cannot write " + llvm::toString(std::move(error)));
+  }
+
+  const CompileOptions &options;
+  MLIRContext context;
+  std::string firstError;
+  unsigned dumpCount = 0;
+  std::vector<OwningOpRef<ModuleOp>> hostPrograms;
+  package::Package output;
+};
+
+} // namespace
+
+void compileFile(const std::string &modelPath, const CompileOptions &options, const ByteSink &sink) {
+  Compilation(options).run(modelPath, sink);
+}
+
+} // namespace tensmith

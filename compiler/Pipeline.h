@@ -1,0 +1,21 @@
+#pragma once
+
+#include "compiler/target/Target.h"
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+namespace tensmith {
+
+struct GraphPass {
+  std::string_view name;
+  std::function<void(mlir::func::FuncOp)> run;
+};
+
+/// From an imported graph to the one at which the targets part ways.
+std::vector<GraphPass> commonPasses();
+/// From there to a graph that can be planned.
+std::vector<GraphPass> passesFor(const Target &target);
+
+} // namespace tensmith

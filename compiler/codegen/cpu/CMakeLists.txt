@@ -1,0 +1,13 @@
+tensmith_mlir_library(tensmith_codegen_cpu
+  SOURCES
+    Attention.cpp
+    Contraction.cpp
+    Evaluate.cpp
+    KernelWriter.cpp
+    Nest.cpp
+    Ordered.cpp
+    Reduction.cpp
+    Templates.cpp
+    Tile.cpp
+    Winograd.cpp
+  LIBRARIES tensmith_graph)

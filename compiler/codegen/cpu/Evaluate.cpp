@@ -1,0 +1,93 @@
+// Emits a region's scalar ops in a kernel, widened to vectors where their operands are.
+#include "compiler/codegen/cpu/KernelWriter.h"
+
+using namespace mlir;
+using namespace tensmith::graph;
+
+namespace tensmith::cpu {
+namespace {
+
+class Evaluator {
+public:
+  Evaluator(KernelWriter &writer, const Exprs &indices, const Exprs &guards, const Assumption &assumed)
+      : writer(writer), ir(writer.ir), indices(indices), outerGuards(guards), assumed(assumed) {}
+
+  Values run(Block &block, ValueRange arguments) {
+    values.map(block.getArguments(), arguments);
+    for (Operation &op : block.without_terminator()) {
+      auto indexed = dyn_cast<IndexedOp>(op);
+      if (Value result = indexed ? emitIndexed(indexed) : emitArithmetic(op))
+        values.map(op.getResult(0), result);
+    }
+    return llvm::map_to_vector(yieldedBy(block), [&](Value value) { return values.lookup(value); });
+  }
+
+private:
+  Value emitIndexed(IndexedOp op) {
+    // Operands are numbered for each op, so their values must not outlast it.
+    std::optional<IndexEmitter::Scope> scope;
+    if (!op.getDynamic().empty())
+      scope.emplace(writer);
+    for (auto [id, operand] : llvm::enumerate(op.getDynamic()))
+      writer.bind(Expr::operand(id), values.lookup(operand));
+
+    Exprs guards;
+    for (const Expr &guard : op.getGuards()) {
+      if (!llvm::is_contained(assumed.guards, guard))
+        guards.push_back(guard.substituteIndices(indices));
+      else if (!assumed.hold)
+        guards.emplace_back(-1);
+    }
+    if (isa<HoldsOp>(op))
+      return writer.holds(writer.domain.simplifyGuards(guards));
+    Expr address = op.getIndices().front().substituteIndices(indices);
+    llvm::append_range(guards, outerGuards);
+    if (auto read = dyn_cast<ReadOp>(*op))
+      return writer.load(writer.bufferOf(read.getTensor()), address, guards);
+    if (auto write = dyn_cast<WriteOp>(*op)) {
+      writer.store(values.lookup(write.getValue()), writer.bufferOf(write.getTensor()), address, guards);
+      return {};
+    }
+    return writer.valueOf(writer.domain.simplify(address));
+  }
+
+  Value emitArithmetic(Operation &op) {
+    Values operands = llvm::map_to_vector(op.getOperands(), [&](Value value) { return values.lookup(value); });
+    writer.broadcastAlike(operands);
+    if (isa<arith::MaximumFOp, arith::MinimumFOp>(op))
+      if (Value clamped = clampToConstant(op, operands))
+        return clamped;
+    Operation *copy = ir.clone(op);
+    copy->setOperands(operands);
+    if (auto vector = operands.empty() ? nullptr : dyn_cast<VectorType>(operands.front().getType()))
+      copy->getResult(0).setType(vector.clone(op.getResult(0).getType()));
+    return copy->getResult(0);
+  }
+
+  /// One instruction, where the general form needs five for NaN and the sign of zero. A NaN still
+  /// passes through.
+  Value clampToConstant(Operation &op, Values operands) {
+    APFloat bound(0.0);
+    if (matchPattern(operands[0], m_ConstantFloat(&bound)))
+      std::swap(operands[0], operands[1]);
+    if (!matchPattern(operands[1], m_ConstantFloat(&bound)) || bound.isNaN())
+      return {};
+    auto order = isa<arith::MaximumFOp>(op) ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT;
+    return arith::SelectOp::create(ir, arith::CmpFOp::create(ir, order, operands[1], operands[0]), operands[1], operands[0]);
+  }
+
+  KernelWriter &writer;
+  ImplicitLocOpBuilder &ir;
+  const Exprs &indices, &outerGuards;
+  const Assumption &assumed;
+  IRMapping values;
+};
+
+} // namespace
+
+Values evaluate(KernelWriter &writer, Region &region, const Exprs &indices, ValueRange arguments,
+                const Exprs &guards, const Assumption &assumed) {
+  return Evaluator(writer, indices, guards, assumed).run(region.front(), arguments);
+}
+
+} // namespace tensmith::cpu

@@ -1,0 +1,325 @@
+#include "compiler/codegen/cpu/KernelWriter.h"
+
+#include "format/KernelAbi.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace tensmith::cpu {
+namespace {
+
+enum Argument : uint8_t { kBuffers, kScalars, kBegin, kEnd, kScratch };
+
+/// A bool takes a byte.
+Type storedTypeOf(Type element) { return element.isInteger(1) ? IntegerType::get(element.getContext(), 8) : element; }
+
+Type vectorOf(Type element, int64_t width) { return width == 1 ? element : VectorType::get(width, element); }
+
+int64_t widthOf(Value value) {
+  auto vector = dyn_cast<VectorType>(value.getType());
+  return vector ? vector.getNumElements() : 1;
+}
+
+bool neverHold(const Exprs &simplified) { return simplified == Exprs{-1}; }
+
+} // namespace
+
+KernelWriter::KernelWriter(ImplicitLocOpBuilder &ir, const Kernel &kernel, const Machine &machine)
+    : IndexEmitter(ir, Division::UnsignedWhereProved), machine(machine) {
+  func::FuncOp source = kernel.function;
+  Type pointer = LLVM::LLVMPointerType::get(ir.getContext()), i64 = ir.getI64Type();
+  auto zerosType = LLVM::LLVMArrayType::get(ir.getI8Type(), kZeroBytes);
+  zeros = LLVM::GlobalOp::create(ir, zerosType, false, LLVM::Linkage::Common, "tensmith_zeros",
+                                 LLVM::ZeroAttr::get(ir.getContext()), kBufferAlignment);
+  zeros.setVisibility_(LLVM::Visibility::Hidden);
+  function = LLVM::LLVMFuncOp::create(
+      ir, source.getName(),
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(ir.getContext()), {pointer, pointer, i64, i64, pointer}));
+  ir.setInsertionPointToEnd(function.addEntryBlock(ir));
+
+  for (auto [position, symbol] : llvm::enumerate(kernel.symbols))
+    bind(Expr::symbol(symbol), loadVector({function.getArgument(kScalars), i64}, int64_t(position), 1));
+  for (BlockArgument argument : source.getArguments()) {
+    graph::TensorType type = graph::typeOf(argument);
+    if (argument.getArgNumber() + kernel.rowBuffers >= source.getNumArguments()) {
+      buffers[argument] = allocate(type.getElementType(), type.getNumElements());
+      continue;
+    }
+    Value slot = LLVM::GEPOp::create(ir, pointer, pointer, function.getArgument(kBuffers),
+                                     ArrayRef<LLVM::GEPArg>{int32_t(argument.getArgNumber())});
+    buffers[argument] = {LLVM::LoadOp::create(ir, pointer, slot), type.getElementType()};
+  }
+}
+
+Schedule KernelWriter::finish() {
+  LLVM::ReturnOp::create(ir, ValueRange());
+  return schedule;
+}
+
+Values KernelWriter::loop(const Expr &count, ValueRange initial, Body body) {
+  Expr extent = domain.simplify(count);
+  if (extent.constant().value_or(1) <= 0)
+    return initial;
+  if (extent == 1)
+    return body(0, initial);
+  Values bounds = {valueOf(0), valueOf(extent), valueOf(1)};
+  auto op = scf::ForOp::create(ir, bounds[0], bounds[1], bounds[2], initial, [](OpBuilder &, Location, Value, ValueRange) {});
+  OpBuilder::InsertionGuard position(ir);
+  Scope scope(*this);
+  ir.setInsertionPointToEnd(op.getBody());
+  scf::YieldOp::create(ir, body(let(op.getInductionVar(), extent), op.getRegionIterArgs()));
+  return op.getResults();
+}
+
+void KernelWriter::loop(const Expr &count, function_ref<void(const Expr &)> body) {
+  loop(count, {}, [&](const Expr &index, ValueRange) {
+    body(index);
+    return Values();
+  });
+}
+
+Values KernelWriter::loops(const Exprs &counts, ValueRange initial,
+                           function_ref<Values(const Exprs &, ValueRange)> body) {
+  Exprs indices(counts.size());
+  std::function<Values(size_t, ValueRange)> nest = [&](size_t depth, ValueRange carried) {
+    if (depth == counts.size())
+      return body(indices, carried);
+    return loop(counts[depth], carried, [&](const Expr &index, ValueRange inner) {
+      indices[depth] = index;
+      return nest(depth + 1, inner);
+    });
+  };
+  return nest(0, initial);
+}
+
+Values KernelWriter::branch(const Exprs &guards, function_ref<Values()> taken, function_ref<Values()> otherwise) {
+  Exprs open = domain.simplifyGuards(guards);
+  if (open.empty() || neverHold(open))
+    return open.empty() ? taken() : otherwise();
+  return branch(holds(open), taken, otherwise);
+}
+
+Values KernelWriter::branch(Value condition, function_ref<Values()> taken, function_ref<Values()> otherwise) {
+  OperationState state(ir.getLoc(), scf::IfOp::getOperationName(), condition, {});
+  for (function_ref<Values()> body : {taken, otherwise}) {
+    OpBuilder::InsertionGuard position(ir);
+    Scope scope(*this);
+    ir.createBlock(state.addRegion());
+    state.types = llvm::to_vector(scf::YieldOp::create(ir, body()).getOperandTypes());
+  }
+  return ir.create(state)->getResults();
+}
+
+void KernelWriter::when(const Exprs &guards, function_ref<void()> taken, function_ref<void()> otherwise) {
+  auto run = [](function_ref<void()> body) {
+    if (body)
+      body();
+    return Values();
+  };
+  branch(guards, [&] { return run(taken); }, [&] { return run(otherwise); });
+}
+
+void KernelWriter::forEachTask(const Exprs &counts, function_ref<void(const Exprs &)> body) {
+  schedule.tasks = product(counts);
+  if (schedule.tasks == 0)
+    return;
+  auto op = scf::ForOp::create(ir, function.getArgument(kBegin), function.getArgument(kEnd), valueOf(1));
+  OpBuilder::InsertionGuard position(ir);
+  Scope scope(*this);
+  ir.setInsertionPointToStart(op.getBody());
+  Exprs coordinates = delinearize(let(op.getInductionVar(), schedule.tasks), counts);
+  for (auto [coordinate, count] : llvm::zip(coordinates, counts))
+    coordinate = let(coordinate, count);
+  body(coordinates);
+}
+
+void KernelWriter::stageOnce(const Expr &key, function_ref<void()> fill) {
+  Pointer stamp{function.getArgument(kScratch), ir.getI64Type()};
+  Value wanted = valueOf(domain.simplify(key + 1));
+  auto refill = [&] {
+    fill();
+    storeVector(wanted, stamp, 0);
+    return Values();
+  };
+  branch(binary<arith::CmpIOp>(loadVector(stamp, 0, 1), wanted, arith::CmpIPredicate::ne), refill, [] { return Values(); });
+}
+
+Expr KernelWriter::let(const Expr &value, const Expr &bound) {
+  Expr simplified = domain.simplify(value);
+  if (simplified.isConstant() || bound == 1)
+    return bound == 1 ? Expr(0) : simplified;
+  return let(valueOf(simplified), bound);
+}
+
+Expr KernelWriter::let(Value value, const Expr &bound) {
+  Expr index = domain.add(bound);
+  bind(index, value);
+  return index;
+}
+
+Values KernelWriter::withLanes(int64_t width, function_ref<Values(const Expr &)> body) {
+  if (width == 1)
+    return body(0);
+  Scope scope(*this);
+  llvm::SaveAndRestore<std::optional<unsigned>> current(lane, domain.size());
+  llvm::SaveAndRestore count(laneCount, width);
+  auto iota = DenseIntElementsAttr::get(VectorType::get(width, ir.getI64Type()), llvm::to_vector(llvm::seq(width)));
+  return body(let(arith::ConstantOp::create(ir, iota), width));
+}
+
+void KernelWriter::vectorLoop(const Expr &count, int64_t width, function_ref<void(const Expr &)> body) {
+  Expr start = 0, left = domain.simplify(count);
+  while (left != 0) {
+    if (left.isConstant())
+      width = std::clamp<int64_t>(left.constantTerm(), 1, width);
+    Expr steps = domain.simplify(floorDiv(left, width));
+    loop(steps, [&](const Expr &step) {
+      withLanes(width, [&](const Expr &offset) {
+        body(start + step * width + offset);
+        return Values();
+      });
+    });
+    start += steps * width;
+    left = domain.simplify(mod(left, width));
+    // A known remainder takes one vector of its own width, which needs no mask.
+    if (!left.isConstant())
+      width = width > machine.lanes() ? machine.lanes() : 1;
+  }
+}
+
+Value KernelWriter::splat(Value value, int64_t width) {
+  if (widthOf(value) == width)
+    return value;
+  return ir.createOrFold<vector::BroadcastOp>(vectorOf(value.getType(), width), value);
+}
+
+Value KernelWriter::constant(Type element, double value, int64_t width) {
+  TypedAttr scalar = isa<FloatType>(element) ? TypedAttr(ir.getFloatAttr(element, value))
+                                             : ir.getIntegerAttr(element, int64_t(value));
+  return splat(arith::ConstantOp::create(ir, scalar), width);
+}
+
+Value KernelWriter::multiplyAdd(Value a, Value b, Value c) {
+  std::array operands = {a, b, c};
+  broadcastAlike(operands);
+  if (!isa<FloatType>(getElementTypeOrSelf(c)))
+    return binary<arith::AddIOp>(binary<arith::MulIOp>(a, b), c);
+  if (!machine.hasFma)
+    return binary<arith::AddFOp>(binary<arith::MulFOp>(a, b), c);
+  return math::FmaOp::create(ir, operands[0], operands[1], operands[2]);
+}
+
+Pointer KernelWriter::allocate(Type element, const Expr &count) {
+  // The first line is for stageOnce.
+  Expr offset = schedule.scratchBytes == 0 ? int64_t(kBufferAlignment) : schedule.scratchBytes;
+  schedule.scratchBytes = offset + roundUp(count * bytesOf(element), int64_t(kBufferAlignment));
+  return {advance({function.getArgument(kScratch), ir.getI8Type()}, offset).address, element};
+}
+
+Pointer KernelWriter::advance(Pointer pointer, const Expr &offset) {
+  Expr simplified = domain.simplify(offset);
+  // Accesses that differ by a constant then share a register.
+  for (const Expr &part : {simplified - simplified.constantTerm(), Expr(simplified.constantTerm())})
+    if (part != 0)
+      pointer.address = addressesOf(pointer, valueOf(part));
+  return pointer;
+}
+
+Value KernelWriter::addressesOf(Pointer pointer, Value index) {
+  return LLVM::GEPOp::create(ir, vectorOf(pointer.address.getType(), widthOf(index)),
+                             ir.getIntegerType(8 * bytesOf(pointer.element)), pointer.address, ValueRange{index});
+}
+
+Pointer KernelWriter::orZeros(Pointer pointer, const Exprs &guards) {
+  Exprs open = domain.simplifyGuards(guards);
+  if (!open.empty())
+    pointer.address = LLVM::SelectOp::create(ir, holds(open), pointer.address, LLVM::AddressOfOp::create(ir, zeros));
+  return pointer;
+}
+
+bool KernelWriter::isUniform(const Expr &expr) {
+  bool varies = lane && expr.usesIndex(*lane);
+  expr.walk([&](const Atom &atom) { varies |= atom.kind == AtomKind::Operand && widthOf(valueOf(Expr(atom))) > 1; });
+  return !varies;
+}
+
+bool KernelWriter::isContiguous(const Expr &offset) { return lane && isUniform(offset - Expr::index(*lane)); }
+
+Value KernelWriter::fromStored(Value value, Type element) {
+  if (!element.isInteger(1))
+    return value;
+  return binary<arith::CmpIOp>(value, constant(ir.getI8Type(), 0), arith::CmpIPredicate::ne);
+}
+
+Value KernelWriter::toStored(Value value) {
+  if (!getElementTypeOrSelf(value).isInteger(1))
+    return value;
+  return arith::ExtUIOp::create(ir, vectorOf(ir.getI8Type(), widthOf(value)), value);
+}
+
+Value KernelWriter::loadVector(Pointer pointer, const Expr &offset, int64_t width) {
+  // Weights that are folded at compile time lie in the model's file, at any alignment.
+  return fromStored(LLVM::LoadOp::create(ir, vectorOf(storedTypeOf(pointer.element), width),
+                                         advance(pointer, offset).address, 1),
+                    pointer.element);
+}
+
+void KernelWriter::storeVector(Value value, Pointer pointer, const Expr &offset) {
+  Value stored = toStored(value);
+  LLVM::StoreOp::create(ir, stored, advance(pointer, offset).address, bytesOf(pointer.element));
+}
+
+Value KernelWriter::load(Pointer pointer, const Expr &offset, const Exprs &guards) {
+  Exprs open = domain.simplifyGuards(guards);
+  if (neverHold(open))
+    return constant(pointer.element, 0);
+  Expr address = domain.simplify(offset);
+  bool sameGuards = llvm::all_of(open, [&](const Expr &guard) { return isUniform(guard); });
+  if (sameGuards && isUniform(address))
+    return loadVector(orZeros(advance(pointer, address), open), 0, 1);
+  if (sameGuards && isContiguous(address))
+    return loadVector(orZeros(advance(pointer, address - Expr::index(*lane)), open), 0, laneCount);
+
+  Type type = vectorOf(storedTypeOf(pointer.element), laneCount);
+  Value mask = splat(holds(open), laneCount), zero = constant(storedTypeOf(pointer.element), 0, laneCount);
+  if (isContiguous(address)) {
+    Value first = advance(pointer, address - Expr::index(*lane)).address;
+    return fromStored(LLVM::MaskedLoadOp::create(ir, type, first, mask, zero, 1), pointer.element);
+  }
+  // Plain loads beat a gather instruction where the addresses need no vector arithmetic.
+  std::optional<Expr> stride = address.strideOf(*lane);
+  if (stride && open.empty() && isUniform(*stride) && isUniform(address - *stride * Expr::index(*lane))) {
+    Values elements;
+    for (int64_t n = 0; n < laneCount; ++n)
+      elements.push_back(loadVector(pointer, address.substitute(AtomKind::Index, *lane, n), 1));
+    return vector::FromElementsOp::create(ir, vectorOf(pointer.element, laneCount), elements);
+  }
+  Value addresses = addressesOf(pointer, splat(valueOf(address), laneCount));
+  return fromStored(LLVM::masked_gather::create(ir, type, addresses, mask, ValueRange{zero}, 1), pointer.element);
+}
+
+void KernelWriter::store(Value value, Pointer pointer, const Expr &offset, const Exprs &guards) {
+  Expr address = domain.simplify(offset);
+  Exprs uniform, varying;
+  for (const Expr &guard : domain.simplifyGuards(guards))
+    (isUniform(guard) ? uniform : varying).push_back(guard);
+  when(uniform, [&] {
+    if (!lane)
+      return storeVector(value, pointer, address);
+    Value all = splat(value, laneCount);
+    if (varying.empty() && isContiguous(address))
+      return storeVector(all, pointer, address - Expr::index(*lane));
+    Value stored = toStored(all), mask = splat(holds(varying), laneCount);
+    Value addresses = addressesOf(pointer, splat(valueOf(address), laneCount));
+    LLVM::masked_scatter::create(ir, stored, addresses, mask, bytesOf(pointer.element));
+  });
+}
+
+void KernelWriter::prefetchToL2(Pointer pointer, const Expr &offset) {
+  constexpr uint32_t kRead = 0, kSecondLevel = 2, kData = 1;
+  LLVM::Prefetch::create(ir, advance(pointer, offset).address, kRead, kSecondLevel, kData);
+}
+
+} // namespace tensmith::cpu

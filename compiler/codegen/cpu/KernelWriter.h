@@ -1,0 +1,110 @@
+// The vocabulary of the CPU templates: loops, tasks, scratch memory, loads and stores.
+//
+// Loop counters are indices of one growing Domain, so every address is simplified with their ranges
+// before it becomes arithmetic, and a guard that the loops already ensure costs nothing.
+#pragma once
+
+#include "compiler/codegen/cpu/Machine.h"
+#include "compiler/graph/IndexEmitter.h"
+#include "compiler/target/Target.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace tensmith::cpu {
+
+/// An array in memory.
+struct Pointer {
+  mlir::Value address;
+  mlir::Type element;
+};
+
+class KernelWriter : public graph::IndexEmitter {
+public:
+  /// Starts the kernel's function, with the ABI of format/KernelAbi.h, where `ir` is in a module.
+  KernelWriter(mlir::ImplicitLocOpBuilder &ir, const Kernel &kernel, const Machine &machine);
+  Schedule finish();
+
+  // Control.
+
+  using Body = llvm::function_ref<Values(const Expr &, mlir::ValueRange carried)>;
+  Values loop(const Expr &count, mlir::ValueRange initial, Body body);
+  void loop(const Expr &count, llvm::function_ref<void(const Expr &)> body);
+  /// Nested loops, the first outermost.
+  Values loops(const Exprs &counts, mlir::ValueRange initial,
+               llvm::function_ref<Values(const Exprs &, mlir::ValueRange)> body);
+  /// Takes the first branch if no guard is negative.
+  Values branch(const Exprs &guards, llvm::function_ref<Values()> taken, llvm::function_ref<Values()> otherwise);
+  Values branch(mlir::Value condition, llvm::function_ref<Values()> taken, llvm::function_ref<Values()> otherwise);
+  void when(const Exprs &guards, llvm::function_ref<void()> taken, llvm::function_ref<void()> otherwise = nullptr);
+  /// Declares the kernel's tasks, and loops over those of this call. The last count runs fastest.
+  void forEachTask(const Exprs &counts, llvm::function_ref<void(const Exprs &)> body);
+  /// Runs `fill` unless this worker's last task had the same `key`, and so has done it already.
+  void stageOnce(const Expr &key, llvm::function_ref<void()> fill);
+  /// A new index for a value known to be in `[0, bound)`.
+  Expr let(const Expr &value, const Expr &bound);
+  Expr let(mlir::Value value, const Expr &bound);
+
+  // Vectors. There is at most one lane index at a time.
+
+  /// Gives `body` an index that counts the lanes of a vector.
+  Values withLanes(int64_t width, llvm::function_ref<Values(const Expr &lane)> body);
+  /// Covers `[0, count)` with vectors of `width`, and then narrower ones.
+  void vectorLoop(const Expr &count, int64_t width, llvm::function_ref<void(const Expr &)> body);
+  int64_t lanesInUse() const { return laneCount; }
+  /// `value` in every lane.
+  mlir::Value splat(mlir::Value value, int64_t width);
+  mlir::Value constant(mlir::Type element, double value, int64_t width = 1);
+  mlir::Value multiplyAdd(mlir::Value a, mlir::Value b, mlir::Value c);
+
+  // Memory. An offset that uses the lane index makes an access a vector's.
+
+  /// From the worker's scratch memory. `count` uses no index.
+  Pointer allocate(mlir::Type element, const Expr &count);
+  Pointer bufferOf(mlir::Value argument) const { return buffers.at(argument); }
+  Pointer advance(Pointer pointer, const Expr &offset);
+  /// `pointer`, or up to kZeroBytes of zeros if a guard is negative.
+  Pointer orZeros(Pointer pointer, const Exprs &guards);
+  static constexpr int64_t kZeroBytes = 8192;
+  mlir::Value load(Pointer pointer, const Expr &offset, const Exprs &guards = {});
+  void store(mlir::Value value, Pointer pointer, const Expr &offset, const Exprs &guards = {});
+  /// Consecutive elements, whatever the lane index.
+  mlir::Value loadVector(Pointer pointer, const Expr &offset, int64_t width);
+  void storeVector(mlir::Value value, Pointer pointer, const Expr &offset);
+  void prefetchToL2(Pointer pointer, const Expr &offset);
+
+  bool isUniform(const Expr &expr);
+
+  const Machine &machine;
+
+private:
+  mlir::Value addressesOf(Pointer pointer, mlir::Value index);
+  bool isContiguous(const Expr &offset);
+  mlir::Value fromStored(mlir::Value value, mlir::Type element);
+  mlir::Value toStored(mlir::Value value);
+
+  mlir::LLVM::LLVMFuncOp function;
+  mlir::LLVM::GlobalOp zeros;
+  llvm::DenseMap<mlir::Value, Pointer> buffers;
+  Schedule schedule;
+  std::optional<unsigned> lane;
+  int64_t laneCount = 1;
+};
+
+/// Guards of a region's ops, as written there, that the surrounding code has already tested.
+struct Assumption {
+  Exprs guards;
+  bool hold = true;
+};
+
+/// Emits the scalar ops of `region` at `indices`, on vectors where a value differs between lanes.
+/// It reads and writes nothing where one of `guards` is negative.
+Values evaluate(KernelWriter &writer, mlir::Region &region, const Exprs &indices,
+                mlir::ValueRange arguments = {}, const Exprs &guards = {}, const Assumption &assumed = {});
+
+inline int64_t bytesOf(mlir::Type element) { return (element.getIntOrFloatBitWidth() + 7) / 8; }
+/// For cost models.
+inline int64_t typical(const Expr &size) {
+  return std::max<int64_t>(int64_t(std::min(estimate(size), 0x1p40)), 1);
+}
+
+} // namespace tensmith::cpu

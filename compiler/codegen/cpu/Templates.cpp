@@ -1,0 +1,51 @@
+#include "compiler/codegen/cpu/Templates.h"
+
+#include "compiler/codegen/cpu/Nest.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace tensmith::graph;
+
+namespace tensmith::cpu {
+namespace {
+
+void emitRows(KernelWriter &writer, ArrayRef<ComputeOp> stages) {
+  Expr rows = ComputeOp(stages.front()).getShape().front();
+  double work = 0;
+  for (ComputeOp stage : stages)
+    work += workOf(stage) * double(typical(product(stage.getShape()))) / double(typical(rows));
+  forEachBox(writer, {rows}, work, std::nullopt, [&](const Box &box) {
+    forEachPoint(writer, box, std::nullopt, [&](const Exprs &row) {
+      for (Operation *stage : stages)
+        if (auto map = dyn_cast<MapOp>(stage))
+          emitMap(writer, map, row.front());
+        else
+          emitReduction(writer, cast<ReduceOp>(stage), row.front());
+    });
+  });
+}
+
+} // namespace
+
+Schedule emitKernel(const Kernel &kernel, const Machine &machine, ModuleOp module) {
+  module.getContext()->loadDialect<LLVM::LLVMDialect, vector::VectorDialect>();
+  auto ir = ImplicitLocOpBuilder::atBlockEnd(UnknownLoc::get(module.getContext()), module.getBody());
+  KernelWriter writer(ir, kernel, machine);
+  auto stages = llvm::to_vector(func::FuncOp(kernel.function).getOps<ComputeOp>());
+  if (stages.size() > 1)
+    emitRows(writer, stages);
+  else
+    llvm::TypeSwitch<Operation *>(stages.front())
+        .Case([&](MapOp op) { emitMap(writer, op); })
+        .Case([&](ReduceOp op) { emitReduction(writer, op); })
+        .Case([&](ContractOp op) { emitContraction(writer, op); })
+        .Case([&](AttentionOp op) { emitAttention(writer, op); })
+        .Case([&](WinogradOp op) { emitWinograd(writer, op); })
+        .Case([&](ScanOp op) { emitScan(writer, op); })
+        .Case([&](SortOp op) { emitSort(writer, op); })
+        .Case([&](ScatterOp op) { emitScatter(writer, op); });
+  return writer.finish();
+}
+
+} // namespace tensmith::cpu

@@ -1,0 +1,60 @@
+// The register tile under every product: contraction, attention and Winograd.
+#pragma once
+
+#include "compiler/codegen/cpu/KernelWriter.h"
+
+namespace tensmith::cpu {
+
+/// `rows` x `vectors` accumulators, in row-major order.
+struct Tile {
+  int64_t rows, vectors, lanes;
+
+  int64_t columns() const { return vectors * lanes; }
+};
+
+/// The tile that covers a product of this size in the fewest cycles.
+Tile chooseTile(const Machine &machine, const Expr &rows, const Expr &columns, int64_t elementBytes = 4);
+
+/// Covers rows with tiles of the full height and of one row less, so that none is nearly empty.
+class RowTiles {
+public:
+  RowTiles(const Expr &rows, int64_t height);
+
+  const Expr &count() const { return tiles; }
+  Expr start(const Expr &tile) const { return tile * (height - 1) + min(tile, tall); }
+  /// Emits `body` for each height that the tile may have. It runs past the last row only if their
+  /// number is not constant, and is small.
+  void dispatch(KernelWriter &writer, const Expr &tile, llvm::function_ref<void(const Expr &start, int64_t height)> body) const;
+  void forEach(KernelWriter &writer, llvm::function_ref<void(const Expr &tile, const Expr &start, int64_t height)> body) const;
+
+private:
+  Expr rows, tiles, tall;
+  int64_t height;
+};
+
+/// Element `k` of a row is at `k * rowStep`, and vector `k` of a column at `k * columnStep`.
+struct TileOperands {
+  llvm::SmallVector<Pointer> rows, columns;
+  Expr rowStep, columnStep, depth;
+  /// What to fetch meanwhile: each of these advances by `prefetchStep` for every kUnroll of depth.
+  llvm::SmallVector<Pointer> prefetched;
+  Expr prefetchStep;
+};
+inline constexpr int64_t kUnroll = 4;
+
+Values multiplyTile(KernelWriter &writer, const TileOperands &operands, int64_t lanes, mlir::ValueRange sums);
+
+/// A tile's accumulators in memory, with rows `stride` apart.
+Values loadTile(KernelWriter &writer, const Tile &tile, Pointer first, const Expr &stride);
+void storeTile(KernelWriter &writer, const Tile &tile, mlir::ValueRange sums, Pointer first, const Expr &stride);
+Values zeroTile(KernelWriter &writer, const Tile &tile, mlir::Type element);
+
+/// Points `operands` at the packed columns of a tile. `panelAt` gives the address of a column.
+using ColumnAddress = llvm::function_ref<Pointer(const Expr &column)>;
+void setColumns(KernelWriter &writer, TileOperands &operands, const Tile &tile, const Expr &first, const Expr &columns, ColumnAddress panelAt);
+/// Has this pass over `operands`, one of `passes`, fetch its share of the tile's columns at `next`,
+/// which has `depth`. `done` of that depth has been multiplied in this pass already.
+void setPrefetch(KernelWriter &writer, TileOperands &operands, const Tile &tile, ColumnAddress next,
+                 const Expr &pass, const Expr &passes, const Expr &depth, const Expr &done = 0);
+
+} // namespace tensmith::cpu

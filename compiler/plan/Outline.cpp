@@ -1,0 +1,141 @@
+#include "compiler/plan/Outline.h"
+
+#include "compiler/graph/Loops.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace tensmith::graph;
+
+namespace tensmith {
+namespace {
+
+class Outliner {
+public:
+  Outliner(const Launch &launch, const Storage &storage) : launch(launch), storage(storage) {}
+
+  Outlined run() {
+    ComputeOp first = launch.stages.front();
+    OpBuilder builder(first.getContext());
+    function = func::FuncOp::create(first.getLoc(), launch.stages.size() > 1 ? "rows" : first->getName().stripDialect(),
+                                    builder.getFunctionType({}, {}));
+    builder.setInsertionPointToEnd(function.addEntryBlock());
+    Values tensors = addArguments(false);
+    unsigned rowBuffers = addArguments(true).size();
+    function.setType(builder.getFunctionType(function.front().getArgumentTypes(), {}));
+    for (ComputeOp stage : launch.stages)
+      simplifyLoops(flatten(builder, stage), stage);
+    func::ReturnOp::create(builder, function.getLoc());
+    return {{function, rowBuffers, usedSymbols()}, tensors};
+  }
+
+private:
+  Expr rowLengthOf(Value tensor) const {
+    return product(std::span(shapeOf(tensor)).subspan(launch.rowRankOf(tensor.getDefiningOp<ComputeOp>()).value()));
+  }
+
+  Values addArguments(bool internal) {
+    Values added;
+    auto add = [&](Value tensor) {
+      if (launch.isInternal(tensor) != internal || arguments.contains(tensor))
+        return;
+      Expr size = internal ? rowLengthOf(tensor) : typeOf(storage.placeOf(tensor).whole).getNumElements();
+      arguments[tensor] = function.front().addArgument(
+          graph::TensorType::get({size}, typeOf(tensor).getElementType()), function.getLoc());
+      added.push_back(tensor);
+    };
+    for (ComputeOp stage : launch.stages) {
+      for (ReadOp read : readsOf(stage))
+        if (read.getTensor().getParentBlock() != read->getBlock())
+          add(read.getTensor());
+      llvm::for_each(stage->getResults(), add);
+    }
+    return added;
+  }
+
+  Expr addressIn(Value tensor, const Exprs &indices, ComputeOp stage) const {
+    if (!launch.isInternal(tensor))
+      return dot(indices, storage.placeOf(tensor).strides);
+    Order row = orderRange(0, launch.rowRankOf(stage).value());
+    return linearize(indices, shapeOf(tensor)) -
+           linearize(indexRange(row.size()), pick(stage.getShape(), row)) * rowLengthOf(tensor);
+  }
+
+  /// A copy of `stage` that reads and writes the kernel's arguments.
+  ComputeOp flatten(OpBuilder &builder, ComputeOp stage) {
+    OperationState state(stage.getLoc(), stage->getName());
+    state.addAttributes(stage->getAttrDictionary().getValue());
+    IRMapping copies;
+    for (Region &region : stage->getRegions())
+      region.cloneInto(state.addRegion(), copies);
+    auto op = cast<ComputeOp>(builder.create(state));
+    Domain domain = op.getDomain();
+    op->walk([&](IndexedOp access) {
+      if (!isa<ReadOp, WriteOp>(access))
+        return;
+      OpOperand &operand = access->getOpOperand(isa<WriteOp>(access));
+      Value tensor = operand.get();
+      if (tensor.getParentBlock() == access->getBlock())
+        tensor = stage->getResult(cast<BlockArgument>(tensor).getArgNumber());
+      access.setIndices({domain.simplify(addressIn(tensor, access.getIndices(), stage))});
+      operand.set(arguments.at(tensor));
+    });
+
+    Block &last = op.getResultBlock();
+    if (isa<ScatterOp>(op))
+      last.eraseArguments(0, last.getNumArguments());
+    auto ir = ImplicitLocOpBuilder::atBlockTerminator(op.getLoc(), &last);
+    RegionWriter writer(ir, domain);
+    for (auto [element, result] : llvm::zip(yieldedBy(last), stage->getResults()))
+      writer.write(element, arguments.at(result), {addressIn(result, indexRange(op.getRank()), stage)});
+    last.getTerminator()->setOperands({});
+    return op;
+  }
+
+  void simplifyLoops(ComputeOp op, ComputeOp stage) const {
+    bool hasRows = launch.stages.size() > 1;
+    if (hasRows)
+      flattenRows(op, launch.rowRankOf(stage).value());
+    if (!isa<MapOp, ReduceOp, ScatterOp, ContractOp>(op))
+      return;
+    Exprs exprs = addressesAndGuardsOf(op);
+    Loops loops(op);
+    // A contraction's template finds its own way through the result.
+    unsigned first = isa<ContractOp>(op) ? op.getRank() : hasRows;
+    loops.dropUnitLoops(first);
+    loops.splitDivisions(exprs, first);
+    loops.mergeContiguous(exprs, first);
+    loops.applyTo(op);
+  }
+
+  static void flattenRows(ComputeOp op, unsigned rowRank) {
+    Exprs rows = pick(op.getShape(), orderRange(0, rowRank)), shape = {product(rows)};
+    llvm::append_range(shape, llvm::drop_begin(op.getShape(), rowRank));
+    Exprs indices = delinearize(Expr::index(0), rows);
+    llvm::append_range(indices, indexRange(op.getDomain().size() - rowRank, 1));
+    reindex(op, shape, op.getOver(), indices);
+  }
+
+  std::vector<unsigned> usedSymbols() {
+    std::set<unsigned> symbols;
+    auto note = [&](const Expr &expr) {
+      expr.walk([&](const Atom &atom) {
+        if (atom.kind == AtomKind::Symbol)
+          symbols.insert(atom.id);
+      });
+    };
+    walkExprs(function, note);
+    return {symbols.begin(), symbols.end()};
+  }
+
+  const Launch &launch;
+  const Storage &storage;
+  func::FuncOp function;
+  DenseMap<Value, Value> arguments;
+};
+
+} // namespace
+
+Outlined outline(const Launch &launch, const Storage &storage) { return Outliner(launch, storage).run(); }
+
+} // namespace tensmith

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/plan/Storage.h"
+#include "compiler/target/Target.h"
+
+namespace tensmith {
+
+struct Outlined {
+  /// Its function is in no module, and is named for its kind alone.
+  Kernel kernel;
+  /// What the launch passes.
+  Values tensors;
+};
+
+/// Copies a launch's ops into a kernel, with indices turned into addresses, and the fewest loops.
+Outlined outline(const Launch &launch, const Storage &storage);
+
+} // namespace tensmith

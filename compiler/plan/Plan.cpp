@@ -1,0 +1,254 @@
+// Writes the host program.
+#include "compiler/plan/Plan.h"
+
+#include "compiler/CompileError.h"
+#include "compiler/graph/IndexEmitter.h"
+#include "compiler/graph/Signature.h"
+#include "compiler/host/Host.h"
+#include "compiler/plan/Outline.h"
+
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+
+using namespace mlir;
+using namespace tensmith::graph;
+
+namespace tensmith {
+namespace {
+
+/// Equal kernels are translated once.
+class KernelTable {
+public:
+  struct Entry {
+    int64_t ordinal;
+    Schedule schedule;
+  };
+
+  KernelTable(ModuleOp module, Backend &backend) : module(module), backend(backend) {}
+
+  /// Takes the kernel's function.
+  Entry add(Kernel kernel) {
+    OwningOpRef<func::FuncOp> function(kernel.function);
+    function.get()->setAttr("graph.row_buffers", Builder(module).getI64IntegerAttr(kernel.rowBuffers));
+    if (auto found = entries.find(*function); found != entries.end())
+      return found->second;
+    Entry entry{entries.size()};
+    kernel.function = function->clone();
+    kernel.function.setName(fmt::format("{}_{}", function->getName().str(), entry.ordinal));
+    module.push_back(kernel.function);
+    entry.schedule = backend.translate(kernel);
+    entries[*function] = entry;
+    unnamed.push_back(std::move(function));
+    return entry;
+  }
+
+private:
+  ModuleOp module;
+  Backend &backend;
+  std::vector<OwningOpRef<func::FuncOp>> unnamed;
+  DenseMap<Operation *, Entry, EqualOps> entries;
+};
+
+/// For the profiler. A convolution by Winograd counts as the direct one would.
+Expr flopsOf(ComputeOp op) {
+  Expr results = product(op.getShape()), steps = results * product(op.getOver());
+  if (isa<ContractOp>(op))
+    return 2 * steps;
+  if (isa<WinogradOp>(op))
+    return 2 * 9 * results * op.getOver().front();
+  if (isa<AttentionOp>(op))
+    return 2 * (floorDiv(steps, op.getShape().back()) + results * op.getOver().front());
+  auto isArithmetic = [](Operation &scalar) {
+    return !isa<GraphDialect>(scalar.getDialect()) && !isa<arith::ConstantOp>(scalar);
+  };
+  return steps * (llvm::count_if(op->getRegion(0).front(), isArithmetic) + isa<ReduceOp>(op));
+}
+
+class FunctionPlanner {
+public:
+  FunctionPlanner(func::FuncOp function, KernelTable &kernels)
+      : function(function), kernels(kernels), launches(groupLaunches(function)),
+        storage(function, launches), ir(function.getLoc(), function.getContext()),
+        indices(ir, IndexEmitter::Division::Signed) {}
+
+  void emit(ModuleOp module) {
+    size_t symbolCount = signatureOf(function).symbolNames.size();
+    SmallVector<Type> types(function.getNumArguments(), bufferType());
+    types.append(symbolCount, ir.getI64Type());
+    ir.setInsertionPointToEnd(module.getBody());
+    entry = func::FuncOp::create(ir, function.getName(), ir.getFunctionType(types, {})).addEntryBlock();
+    ir.setInsertionPointToEnd(entry);
+    for (auto [symbol, value] : llvm::enumerate(entry->getArguments().take_back(symbolCount)))
+      indices.bind(Expr::symbol(symbol), value);
+    // Inputs that will be refused must not get as far as asking for an absurd arena.
+    for (CheckOp check : function.getOps<CheckOp>()) {
+      bool isEarly = true;
+      walkExprs(check, [&](const Expr &expr) {
+        expr.walk([&](const Atom &atom) { isEarly &= !atom.isVariable() || atom.id < symbolCount; });
+      });
+      if (isEarly)
+        emitCheck(check);
+    }
+    arena = host::WorkspaceOp::create(ir, bufferType(), 0, indices.valueOf(storage.arenaBytes()));
+    emitBlock(function.front());
+    func::ReturnOp::create(ir);
+  }
+
+  const Expr &arenaBytes() const { return storage.arenaBytes(); }
+
+private:
+  Type bufferType() { return host::BufferType::get(ir.getContext()); }
+
+  Values valuesOf(const Exprs &exprs) {
+    return llvm::map_to_vector(exprs, [&](const Expr &expr) { return indices.valueOf(expr); });
+  }
+
+  Value bufferOf(const Place &place) {
+    const Buffer &buffer = *place.buffer;
+    switch (buffer.kind) {
+    case Buffer::Kind::Argument:
+      return entry->getArgument(buffer.number);
+    case Buffer::Kind::Constant:
+      return host::ConstantOp::create(ir, bufferType(), buffer.source.getDefiningOp<ConstantOp>().getValue());
+    case Buffer::Kind::Arena:
+      return arena;
+    case Buffer::Kind::Late:
+      return host::WorkspaceOp::create(ir, bufferType(), buffer.number,
+                                       indices.valueOf(typeOf(place.whole).getBytes()));
+    case Buffer::Kind::Result:
+      break;
+    }
+    Value &result = results[buffer.number];
+    if (!result)
+      result = host::ResultOp::create(ir, bufferType(), buffer.number, valuesOf(shapeOf(buffer.source)));
+    return result;
+  }
+
+  Value offsetOf(const Place &place) { return indices.valueOf(place.buffer->offset + place.offsetBytes); }
+
+  void emitCheck(CheckOp check) {
+    if (!checked.insert(check).second)
+      return;
+    Value holds = indices.holds(check.getConditions());
+    host::CheckOp::create(ir, holds, check.getMessage(), valuesOf(check.getValues()));
+  }
+
+  void emitLaunch(const Launch &launch) {
+    auto [kernel, tensors] = outline(launch, storage);
+    auto [ordinal, schedule] = kernels.add(kernel);
+    Values buffers, offsets, scalars;
+    Expr flops, bytes, accesses;
+    SmallVector<Location> places;
+    for (ComputeOp stage : launch.stages) {
+      flops += flopsOf(stage);
+      accesses += product(stage.getDomain().extents());
+      places.push_back(stage.getLoc());
+    }
+    for (Value tensor : tensors) {
+      Place place = storage.placeOf(tensor);
+      buffers.push_back(bufferOf(place));
+      offsets.push_back(offsetOf(place));
+      // A gather touches little of its table.
+      bytes += std::ranges::min({typeOf(tensor).getNumElements(), accesses}, {}, estimate) *
+               typeOf(tensor).getElementBytes();
+    }
+    for (unsigned symbol : kernel.symbols)
+      scalars.push_back(indices.valueOf(Expr::symbol(symbol)));
+    Values sizes = valuesOf({schedule.tasks, schedule.scratchBytes, flops, bytes});
+    host::LaunchOp::create(ir, ordinal, sizes[0], sizes[1], buffers, offsets, scalars,
+                           labelOf(ir.getFusedLoc(places)), sizes[2], sizes[3]);
+  }
+
+  /// Tensors are in their buffers, so only integers pass between blocks.
+  Values integersOf(ValueRange values) {
+    Values kept;
+    for (Value value : values)
+      if (!isTensor(value))
+        kept.push_back(integers.lookup(value));
+    return kept;
+  }
+
+  void emitBody(Block &source, Block &target) {
+    OpBuilder::InsertionGuard position(ir);
+    IndexEmitter::Scope scope(indices);
+    ir.setInsertionPointToEnd(&target);
+    emitBlock(source);
+    if (auto condition = dyn_cast<scf::ConditionOp>(source.back()))
+      scf::ConditionOp::create(ir, integers.lookup(condition.getCondition()), ValueRange());
+    else
+      scf::YieldOp::create(ir, integersOf(source.back().getOperands()));
+  }
+
+  void emitControlFlow(Operation *op) {
+    OperationState state(op->getLoc(), op->getName(), integersOf(op->getOperands()), {});
+    Values sizes = llvm::filter_to_vector(ValueRange(op->getResults()), std::not_fn(isTensor));
+    state.addTypes(ValueRange(sizes).getTypes());
+    for (Region &region : op->getRegions()) {
+      Block &block = state.addRegion()->emplaceBlock();
+      for (Value argument : region.getArguments())
+        if (!isTensor(argument))
+          integers.map(argument, block.addArgument(argument.getType(), op->getLoc()));
+    }
+    Operation *copy = ir.create(state);
+    for (auto [source, target] : llvm::zip(op->getRegions(), copy->getRegions()))
+      emitBody(source.front(), target.front());
+    integers.map(sizes, copy->getResults());
+  }
+
+  void emitBlock(Block &block) {
+    for (Operation &op : block.without_terminator()) {
+      if (auto launch = launches.find(&op); launch != launches.end()) {
+        emitLaunch(launch->second);
+      } else if (auto check = dyn_cast<CheckOp>(op)) {
+        emitCheck(check);
+      } else if (auto index = dyn_cast<IndexOp>(op)) {
+        integers.map(index, indices.valueOf(index.getIndices().front()));
+      } else if (auto holds = dyn_cast<HoldsOp>(op)) {
+        integers.map(holds, indices.holds(holds.getGuards()));
+      } else if (auto bind = dyn_cast<BindOp>(op)) {
+        indices.bind(Expr::symbol(bind.getSymbol()), integers.lookup(bind.getValue()));
+      } else if (auto readBack = dyn_cast<ReadBackOp>(op)) {
+        Place place = storage.placeOf(readBack.getTensor());
+        Value buffer = bufferOf(place);
+        integers.map(readBack, host::LoadOp::create(ir, ir.getI64Type(), buffer, offsetOf(place), ir.getI64Type()).getResult());
+      } else if (isa<scf::SCFDialect>(op.getDialect())) {
+        emitControlFlow(&op);
+      }
+    }
+  }
+
+  func::FuncOp function;
+  KernelTable &kernels;
+  Launches launches;
+  Storage storage;
+  ImplicitLocOpBuilder ir;
+  IndexEmitter indices;
+  Block *entry = nullptr;
+  Value arena;
+  DenseMap<unsigned, Value> results;
+  DenseSet<Operation *> checked;
+  IRMapping integers;
+};
+
+} // namespace
+
+Plan plan(ModuleOp module, Backend &backend) {
+  module.getContext()->loadDialect<host::HostDialect, cf::ControlFlowDialect>();
+  Plan result{ModuleOp::create(module.getLoc()), ModuleOp::create(module.getLoc())};
+  KernelTable kernels(*result.kernels, backend);
+  double largest = -1;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    FunctionPlanner planner(function, kernels);
+    planner.emit(*result.host);
+    if (estimate(planner.arenaBytes()) > largest) {
+      largest = estimate(planner.arenaBytes());
+      result.arenaSize = planner.arenaBytes().str(signatureOf(function).symbolNames);
+    }
+  }
+  PassManager passes(module.getContext());
+  passes.addPass(createSCFToControlFlowPass());
+  if (failed(passes.run(*result.host)))
+    throw CompileError("internal error: the host program is invalid");
+  return result;
+}
+
+} // namespace tensmith

@@ -1,0 +1,12 @@
+find_package(LLD REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/lld)
+
+tensmith_mlir_library(tensmith_target
+  SOURCES
+    Registry.cpp
+    cpu/Configure.cpp
+    cpu/CpuTarget.cpp
+    cpu/Link.cpp
+    cpu/Processor.cpp
+    cpu/Staging.cpp
+    cpu/UseWinograd.cpp
+  LIBRARIES tensmith_codegen_cpu tensmith_math lldELF lldCommon)

@@ -1,0 +1,59 @@
+#include "compiler/target/cpu/CpuTarget.h"
+
+#include "compiler/codegen/cpu/Templates.h"
+#include "compiler/target/cpu/Configure.h"
+#include "compiler/target/cpu/Link.h"
+
+using namespace mlir;
+
+namespace tensmith::cpu {
+namespace {
+
+class CpuBackend final : public Backend {
+public:
+  explicit CpuBackend(Processor processor) : processor(std::move(processor)) {}
+
+  Description describe() const override { return {"cpu:" + processor.level, "cpu", processor.features}; }
+
+  Schedule translate(const Kernel &kernel) override {
+    modules.emplace_back(ModuleOp::create(UnknownLoc::get(kernel.function->getContext())));
+    return emitKernel(kernel, processor.machine, *modules.back());
+  }
+
+  void dump(llvm::raw_ostream &stream) const override {
+    for (const OwningOpRef<ModuleOp> &module : modules)
+      stream << module.get() << "\n";
+  }
+
+  std::vector<std::byte> link(const Progress &progress) override { return compileAndLink(modules, processor, progress); }
+
+private:
+  Processor processor;
+  /// One for each kernel, so that they compile in parallel.
+  std::vector<OwningOpRef<ModuleOp>> modules;
+};
+
+class CpuTarget final : public Target {
+public:
+  explicit CpuTarget(std::vector<Processor> processors) : processors(std::move(processors)) {}
+
+  void configure(func::FuncOp function) const override { cpu::configure(function, processors.front().machine); }
+
+  std::vector<std::unique_ptr<Backend>> createBackends() const override {
+    std::vector<std::unique_ptr<Backend>> backends;
+    for (const Processor &processor : processors)
+      backends.push_back(std::make_unique<CpuBackend>(processor));
+    return backends;
+  }
+
+private:
+  std::vector<Processor> processors;
+};
+
+} // namespace
+
+std::unique_ptr<Target> createCpuTarget(std::string_view processor) {
+  return std::make_unique<CpuTarget>(findProcessors(processor));
+}
+
+} // namespace tensmith::cpu

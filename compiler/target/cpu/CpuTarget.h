@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/target/Target.h"
+
+namespace tensmith::cpu {
+
+/// `processor` is empty for this machine, or as Processor.h takes it. Throws CompileError.
+std::unique_ptr<Target> createCpuTarget(std::string_view processor);
+
+} // namespace tensmith::cpu

@@ -1,0 +1,198 @@
+#include "compiler/target/cpu/Link.h"
+
+#include "compiler/CompileError.h"
+#include "compiler/codegen/math/ExpandMath.h"
+
+#include "lld/Common/Driver.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "mlir/IR/Verifier.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Parallel.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <mutex>
+
+LLD_HAS_DRIVER(elf)
+
+using namespace mlir;
+
+namespace tensmith::cpu {
+namespace {
+
+/// The templates have already vectorized and unrolled, so LLVM only tidies their arithmetic.
+constexpr StringLiteral kOptimizations = "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+                                         "loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
+
+/// Without the instruction, an FMA would be a call into libm. In f64, a product of f32 is exact.
+void expandFma(ModuleOp module) {
+  module.walk([](math::FmaOp op) {
+    ImplicitLocOpBuilder ir(op.getLoc(), op);
+    auto vector = dyn_cast<VectorType>(op.getType());
+    Type wide = vector ? Type(vector.clone(ir.getF64Type())) : ir.getF64Type();
+    auto widen = [&](Value x) -> Value { return x.getType() == wide ? x : arith::ExtFOp::create(ir, wide, x); };
+    Value product = arith::MulFOp::create(ir, widen(op.getA()), widen(op.getB()));
+    Value sum = arith::AddFOp::create(ir, product, widen(op.getC()));
+    op.replaceAllUsesWith(wide == op.getType() ? sum : arith::TruncFOp::create(ir, op.getType(), sum));
+    op.erase();
+  });
+}
+
+LogicalResult lowerToLlvmDialect(ModuleOp module, const Machine &machine) {
+  expandMath(module);
+  if (!machine.hasFma)
+    expandFma(module);
+  PassManager passes(module.getContext());
+  passes.enableVerifier(false);
+  passes.addPass(createSCFToControlFlowPass());
+  passes.addPass(createConvertVectorToLLVMPass());
+  passes.addPass(createConvertMathToLLVMPass());
+  passes.addPass(createArithToLLVMConversionPass());
+  passes.addPass(createConvertControlFlowToLLVMPass());
+  passes.addPass(createUBToLLVMConversionPass());
+  return success(succeeded(verify(module)) && succeeded(passes.run(module)));
+}
+
+void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager callGraph;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(callGraph);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, callGraph, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, kOptimizations));
+  passes.run(module, modules);
+}
+
+LogicalResult writeObject(ModuleOp source, const Processor &processor, const std::string &path) {
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  if (failed(lowerToLlvmDialect(source, processor.machine)))
+    return failure();
+  std::unique_ptr<llvm::Module> module = translateModuleToLLVMIR(source, context, "kernel");
+  llvm::Triple triple(processor.triple);
+  std::string error;
+  const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (!module || !target)
+    return failure();
+  std::unique_ptr<llvm::TargetMachine> machine(
+      target->createTargetMachine(triple, processor.level, "", {}, llvm::Reloc::PIC_, llvm::CodeModel::Small));
+  module->setTargetTriple(triple);
+  module->setDataLayout(machine->createDataLayout());
+  std::string vectorBits = std::to_string(8 * processor.machine.vectorBytes);
+  for (llvm::Function &function : *module) {
+    if (function.isDeclaration())
+      continue;
+    function.setDoesNotThrow();
+    function.addFnAttr("no-builtins");
+    function.addFnAttr("tune-cpu", processor.tuning);
+    function.addFnAttr("prefer-vector-width", vectorBits);
+    function.addFnAttr("min-legal-vector-width", vectorBits);
+  }
+  optimize(*module, *machine);
+
+  std::error_code status;
+  llvm::raw_fd_ostream file(path, status);
+  llvm::legacy::PassManager passes;
+  if (status || machine->addPassesToEmitFile(passes, file, nullptr, llvm::CodeGenFileType::ObjectFile))
+    return failure();
+  passes.run(*module);
+  file.flush();
+  bool isWritten = !file.has_error();
+  file.clear_error();
+  return success(isWritten);
+}
+
+class TemporaryDirectory {
+public:
+  TemporaryDirectory() {
+    if (std::error_code error = llvm::sys::fs::createUniqueDirectory("tensmith", path))
+      throw CompileError("cannot create a temporary directory for the linker: " + error.message());
+  }
+  TemporaryDirectory(const TemporaryDirectory &) = delete;
+  ~TemporaryDirectory() {
+    if (!getenv("KEEP")) (void)llvm::sys::fs::remove_directories(path);
+  }
+
+  std::string file(const std::string &name) const { return (path + "/" + name).str(); }
+
+private:
+  SmallString<128> path;
+};
+
+void prepare(MLIRContext &context) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+  });
+  // Nothing may be loaded once the threads have started.
+  context.loadDialect<cf::ControlFlowDialect, ub::UBDialect>();
+  registerBuiltinDialectTranslation(context);
+  registerLLVMDialectTranslation(context);
+  OwningOpRef<ModuleOp> empty = ModuleOp::create(UnknownLoc::get(&context));
+  (void)lowerToLlvmDialect(*empty, {});
+}
+
+} // namespace
+
+std::vector<std::byte> compileAndLink(ArrayRef<OwningOpRef<ModuleOp>> modules, const Processor &processor,
+                                      const Backend::Progress &progress) {
+  if (modules.empty())
+    return {};
+  prepare(*modules.front().get().getContext());
+  TemporaryDirectory directory;
+  std::vector<std::string> objects;
+  for (size_t n = 0; n < modules.size(); ++n)
+    objects.push_back(directory.file(std::to_string(n) + ".o"));
+
+  std::mutex mutex;
+  size_t done = 0;
+  bool anyFailed = false;
+  llvm::parallelFor(0, modules.size(), [&](size_t n) {
+    LogicalResult result = writeObject(modules[n].get(), processor, objects[n]);
+    std::scoped_lock lock(mutex);
+    anyFailed |= failed(result);
+    if (progress)
+      progress(++done, modules.size());
+  });
+  if (anyFailed)
+    throw CompileError("cannot generate a kernel's code in " + directory.file(""));
+
+  std::string output = directory.file("kernels.so"), messages;
+  std::vector<const char *> arguments = {"ld.lld", "-shared", "-nostdlib", "--no-undefined", "-Bsymbolic",
+                                         "--strip-all", "--threads=1", "-o", output.c_str()};
+  for (const std::string &object : objects)
+    arguments.push_back(object.c_str());
+  llvm::raw_string_ostream errors(messages);
+  // The linker keeps its state in globals.
+  static std::mutex linker;
+  std::scoped_lock lock(linker);
+  lld::Result linked = lld::lldMain(arguments, errors, errors, {{lld::Gnu, &lld::elf::link}});
+  auto file = llvm::MemoryBuffer::getFile(output);
+  if (linked.retCode != 0 || !file)
+    throw CompileError("cannot link the kernels: " + StringRef(messages).split('\n').first.str());
+  auto bytes = std::as_bytes(std::span((*file)->getBuffer()));
+  return {bytes.begin(), bytes.end()};
+}
+
+} // namespace tensmith::cpu

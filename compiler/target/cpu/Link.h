@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compiler/target/Target.h"
+#include "compiler/target/cpu/Processor.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace tensmith::cpu {
+
+/// Lowers the templates' output, on all cores, into a position-independent ELF that needs no libc.
+std::vector<std::byte> compileAndLink(llvm::ArrayRef<mlir::OwningOpRef<mlir::ModuleOp>> modules,
+                                      const Processor &processor, const Backend::Progress &progress);
+
+} // namespace tensmith::cpu

@@ -1,0 +1,61 @@
+#include "compiler/target/cpu/Processor.h"
+
+#include "compiler/CompileError.h"
+
+#include "llvm/TargetParser/Host.h"
+
+#include <unistd.h>
+
+namespace tensmith::cpu {
+namespace {
+
+constexpr int64_t kKiB = 1024;
+
+/// Best first, with the smallest caches of the cores in common use.
+std::vector<Processor> x86Levels() {
+  std::vector<Processor> levels;
+  std::vector<std::string> features;
+  auto add = [&](const char *level, std::initializer_list<std::string> added, Machine machine) {
+    features.insert(features.end(), added);
+    levels.insert(levels.begin(), {"x86_64-unknown-linux-gnu", level, "generic", features, machine});
+  };
+  add("x86-64-v2", {"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt"}, {16, 16, false, 32 * kKiB, 256 * kKiB});
+  add("x86-64-v3", {"avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe"}, {32, 16, true, 32 * kKiB, 512 * kKiB});
+  add("x86-64-v4", {"avx512f", "avx512cd", "avx512vl", "avx512bw", "avx512dq"}, {64, 32, true, 32 * kKiB, 1024 * kKiB});
+  return levels;
+}
+
+Processor thisProcessor() {
+  llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
+  for (Processor &processor : x86Levels()) {
+    if (!llvm::all_of(processor.features, [&](const std::string &feature) { return present.lookup(feature); }))
+      continue;
+    processor.tuning = llvm::sys::getHostCPUName();
+    // A virtual machine may report no cache at all.
+    if (long bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes >= 16 * kKiB)
+      processor.machine.l1Bytes = bytes;
+    if (long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes >= 128 * kKiB)
+      processor.machine.l2Bytes = std::min(bytes, 2048 * kKiB);
+    return processor;
+  }
+  throw CompileError("this machine's processor is not supported: it needs x86-64-v2 or later");
+}
+
+} // namespace
+
+std::vector<Processor> findProcessors(std::string_view name) {
+  if (name.empty())
+    return {thisProcessor()};
+  std::string spelling(name), known = "cpu, cpu:x86-64";
+  std::ranges::replace(spelling, '_', '-');
+  if (spelling == "x86-64")
+    return x86Levels();
+  for (const Processor &processor : x86Levels()) {
+    if (processor.level == spelling)
+      return {processor};
+    known += ", cpu:" + processor.level;
+  }
+  throw CompileError(fmt::format("unknown target {:?}; the CPU targets are: {}", fmt::format("cpu:{}", name), known));
+}
+
+} // namespace tensmith::cpu

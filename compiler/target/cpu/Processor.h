@@ -1,0 +1,22 @@
+#pragma once
+
+#include "compiler/codegen/cpu/Machine.h"
+
+#include <string>
+#include <vector>
+
+namespace tensmith::cpu {
+
+struct Processor {
+  std::string triple;
+  /// The instructions that may be used, and the core that they are scheduled for, as LLVM names them.
+  std::string level, tuning;
+  /// What the runtime checks for.
+  std::vector<std::string> features;
+  Machine machine;
+};
+
+/// Best first. An empty `name` is this machine, and `x86-64` is every level. Throws CompileError.
+std::vector<Processor> findProcessors(std::string_view name);
+
+} // namespace tensmith::cpu

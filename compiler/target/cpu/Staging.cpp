@@ -1,0 +1,125 @@
+#include "compiler/target/cpu/Staging.h"
+
+#include "compiler/codegen/cpu/Machine.h"
+
+using namespace mlir;
+using namespace tensmith::graph;
+
+namespace tensmith::cpu {
+namespace {
+
+Domain domainAround(Region &region) { return cast<ComputeOp>(region.getParentOp()).getDomain(); }
+
+/// The op's indices in terms of a map's, whose index `n` is the op's `order[n]`.
+Exprs inverseOf(const Order &order, unsigned count) {
+  Exprs indices(count);
+  for (auto [position, index] : llvm::enumerate(order))
+    indices[index] = Expr::index(position);
+  return indices;
+}
+
+void makeSoleRead(Region &region, Value tensor, const Exprs &indices) {
+  fillRegion(region, {}, domainAround(region), [&](RegionWriter &writer, ValueRange) { return Values{writer.read(tensor, indices)}; });
+}
+
+/// The least and greatest value of an index with constant strides.
+std::optional<std::pair<Expr, Expr>> rangeOf(const Expr &index, const Domain &domain) {
+  Expr least = index.substituteIndices(Exprs(domain.size())), greatest = least;
+  for (auto [loop, extent] : llvm::enumerate(domain.extents())) {
+    std::optional<Expr> stride = index.strideOf(loop);
+    if (!stride || !stride->isConstant())
+      return std::nullopt;
+    (stride->constantTerm() < 0 ? least : greatest) += *stride * (extent - 1);
+  }
+  return std::pair(least, greatest);
+}
+
+} // namespace
+
+Value Stager::createMap(Operation *user, const Exprs &shape, function_ref<Values(RegionWriter &)> fill) {
+  OpBuilder builder(user);
+  MapOp map = graph::createMap(builder, user->getLoc(), shape, fill);
+  auto [first, isNew] = made[user->getBlock()].insert(map);
+  if (!isNew)
+    map.erase();
+  return (*first)->getResult(0);
+}
+
+void Stager::stage(Region &region, const Order &order) {
+  Domain domain = domainAround(region);
+  Value staged = createMap(region.getParentOp(), pick(domain.extents(), order), [&](RegionWriter &writer) {
+    return writer.copy(region.front(), inverseOf(order, domain.size()));
+  });
+  makeSoleRead(region, staged, pick(indexRange(domain.size()), order));
+}
+
+void Stager::stage(ReadOp read, const Order &order) {
+  Domain domain = domainAround(*read->getParentRegion());
+  auto translate = [&, inverse = inverseOf(order, domain.size())](Exprs exprs) {
+    for (Expr &expr : exprs)
+      expr = expr.substituteIndices(inverse);
+    return exprs;
+  };
+  Value staged = createMap(read->getParentOp(), pick(domain.extents(), order), [&](RegionWriter &writer) {
+    return Values{writer.read(read.getTensor(), translate(read.getIndices()), translate(read.getGuards()))};
+  });
+  read.getTensorMutable().assign(staged);
+  read.setIndices(pick(indexRange(domain.size()), order));
+  read.setGuards({});
+}
+
+void Stager::pack(Region &region, const Order &outer, unsigned column, const Order &inner) {
+  Domain domain = domainAround(region);
+  Order order = outer;
+  order.push_back(column);
+  llvm::append_range(order, inner);
+  Expr columns = domain.extents()[column];
+  Exprs shape = pick(domain.extents(), order), source = inverseOf(order, domain.size());
+  shape[outer.size()] = ceilDiv(columns, kPanelWidth);
+  shape.emplace_back(kPanelWidth);
+  source[column] = source[column] * kPanelWidth + Expr::index(order.size());
+  Value packed = createMap(region.getParentOp(), shape, [&](RegionWriter &writer) {
+    return writer.copy(region.front(), source, {columns - 1 - source[column]});
+  });
+  Exprs indices = pick(indexRange(domain.size()), order);
+  indices[outer.size()] = floorDiv(Expr::index(column), kPanelWidth);
+  indices.push_back(mod(Expr::index(column), kPanelWidth));
+  // Left unsimplified, since a template also addresses the padding and what lies beyond.
+  makeSoleRead(region, packed, indices);
+  soleRead(region).setIndices(indices);
+}
+
+bool Stager::pad(ReadOp read, function_ref<bool(const Expr &)> isChannel) {
+  Domain domain = domainAround(*read->getParentRegion());
+  const Exprs &indices = read.getIndices();
+  Order axes = orderRange(0, indices.size());
+  std::ranges::stable_partition(axes, [&](unsigned axis) { return !isChannel(indices[axis]); });
+  Exprs shape, source(axes.size()), target, guards;
+  for (unsigned axis : axes) {
+    auto range = rangeOf(indices[axis], domain);
+    if (!range)
+      return false;
+    source[axis] = Expr::index(shape.size()) + range->first;
+    shape.push_back(max(range->second - range->first + 1, 0));
+    target.push_back(indices[axis] - range->first);
+  }
+  // Each guard must bound one index, from below or above.
+  for (const Expr &guard : read.getGuards()) {
+    std::optional<Expr> bound;
+    for (unsigned axis : axes)
+      for (int64_t sign : {1, -1})
+        if (Expr rest = guard - sign * indices[axis]; !rest.uses(AtomKind::Index))
+          bound = sign * source[axis] + rest;
+    if (!bound)
+      return false;
+    guards.push_back(*bound);
+  }
+  // An index that steps over elements could make the copy larger than what is read of it.
+  if (estimate(product(shape)) > 4 * estimate(product(pick(domain.extents(), indicesUsedBy(*read->getParentRegion())))))
+    return false;
+  Value padded = createMap(read->getParentOp(), shape, [&](RegionWriter &writer) { return Values{writer.read(read.getTensor(), source, guards)}; });
+  makeSoleRead(*read->getParentRegion(), padded, target);
+  return true;
+}
+
+} // namespace tensmith::cpu

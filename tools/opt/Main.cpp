@@ -1,0 +1,66 @@
+// tensmith-opt FILE [--target=T] STEP...
+//
+// Runs passes on a graph written in MLIR, and prints it. A STEP is a pass of Pipeline.cpp; the last
+// may be `plan`, which prints the kernels and the host program, or `codegen`.
+#include "compiler/CompileError.h"
+#include "compiler/Pipeline.h"
+#include "compiler/plan/Plan.h"
+
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace tensmith;
+namespace cl = llvm::cl;
+
+namespace {
+
+void runSteps(mlir::ModuleOp module, const Target &target, llvm::ArrayRef<std::string> steps) {
+  std::vector<GraphPass> passes = commonPasses();
+  llvm::append_range(passes, passesFor(target));
+  for (const std::string &step : steps) {
+    if (step == "plan" || step == "codegen") {
+      std::unique_ptr<Backend> backend = std::move(target.createBackends().front());
+      Plan planned = plan(module, *backend);
+      if (step == "plan")
+        llvm::outs() << *planned.kernels << "\n" << *planned.host << "\n";
+      else
+        backend->dump(llvm::outs());
+      return;
+    }
+    auto pass = std::ranges::find(passes, step, &GraphPass::name);
+    if (pass == passes.end())
+      throw CompileError("no pass is named " + step);
+    for (auto function : module.getOps<mlir::func::FuncOp>())
+      pass->run(function);
+    if (mlir::failed(mlir::verify(module)))
+      throw CompileError("invalid IR after " + step);
+  }
+  module.print(llvm::outs(), mlir::OpPrintingFlags().elideLargeResourceString(0));
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  cl::OptionCategory category("Tensmith");
+  cl::opt<std::string> file(cl::Positional, cl::Required, cl::desc("FILE"), cl::cat(category));
+  cl::list<std::string> steps(cl::Positional, cl::desc("STEP..."), cl::cat(category));
+  cl::opt<std::string> target("target", cl::init("cpu:x86-64-v3"), cl::desc("As for `tensmith compile`"), cl::cat(category));
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(argc, argv, "Runs Tensmith's passes on a graph in MLIR\n");
+
+  mlir::MLIRContext context;
+  context.loadDialect<graph::GraphDialect>();
+  llvm::SourceMgr sources;
+  mlir::SourceMgrDiagnosticHandler diagnostics(sources, &context);
+  auto module = mlir::parseSourceFile<mlir::ModuleOp>(file, sources, &context);
+  if (!module)
+    return 1;
+  try {
+    runSteps(*module, *createTarget(target), *&steps);
+  } catch (const CompileError &error) {
+    llvm::errs() << "error: " << error.what() << "\n";
+    return 1;
+  }
+}
