@@ -14,7 +14,8 @@ using namespace mlir;
 namespace tensmith {
 namespace {
 
-package::TensorInfo describe(const graph::Port &port, Type type, const std::vector<std::string> &symbols) {
+package::TensorInfo describe(const graph::Port &port, Type type,
+                             const std::vector<std::string> &symbols) {
   package::TensorInfo info{port.name, port.type};
   for (const Expr &dim : cast<graph::TensorType>(type).getShape()) {
     std::optional<unsigned> symbol = dim.asVariable(AtomKind::Symbol);
@@ -95,8 +96,10 @@ private:
     finishStage("kernels", *planned.kernels);
     dump("codegen", [&](raw_ostream &file) { backend.dump(file); });
     auto [target, device, features] = backend.describe();
-    package::Variant &variant = output.variants.emplace_back(target, device, features, *planned.host);
-    variant.executable = backend.link([&](size_t done, size_t total) { report("kernels", done, total); });
+    package::Variant &variant =
+        output.variants.emplace_back(target, device, features, *planned.host);
+    variant.executable =
+        backend.link([&](size_t done, size_t total) { report("kernels", done, total); });
     for (auto kernel : planned.kernels->getOps<func::FuncOp>())
       variant.kernelNames.push_back(kernel.getName().str());
     variant.arenaSize = planned.arenaSize;
@@ -107,7 +110,9 @@ private:
   void finishStage(std::string_view name, ModuleOp module) {
     constexpr int64_t kShownElements = 64;
     dump(name, [&](raw_ostream &file) {
-      module.print(file, OpPrintingFlags().elideLargeElementsAttrs(kShownElements).elideLargeResourceString(0));
+      module.print(
+          file,
+          OpPrintingFlags().elideLargeElementsAttrs(kShownElements).elideLargeResourceString(0));
     });
     if (failed(verify(module)))
       throw CompileError(fmt::format("internal error: invalid IR after {}: {}", name, firstError));
@@ -136,7 +141,8 @@ private:
 
 } // namespace
 
-void compileFile(const std::string &modelPath, const CompileOptions &options, const ByteSink &sink) {
+void compileFile(const std::string &modelPath, const CompileOptions &options,
+                 const ByteSink &sink) {
   Compilation(options).run(modelPath, sink);
 }
 

@@ -167,9 +167,9 @@ unsigned EqualOps::getHashValue(const Operation *key) {
   };
   llvm::hash_code hash(0);
   op->walk([&](Operation *inner) {
-    hash = llvm::hash_combine(
-        hash, OperationEquivalence::computeHash(inner, hashOutside, OperationEquivalence::ignoreHashValue,
-                                                OperationEquivalence::IgnoreLocations));
+    hash = llvm::hash_combine(hash, OperationEquivalence::computeHash(
+                                        inner, hashOutside, OperationEquivalence::ignoreHashValue,
+                                        OperationEquivalence::IgnoreLocations));
   });
   return hash;
 }
@@ -177,13 +177,16 @@ unsigned EqualOps::getHashValue(const Operation *key) {
 bool EqualOps::isEqual(const Operation *a, const Operation *b) {
   auto isReal = [](const Operation *op) { return op != getEmptyKey() && op != getTombstoneKey(); };
   return a == b || (isReal(a) && isReal(b) &&
-                    OperationEquivalence::isEquivalentTo(const_cast<Operation *>(a), const_cast<Operation *>(b), OperationEquivalence::IgnoreLocations));
+                    OperationEquivalence::isEquivalentTo(const_cast<Operation *>(a),
+                                                         const_cast<Operation *>(b),
+                                                         OperationEquivalence::IgnoreLocations));
 }
 
 std::optional<unsigned> queryIndexOf(AttentionOp op) {
   std::optional<unsigned> longest;
   for (auto [index, extent] : llvm::enumerate(op.getShape()))
-    if (usesIndex(op.getQuery(), index) && !usesIndex(op.getKey(), index) && !usesIndex(op.getValue(), index) &&
+    if (usesIndex(op.getQuery(), index) && !usesIndex(op.getKey(), index) &&
+        !usesIndex(op.getValue(), index) &&
         (!longest || estimate(extent) >= estimate(op.getShape()[*longest])))
       longest = index;
   return longest;
@@ -191,8 +194,8 @@ std::optional<unsigned> queryIndexOf(AttentionOp op) {
 
 std::optional<unsigned> featureIndexOf(AttentionOp op) {
   for (unsigned index = op.getShape().size(); index-- > 0;)
-    if (usesIndex(op.getValue(), index) && !usesIndex(op.getQuery(), index) && !usesIndex(op.getKey(), index) &&
-        !usesIndex(op.getScore(), index))
+    if (usesIndex(op.getValue(), index) && !usesIndex(op.getQuery(), index) &&
+        !usesIndex(op.getKey(), index) && !usesIndex(op.getScore(), index))
       return index;
   return std::nullopt;
 }
@@ -223,7 +226,8 @@ ConstantOp createConstant(OpBuilder &builder, Location location, TensorType type
       element.isInteger(1) ? builder.getI8Type() : element);
   // A dense splat would keep only one element.
   int64_t size = type.getElementBytes();
-  if (std::ssize(bytes) == size || (!bytes.empty() && bytes.size() <= kMaxDenseBytes && bytes.drop_front(size) != bytes.drop_back(size)))
+  if (std::ssize(bytes) == size || (!bytes.empty() && bytes.size() <= kMaxDenseBytes &&
+                                    bytes.drop_front(size) != bytes.drop_back(size)))
     return ConstantOp::create(builder, location, type,
                               DenseElementsAttr::getFromRawBuffer(stored, bytes));
   // Unique names spare MLIR a search for a free one, which is linear in their number.

@@ -48,7 +48,9 @@ Expr addressOf(ReadOp read);
 bool usesIndex(IndexedOp op, unsigned index);
 bool usesIndex(mlir::Region &region, unsigned index);
 
-inline bool isConstant(ReadOp read) { return read.getTensor().getDefiningOp<ConstantOp>() != nullptr; }
+inline bool isConstant(ReadOp read) {
+  return read.getTensor().getDefiningOp<ConstantOp>() != nullptr;
+}
 /// Whether the op is a view that leaves every element at its address.
 bool isReshape(mlir::Operation *op);
 /// The ops on whole tensors, in program order: all but those inside compute ops.

@@ -44,8 +44,9 @@ Value IndexEmitter::holds(const Exprs &guards) {
   Value all = arith::ConstantIntOp::create(ir, 1, 1);
   for (const Expr &guard : guards) {
     Value bound = valueOf(-guard.constantTerm());
-    all = binary<arith::AndIOp>(
-        binary<arith::CmpIOp>(valueOf(guard - guard.constantTerm()), bound, arith::CmpIPredicate::sge), all);
+    all = binary<arith::AndIOp>(binary<arith::CmpIOp>(valueOf(guard - guard.constantTerm()), bound,
+                                                      arith::CmpIPredicate::sge),
+                                all);
   }
   return all;
 }
@@ -75,7 +76,8 @@ Value IndexEmitter::emit(const Expr &expr) {
     return binary<arith::AddIOp>(rest, valueOf(last));
   }
   Term rest = terms.front();
-  auto innermost = std::ranges::max_element(rest.factors, {}, [](const Atom &atom) { return depthOf({1, {atom}}); });
+  auto innermost = std::ranges::max_element(rest.factors, {},
+                                            [](const Atom &atom) { return depthOf({1, {atom}}); });
   Value factor = valueOf(Expr(*innermost));
   rest.factors.erase(innermost);
   return binary<arith::MulIOp>(factor, valueOf(rest.expr()));
@@ -104,7 +106,8 @@ Value IndexEmitter::divide(const Atom &atom) {
   if (division == Division::UnsignedWhereProved && domain.provesNonNegative(atom.lhs))
     return atom.kind == AtomKind::Div ? binary<arith::DivUIOp>(a, b) : binary<arith::RemUIOp>(a, b);
   Value quotient = binary<arith::FloorDivSIOp>(a, b);
-  return atom.kind == AtomKind::Div ? quotient : binary<arith::SubIOp>(a, binary<arith::MulIOp>(quotient, b));
+  return atom.kind == AtomKind::Div ? quotient
+                                    : binary<arith::SubIOp>(a, binary<arith::MulIOp>(quotient, b));
 }
 
 } // namespace tensmith::graph

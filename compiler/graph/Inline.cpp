@@ -14,18 +14,20 @@ void rewriteRegion(Region &region, Inliner::Pick pick) {
     return;
   Domain domain = cast<ComputeOp>(region.getParentOp()).getDomain();
   Block &old = region.front();
-  fillRegion(region, old.getArgumentTypes(), domain, [&](RegionWriter &writer, ValueRange arguments) {
-    return Inliner(writer, pick).copy(old, indexRange(domain.size()), {}, arguments);
-  });
+  fillRegion(region, old.getArgumentTypes(), domain,
+             [&](RegionWriter &writer, ValueRange arguments) {
+               return Inliner(writer, pick).copy(old, indexRange(domain.size()), {}, arguments);
+             });
 }
 
 } // namespace
 
-Values Inliner::copy(Block &block, const Exprs &indices, const Exprs &guards, ValueRange arguments) {
-  return writer.copy(block, indices, guards, arguments,
-                     [&](ReadOp read, const Exprs &at, const Exprs &when) {
-                       return element(read, writer.domain.simplify(at), writer.domain.simplifyGuards(when));
-                     });
+Values Inliner::copy(Block &block, const Exprs &indices, const Exprs &guards,
+                     ValueRange arguments) {
+  return writer.copy(
+      block, indices, guards, arguments, [&](ReadOp read, const Exprs &at, const Exprs &when) {
+        return element(read, writer.domain.simplify(at), writer.domain.simplifyGuards(when));
+      });
 }
 
 Value Inliner::element(ReadOp read, const Exprs &indices, const Exprs &guards) {

@@ -61,7 +61,8 @@ void Loops::dropUnitLoops(unsigned first) {
 void Loops::replace(unsigned first, unsigned count, const Exprs &extents, const Exprs &images) {
   Exprs all = indexRange(first);
   llvm::append_range(all, images);
-  llvm::append_range(all, indexRange(shape.size() + over.size() - first - count, first + extents.size()));
+  llvm::append_range(
+      all, indexRange(shape.size() + over.size() - first - count, first + extents.size()));
   for (Expr &index : indices)
     index = index.substituteIndices(all);
   Exprs &loops = first < shape.size() ? shape : over;
@@ -137,7 +138,8 @@ double typicalStride(ReadOp read, unsigned index) {
   };
   Expr extent = cast<ComputeOp>(read->getParentOp()).getDomain().extents()[index];
   // A channel shuffle moves far in one step, and an upsampling not at all.
-  double first = distance(1), mean = distance(std::max<int64_t>(std::llround(estimate(extent)) - 1, 1));
+  double first = distance(1),
+         mean = distance(std::max<int64_t>(std::llround(estimate(extent)) - 1, 1));
   return first > 0 && mean > 0 ? std::min(first, mean) : std::max(first, mean);
 }
 

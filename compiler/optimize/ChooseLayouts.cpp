@@ -28,7 +28,8 @@ Order followReads(ArrayRef<ReadOp> reads, const Exprs &shape, Order axes) {
   for (ReadOp read : reads) {
     Order order = orderByStride(read, axes);
     // On a tie, an order that some contraction chose beats the one that the model was written in.
-    std::tuple rank(!isConstant(read), estimate(product(pick(shape, order))), !llvm::is_sorted(order));
+    std::tuple rank(!isConstant(read), estimate(product(pick(shape, order))),
+                    !llvm::is_sorted(order));
     if (rank > bestRank)
       std::tie(best, bestRank) = std::tie(order, rank);
   }
@@ -39,7 +40,9 @@ Order followReads(ArrayRef<ReadOp> reads, const Exprs &shape, Order axes) {
   return axes;
 }
 
-bool readsOnlyConstants(Region &region) { return llvm::all_of(region.getOps<ReadOp>(), isConstant); }
+bool readsOnlyConstants(Region &region) {
+  return llvm::all_of(region.getOps<ReadOp>(), isConstant);
+}
 
 Order layOutContraction(ContractOp op, Order axes) {
   if (readsOnlyConstants(op.getLhs()) && !readsOnlyConstants(op.getRhs())) {
@@ -48,14 +51,17 @@ Order layOutContraction(ContractOp op, Order axes) {
     op.getLhs().takeBody(op.getRhs());
     op.getRhs().takeBody(spare);
   }
-  auto isColumn = [&](unsigned axis) { return usesIndex(op.getRhs(), axis) && !usesIndex(op.getLhs(), axis); };
+  auto isColumn = [&](unsigned axis) {
+    return usesIndex(op.getRhs(), axis) && !usesIndex(op.getLhs(), axis);
+  };
   Order columns = axes;
   std::erase_if(columns, std::not_fn(isColumn));
   if (columns.empty())
     return followReads(llvm::to_vector(op.getLhs().getOps<ReadOp>()), op.getShape(), axes);
   // Groups of channels then lie side by side, as in an ungrouped convolution.
   if (readsOnlyConstants(op.getRhs()))
-    std::ranges::stable_partition(axes, [&](unsigned axis) { return !usesIndex(op.getRhs(), axis); });
+    std::ranges::stable_partition(axes,
+                                  [&](unsigned axis) { return !usesIndex(op.getRhs(), axis); });
   constexpr double kWideEnough = 32;
   auto width = [&](unsigned axis) { return std::min(estimate(op.getShape()[axis]), kWideEnough); };
   moveLast(axes, std::ranges::max(llvm::reverse(columns), {}, width));
@@ -117,8 +123,10 @@ void layOut(ConcatOp concat) {
                   viewedRead(view.getDefiningOp()).getTensor().getType() == view.getType();
     pieces.push_back(isSame ? viewedRead(view.getDefiningOp()).getTensor() : view);
   }
-  Value joined = ConcatOp::create(builder, concat.getLoc(), graph::TensorType::get(pick(shape, axes), typeOf(concat).getElementType()),
-                                  pieces, llvm::find(axes, axis) - axes.begin());
+  Value joined =
+      ConcatOp::create(builder, concat.getLoc(),
+                       graph::TensorType::get(pick(shape, axes), typeOf(concat).getElementType()),
+                       pieces, llvm::find(axes, axis) - axes.begin());
   replaceByView(builder, concat, joined, pick(indexRange(shape.size()), axes));
   concat.erase();
 }

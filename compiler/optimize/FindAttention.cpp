@@ -17,10 +17,11 @@ constexpr double kMinQueries = 8;
 /// Whether a map is arithmetic on scores or their statistics, and not a mask or a bias.
 bool isOnScorePath(MapOp map, unsigned depth = 12) {
   return depth > 0 && llvm::any_of(readsOf(map), [&](ReadOp read) {
-    Operation *producer = read.getTensor().getDefiningOp();
-    auto earlier = dyn_cast_if_present<MapOp>(producer);
-    return earlier ? isOnScorePath(earlier, depth - 1) : isa_and_present<ContractOp, ReduceOp>(producer);
-  });
+           Operation *producer = read.getTensor().getDefiningOp();
+           auto earlier = dyn_cast_if_present<MapOp>(producer);
+           return earlier ? isOnScorePath(earlier, depth - 1)
+                          : isa_and_present<ContractOp, ReduceOp>(producer);
+         });
 }
 
 Value withoutFloatCasts(Value value) {
@@ -38,7 +39,9 @@ OpType definedBy(Value value) {
 Value guardedAgainstNaN(Value value) {
   auto select = definedBy<arith::SelectOp>(value);
   auto test = select ? select.getCondition().getDefiningOp<arith::CmpFOp>() : nullptr;
-  bool matches = test && llvm::is_contained({arith::CmpFPredicate::UNE, arith::CmpFPredicate::UNO}, test.getPredicate()) &&
+  bool matches = test &&
+                 llvm::is_contained({arith::CmpFPredicate::UNE, arith::CmpFPredicate::UNO},
+                                    test.getPredicate()) &&
                  test.getLhs() == test.getRhs() && test.getLhs() == select.getFalseValue() &&
                  matchPattern(select.getTrueValue(), m_AnyZeroFloat());
   return matches ? select.getFalseValue() : Value();
@@ -47,7 +50,8 @@ Value guardedAgainstNaN(Value value) {
 class Matcher {
 public:
   Matcher(ContractOp sum, Region &weights, Region &values)
-      : sum(sum), weights(weights), values(values), rank(sum.getShape().size()), ir(sum.getLoc(), sum),
+      : sum(sum), weights(weights), values(values), rank(sum.getShape().size()),
+        ir(sum.getLoc(), sum),
         draft(createShell<MapOp>(ir, sum.getLoc(), sum.getShape(), sum.getOver())) {}
   ~Matcher() { draft.erase(); }
 
@@ -83,7 +87,8 @@ private:
     Value greatest = reducedOverKeys<arith::MaximumFOp>(shifted.getRhs(), inliner);
     if (!summed || !greatest)
       return {};
-    return {withoutFloatCasts(shifted.getLhs()), term, withoutFloatCasts(summed), withoutFloatCasts(greatest)};
+    return {withoutFloatCasts(shifted.getLhs()), term, withoutFloatCasts(summed),
+            withoutFloatCasts(greatest)};
   }
 
   static bool isLowest(Value value) { return matchPattern(value, m_NegInfFloat()); }
@@ -100,7 +105,9 @@ private:
       return {};
     Block &combiner = reduce.getCombiner().front();
     Value identity = yieldedBy(reduce.getIdentity()).front();
-    bool startsRight = std::is_same_v<Combiner, arith::AddFOp> ? matchPattern(identity, m_AnyZeroFloat()) : isLowest(identity);
+    bool startsRight = std::is_same_v<Combiner, arith::AddFOp>
+                           ? matchPattern(identity, m_AnyZeroFloat())
+                           : isLowest(identity);
     if (!startsRight || !llvm::hasNItems(combiner, 2) || !isa<Combiner>(combiner.front()))
       return {};
     Exprs indices = read.getIndices();
@@ -123,14 +130,15 @@ private:
 
   bool build(ReadOp products) {
     auto contract = products.getTensor().getDefiningOp<ContractOp>();
-    auto op = createShell<AttentionOp>(ir, ir.getFusedLoc({contract.getLoc(), sum.getLoc()}), sum.getShape(),
-                                       {sum.getOver()[0], contract.getOver()[0]});
+    auto op = createShell<AttentionOp>(ir, ir.getFusedLoc({contract.getLoc(), sum.getLoc()}),
+                                       sum.getShape(), {sum.getOver()[0], contract.getOver()[0]});
     op.setZeroForNaN(zeroForNaN);
     Domain domain = cast<ComputeOp>(*op).getDomain();
     auto copyInto = [&](Region &target, Region &source, const Exprs &indices) {
-      fillRegion(target, source.getArgumentTypes(), domain, [&](RegionWriter &writer, ValueRange arguments) {
-        return writer.copy(source.front(), indices, {}, arguments);
-      });
+      fillRegion(target, source.getArgumentTypes(), domain,
+                 [&](RegionWriter &writer, ValueRange arguments) {
+                   return writer.copy(source.front(), indices, {}, arguments);
+                 });
     };
     Exprs own = indexRange(rank + 1), ofProducts = products.getIndices();
     ofProducts.push_back(Expr::index(rank + 1));
@@ -140,12 +148,16 @@ private:
     copyInto(op.getKey(), swapped ? contract.getLhs() : contract.getRhs(), ofProducts);
     copyInto(op.getValue(), values, own);
     copyInto(op.getEpilogue(), sum.getEpilogue(), own);
-    fillRegion(op.getScore(), ir.getF32Type(), domain, [&](RegionWriter &writer, ValueRange arguments) {
-      Value score = writer.copy(draft.getBody().front(), own, {}, {}, [&](ReadOp read, const Exprs &, const Exprs &) {
-        return read == products ? arguments.front() : Value();
-      }).front();
-      return Values{score.getType().isF32() ? score : convertToF32(writer.ir, score)};
-    });
+    fillRegion(op.getScore(), ir.getF32Type(), domain,
+               [&](RegionWriter &writer, ValueRange arguments) {
+                 Value score = writer
+                                   .copy(draft.getBody().front(), own, {}, {},
+                                         [&](ReadOp read, const Exprs &, const Exprs &) {
+                                           return read == products ? arguments.front() : Value();
+                                         })
+                                   .front();
+                 return Values{score.getType().isF32() ? score : convertToF32(writer.ir, score)};
+               });
     if (!fitsTemplate(op)) {
       op.erase();
       return false;
@@ -177,7 +189,9 @@ private:
 bool mayBeSoftmax(Region &operand) {
   return llvm::any_of(operand.getOps<ReadOp>(), [](ReadOp read) {
     auto map = read.getTensor().getDefiningOp<MapOp>();
-    auto isQuotient = [](MapOp candidate) { return candidate && !candidate.getBody().getOps<arith::DivFOp>().empty(); };
+    auto isQuotient = [](MapOp candidate) {
+      return candidate && !candidate.getBody().getOps<arith::DivFOp>().empty();
+    };
     // A cast and the guard against NaN may each follow the division.
     for (int step = 0; step < 3 && map && !isQuotient(map); ++step) {
       SmallVector<ReadOp> reads = readsOf(map);

@@ -39,7 +39,8 @@ llvm::SetVector<Operation *> findFoldable(func::FuncOp function) {
       for (Value operand : inner->getOperands()) {
         if (op->isAncestor(operand.getParentBlock()->getParentOp()))
           continue;
-        isKnown &= operand.getDefiningOp<ConstantOp>() || foldable.contains(operand.getDefiningOp());
+        isKnown &=
+            operand.getDefiningOp<ConstantOp>() || foldable.contains(operand.getDefiningOp());
         inputBytes += estimate(typeOf(operand).getBytes());
       }
     });
@@ -65,7 +66,8 @@ func::FuncOp extract(ArrayRef<Operation *> ops, ValueRange results, ModuleOp mod
     });
     ir.clone(*op, copies);
   }
-  func::ReturnOp::create(ir, llvm::map_to_vector(results, [&](Value result) { return copies.lookup(result); }));
+  func::ReturnOp::create(
+      ir, llvm::map_to_vector(results, [&](Value result) { return copies.lookup(result); }));
   return function;
 }
 
@@ -107,10 +109,12 @@ private:
     int64_t workers = std::min<int64_t>(tasks, llvm::parallel::strategy.compute_thread_count());
     std::vector<Memory> scratch;
     for (int64_t worker = 0; worker < workers; ++worker)
-      std::fill_n(scratch.emplace_back(allocate(integerOf(launch.getScratchBytes()))).get(), sizeof(int64_t), 0);
+      std::fill_n(scratch.emplace_back(allocate(integerOf(launch.getScratchBytes()))).get(),
+                  sizeof(int64_t), 0);
     CpuKernel kernel = kernels[launch.getKernel()];
     llvm::parallelFor(0, workers, [&](int64_t worker) {
-      kernel(pointers.data(), nullptr, tasks * worker / workers, tasks * (worker + 1) / workers, scratch[worker].get());
+      kernel(pointers.data(), nullptr, tasks * worker / workers, tasks * (worker + 1) / workers,
+             scratch[worker].get());
     });
   }
 
@@ -142,7 +146,8 @@ void foldConstants(func::FuncOp function) {
   Values needed;
   for (Operation *op : foldable)
     for (Value result : op->getResults())
-      if (llvm::any_of(result.getUses(), [&](OpOperand &use) { return !foldable.contains(consumerOf(use)); }))
+      if (llvm::any_of(result.getUses(),
+                       [&](OpOperand &use) { return !foldable.contains(consumerOf(use)); }))
         needed.push_back(result);
   if (needed.empty())
     return;
@@ -151,7 +156,9 @@ void foldConstants(func::FuncOp function) {
   for (auto [value, memory] : llvm::zip(needed, results)) {
     OpBuilder builder(value.getDefiningOp());
     graph::TensorType type = typeOf(value);
-    value.replaceAllUsesWith(createConstant(builder, value.getLoc(), type, {memory.get(), size_t(type.getBytes().constantTerm())}, memory));
+    value.replaceAllUsesWith(createConstant(builder, value.getLoc(), type,
+                                            {memory.get(), size_t(type.getBytes().constantTerm())},
+                                            memory));
   }
   eraseDeadOps(function);
 }

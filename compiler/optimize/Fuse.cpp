@@ -28,7 +28,8 @@ double runsOf(Region &region) {
     return HUGE_VAL;
   if (auto attention = dyn_cast<AttentionOp>(*op))
     return &region == &attention.getScore()
-               ? estimate(product(op.getShape()) * op.getOver()[0]) / estimate(op.getShape()[featureIndexOf(attention).value()])
+               ? estimate(product(op.getShape()) * op.getOver()[0]) /
+                     estimate(op.getShape()[featureIndexOf(attention).value()])
                : estimate(product(pick(extents, indicesUsedBy(region))));
   return estimate(product(extents));
 }
@@ -88,7 +89,8 @@ std::optional<Exprs> invert(ReadOp read) {
   Expr position = linearize(indexRange(shape.size()), shape), stride = 1;
   Exprs inverse(loops.shape.size());
   for (Order left = orderRange(0, inverse.size()); !left.empty();) {
-    auto next = llvm::find_if(left, [&](unsigned index) { return address.strideOf(index) == stride; });
+    auto next =
+        llvm::find_if(left, [&](unsigned index) { return address.strideOf(index) == stride; });
     if (next == left.end())
       return std::nullopt;
     inverse[*next] = Domain(shape).simplify(mod(floorDiv(position, stride), loops.shape[*next]));
@@ -112,7 +114,8 @@ bool canJoin(ComputeOp root, MapOp map, ReadOp read) {
     if (user != map)
       return map->isBeforeInBlock(user);
     auto other = cast<ReadOp>(use.getOwner());
-    return other.getIndices() == read.getIndices() && other.getGuards().empty() && other.getDynamic().empty();
+    return other.getIndices() == read.getIndices() && other.getGuards().empty() &&
+           other.getDynamic().empty();
   });
 }
 
@@ -124,17 +127,20 @@ void appendToEpilogue(ComputeOp root, MapOp map, const Exprs &read, const Exprs 
   SmallVector<OpResult> kept = llvm::filter_to_vector(root->getOpResults(), isNeededElsewhere);
   Block &old = root.getResultBlock();
   Domain domain = root.getDomain();
-  fillRegion(*old.getParent(), old.getArgumentTypes(), domain, [&](RegionWriter &writer, ValueRange arguments) {
-    Values before = writer.copy(old, indexRange(domain.size()), {}, arguments);
-    Values after = writer.copy(map.getBody().front(), inverse, {}, {},
-                               [&](ReadOp source, const Exprs &, const Exprs &) {
-      auto result = dyn_cast<OpResult>(source.getTensor());
-      return result && result.getOwner() == root ? before[result.getResultNumber()] : Value();
-    });
-    for (OpResult result : kept)
-      after.push_back(before[result.getResultNumber()]);
-    return after;
-  });
+  fillRegion(*old.getParent(), old.getArgumentTypes(), domain,
+             [&](RegionWriter &writer, ValueRange arguments) {
+               Values before = writer.copy(old, indexRange(domain.size()), {}, arguments);
+               Values after = writer.copy(map.getBody().front(), inverse, {}, {},
+                                          [&](ReadOp source, const Exprs &, const Exprs &) {
+                                            auto result = dyn_cast<OpResult>(source.getTensor());
+                                            return result && result.getOwner() == root
+                                                       ? before[result.getResultNumber()]
+                                                       : Value();
+                                          });
+               for (OpResult result : kept)
+                 after.push_back(before[result.getResultNumber()]);
+               return after;
+             });
   root->setLoc(FusedLoc::get(root->getContext(), {root->getLoc(), map.getLoc()}));
   withResults(root, [&](ComputeOp joined) {
     OpBuilder builder(map);
@@ -155,7 +161,8 @@ void joinProducer(MapOp map) {
         !canJoin(cast<ComputeOp>(producer), map, read) || (best && producer->isBeforeInBlock(best)))
       continue;
     if (std::optional<Exprs> inverse = invert(read))
-      std::tie(best, bestRead, bestInverse) = std::tuple(cast<ComputeOp>(producer), read.getIndices(), *inverse);
+      std::tie(best, bestRead, bestInverse) =
+          std::tuple(cast<ComputeOp>(producer), read.getIndices(), *inverse);
   }
   if (best)
     appendToEpilogue(best, map, bestRead, bestInverse);

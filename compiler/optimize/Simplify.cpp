@@ -14,9 +14,10 @@ namespace {
 bool isFree(MapOp map) {
   constexpr unsigned kMaxOps = 5;
   Block &body = map.getBody().front();
-  auto isCostly = [](Operation &op) { return isa<ReadOp>(op) || isa<math::MathDialect>(op.getDialect()); };
-  return viewedRead(map) ||
-         (llvm::hasNItemsOrLess(body, kMaxOps) && llvm::none_of(body, isCostly));
+  auto isCostly = [](Operation &op) {
+    return isa<ReadOp>(op) || isa<math::MathDialect>(op.getDialect());
+  };
+  return viewedRead(map) || (llvm::hasNItemsOrLess(body, kMaxOps) && llvm::none_of(body, isCostly));
 }
 
 TypedAttr elementOf(ConstantOp constant, int64_t position) {
@@ -42,9 +43,10 @@ public:
   void visit(Operation *op) {
     ir.setInsertionPoint(op);
     if (auto constant = dyn_cast<ConstantOp>(op); constant && isSplat(constant))
-      return replace(op, createMap(ir, op->getLoc(), shapeOf(constant), [&](RegionWriter &writer) {
-        return Values{arith::ConstantOp::create(writer.ir, elementOf(constant, 0))};
-      })->getResults());
+      return replace(op,
+                     createMap(ir, op->getLoc(), shapeOf(constant), [&](RegionWriter &writer) {
+                       return Values{arith::ConstantOp::create(writer.ir, elementOf(constant, 0))};
+                     })->getResults());
     if (auto concat = dyn_cast<ConcatOp>(op))
       extendEarlierConcat(concat);
     if (auto compute = dyn_cast<ComputeOp>(op))
@@ -75,9 +77,11 @@ private:
       Block &old = region.front();
       Domain domain = op.getDomain();
       if (llvm::any_of(region.getOps<ReadOp>(), readsFree))
-        fillRegion(region, old.getArgumentTypes(), domain, [&](RegionWriter &writer, ValueRange arguments) {
-          return Inliner(writer, isFree).copy(old, indexRange(domain.size()), {}, arguments);
-        });
+        fillRegion(
+            region, old.getArgumentTypes(), domain,
+            [&](RegionWriter &writer, ValueRange arguments) {
+              return Inliner(writer, isFree).copy(old, indexRange(domain.size()), {}, arguments);
+            });
       for (ReadOp read : llvm::make_early_inc_range(region.getOps<ReadOp>()))
         simplifyRead(read, domain);
     }
@@ -92,11 +96,13 @@ private:
     auto constant = read.getTensor().getDefiningOp<ConstantOp>();
     std::optional<int64_t> position = constant ? addressOf(read).constant() : std::nullopt;
     if (!position || *position < 0 ||
-        size_t(*position * typeOf(constant).getElementBytes()) >= bytesOf(constant.getValue()).size())
+        size_t(*position * typeOf(constant).getElementBytes()) >=
+            bytesOf(constant.getValue()).size())
       return;
     OpBuilder builder(read);
     read.replaceAllUsesWith(
-        arith::ConstantOp::create(builder, read.getLoc(), elementOf(constant, *position)).getResult());
+        arith::ConstantOp::create(builder, read.getLoc(), elementOf(constant, *position))
+            .getResult());
     read.erase();
   }
 
@@ -125,8 +131,9 @@ private:
       pieces.push_back(piece);
       for (Operation *user : piece.getUsers()) {
         auto earlier = dyn_cast<ConcatOp>(user);
-        if (earlier && earlier->getBlock() == concat->getBlock() && earlier->isBeforeInBlock(concat) &&
-            earlier.getAxis() == concat.getAxis() && llvm::equal(earlier.getPieces(), pieces)) {
+        if (earlier && earlier->getBlock() == concat->getBlock() &&
+            earlier->isBeforeInBlock(concat) && earlier.getAxis() == concat.getAxis() &&
+            llvm::equal(earlier.getPieces(), pieces)) {
           pieces = {earlier};
           break;
         }
@@ -150,7 +157,9 @@ private:
     for (auto [index, extent] : llvm::enumerate(shape))
       if (!usesIndex(map.getBody(), index) && extent != 0)
         extent = extent.isConstant() ? Expr(1) : min(extent, 1);
-    auto shrinks = [](const Expr &before, const Expr &after) { return estimate(after) < estimate(before); };
+    auto shrinks = [](const Expr &before, const Expr &after) {
+      return estimate(after) < estimate(before);
+    };
     if (isFree(map) || !shrinks(product(map.getShape()), product(shape)))
       return false;
     Exprs indices = indexRange(shape.size());
@@ -161,8 +170,8 @@ private:
       if (before != after)
         index = 0;
     replace(map, llvm::map_to_vector(small.getResults(), [&](Value result) {
-      return createView(ir, map.getLoc(), map.getShape(), result, indices);
-    }));
+              return createView(ir, map.getLoc(), map.getShape(), result, indices);
+            }));
     return true;
   }
 

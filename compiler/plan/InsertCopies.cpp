@@ -36,13 +36,15 @@ OpOperand *sourceOf(Value value) {
   Operation *op = result.getOwner();
   if (auto loop = dyn_cast<scf::ForOp>(op))
     return loop.getTiedLoopInit(result);
-  return isa<RenameOp, ScatterOp, scf::WhileOp>(op) ? &op->getOpOperand(result.getResultNumber()) : nullptr;
+  return isa<RenameOp, ScatterOp, scf::WhileOp>(op) ? &op->getOpOperand(result.getResultNumber())
+                                                    : nullptr;
 }
 
 /// Whether the operand's user can take over its storage, given that other reads must `endInTime`.
 bool canTake(OpOperand &operand, function_ref<bool(ReadOp)> endInTime) {
   Value value = operand.get();
-  if (value.getParentBlock() != operand.getOwner()->getBlock() || !isOtherwiseOnlyRead(operand, endInTime))
+  if (value.getParentBlock() != operand.getOwner()->getBlock() ||
+      !isOtherwiseOnlyRead(operand, endInTime))
     return false;
   if (auto rename = value.getDefiningOp<RenameOp>())
     return canTake(rename.getTensorMutable(), endInTime);
@@ -61,12 +63,14 @@ Value originOf(Value value) {
 
 class CopyInserter {
 public:
-  explicit CopyInserter(func::FuncOp function) : symbolCount(signatureOf(function).symbolNames.size()) {}
+  explicit CopyInserter(func::FuncOp function)
+      : symbolCount(signatureOf(function).symbolNames.size()) {}
 
   void visit(Operation *op) {
     if (isa<ScatterOp, scf::ForOp, scf::WhileOp>(op)) {
       for (OpOperand &operand : op->getOpOperands())
-        if (isTensor(operand.get()) && !canTake(operand, [&](ReadOp read) { return comesBefore(read, op); }))
+        if (isTensor(operand.get()) &&
+            !canTake(operand, [&](ReadOp read) { return comesBefore(read, op); }))
           copyOperand(operand);
     } else if (auto concat = dyn_cast<ConcatOp>(op)) {
       for (OpOperand &piece : concat->getOpOperands())
@@ -87,7 +91,8 @@ private:
   bool canPlace(OpOperand &piece, ConcatOp concat) const {
     Operation *producer = piece.get().getDefiningOp();
     auto survivesStrides = [](ReadOp read) {
-      bool crossesRows = !shapeOf(read.getTensor()).empty() && shapeOf(read.getTensor()).back() == 1;
+      bool crossesRows =
+          !shapeOf(read.getTensor()).empty() && shapeOf(read.getTensor()).back() == 1;
       for (const Expr &index : read.getIndices())
         index.walk([&](const Atom &atom) { crossesRows |= atom.kind == AtomKind::Mod; });
       return !crossesRows || !isa<ContractOp>(read->getParentOp());
@@ -144,7 +149,9 @@ private:
         return read != nullptr;
       auto map = dyn_cast<MapOp>(producer);
       return map && read->getParentOp() == map &&
-             addressOf(read) == Domain(map.getShape()).simplify(linearize(indexRange(map.getShape().size()), map.getShape()));
+             addressOf(read) ==
+                 Domain(map.getShape())
+                     .simplify(linearize(indexRange(map.getShape().size()), map.getShape()));
     });
   }
 
@@ -158,8 +165,8 @@ void insertCopies(func::FuncOp function) {
     if (!isReshape(op))
       continue;
     OpBuilder builder(op);
-    op->replaceAllUsesWith(
-        RenameOp::create(builder, op->getLoc(), op->getResult(0).getType(), viewedRead(op).getTensor()));
+    op->replaceAllUsesWith(RenameOp::create(builder, op->getLoc(), op->getResult(0).getType(),
+                                            viewedRead(op).getTensor()));
     op->erase();
   }
   CopyInserter inserter(function);

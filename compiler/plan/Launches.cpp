@@ -28,7 +28,8 @@ bool canJoin(const Launch &launch, Operation *next) {
   // Few long rows would leave threads idle.
   constexpr double kEnoughRows = 8, kShortWork = 1 << 16;
   Domain domain = stage.getDomain();
-  if (!rowRank || (estimate(launch.rows()) < kEnoughRows && estimate(product(domain.extents())) > kShortWork))
+  if (!rowRank ||
+      (estimate(launch.rows()) < kEnoughRows && estimate(product(domain.extents())) > kShortWork))
     return false;
   Expr row = linearize(indexRange(*rowRank), pick(stage.getShape(), orderRange(0, *rowRank)));
   bool isRelated = false;
@@ -36,7 +37,8 @@ bool canJoin(const Launch &launch, Operation *next) {
     auto producer = read.getTensor().getDefiningOp<ComputeOp>();
     if (!llvm::is_contained(launch.stages, producer))
       continue;
-    Expr length = product(std::span(producer.getShape()).subspan(launch.rowRankOf(producer).value()));
+    Expr length =
+        product(std::span(producer.getShape()).subspan(launch.rowRankOf(producer).value()));
     Expr column = domain.simplify(addressOf(read) - row * length);
     if (!domain.provesNonNegative(column) || !domain.provesNonNegative(length - 1 - column))
       return false;
@@ -57,7 +59,9 @@ std::optional<unsigned> Launch::rowRankOf(ComputeOp stage) const {
 }
 
 bool Launch::isInternal(Value tensor) const {
-  auto isStage = [&](Operation *op) { return llvm::is_contained(stages, dyn_cast_if_present<ComputeOp>(op)); };
+  auto isStage = [&](Operation *op) {
+    return llvm::is_contained(stages, dyn_cast_if_present<ComputeOp>(op));
+  };
   return stages.size() > 1 && isStage(tensor.getDefiningOp()) &&
          llvm::all_of(tensor.getUses(), [&](OpOperand &use) { return isStage(consumerOf(use)); });
 }

@@ -17,8 +17,9 @@ public:
   Outlined run() {
     ComputeOp first = launch.stages.front();
     OpBuilder builder(first.getContext());
-    function = func::FuncOp::create(first.getLoc(), launch.stages.size() > 1 ? "rows" : first->getName().stripDialect(),
-                                    builder.getFunctionType({}, {}));
+    function = func::FuncOp::create(
+        first.getLoc(), launch.stages.size() > 1 ? "rows" : first->getName().stripDialect(),
+        builder.getFunctionType({}, {}));
     builder.setInsertionPointToEnd(function.addEntryBlock());
     Values tensors = addArguments(false);
     unsigned rowBuffers = addArguments(true).size();
@@ -31,7 +32,8 @@ public:
 
 private:
   Expr rowLengthOf(Value tensor) const {
-    return product(std::span(shapeOf(tensor)).subspan(launch.rowRankOf(tensor.getDefiningOp<ComputeOp>()).value()));
+    return product(std::span(shapeOf(tensor))
+                       .subspan(launch.rowRankOf(tensor.getDefiningOp<ComputeOp>()).value()));
   }
 
   Values addArguments(bool internal) {
@@ -39,7 +41,8 @@ private:
     auto add = [&](Value tensor) {
       if (launch.isInternal(tensor) != internal || arguments.contains(tensor))
         return;
-      Expr size = internal ? rowLengthOf(tensor) : typeOf(storage.placeOf(tensor).whole).getNumElements();
+      Expr size =
+          internal ? rowLengthOf(tensor) : typeOf(storage.placeOf(tensor).whole).getNumElements();
       arguments[tensor] = function.front().addArgument(
           graph::TensorType::get({size}, typeOf(tensor).getElementType()), function.getLoc());
       added.push_back(tensor);
@@ -87,7 +90,8 @@ private:
     auto ir = ImplicitLocOpBuilder::atBlockTerminator(op.getLoc(), &last);
     RegionWriter writer(ir, domain);
     for (auto [element, result] : llvm::zip(yieldedBy(last), stage->getResults()))
-      writer.write(element, arguments.at(result), {addressIn(result, indexRange(op.getRank()), stage)});
+      writer.write(element, arguments.at(result),
+                   {addressIn(result, indexRange(op.getRank()), stage)});
     last.getTerminator()->setOperands({});
     return op;
   }
@@ -136,6 +140,8 @@ private:
 
 } // namespace
 
-Outlined outline(const Launch &launch, const Storage &storage) { return Outliner(launch, storage).run(); }
+Outlined outline(const Launch &launch, const Storage &storage) {
+  return Outliner(launch, storage).run();
+}
 
 } // namespace tensmith

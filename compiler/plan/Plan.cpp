@@ -28,7 +28,8 @@ public:
   /// Takes the kernel's function.
   Entry add(Kernel kernel) {
     OwningOpRef<func::FuncOp> function(kernel.function);
-    function.get()->setAttr("graph.row_buffers", Builder(module).getI64IntegerAttr(kernel.rowBuffers));
+    function.get()->setAttr("graph.row_buffers",
+                            Builder(module).getI64IntegerAttr(kernel.rowBuffers));
     if (auto found = entries.find(*function); found != entries.end())
       return found->second;
     Entry entry{entries.size()};
@@ -75,7 +76,8 @@ public:
     SmallVector<Type> types(function.getNumArguments(), bufferType());
     types.append(symbolCount, ir.getI64Type());
     ir.setInsertionPointToEnd(module.getBody());
-    entry = func::FuncOp::create(ir, function.getName(), ir.getFunctionType(types, {})).addEntryBlock();
+    entry =
+        func::FuncOp::create(ir, function.getName(), ir.getFunctionType(types, {})).addEntryBlock();
     ir.setInsertionPointToEnd(entry);
     for (auto [symbol, value] : llvm::enumerate(entry->getArguments().take_back(symbolCount)))
       indices.bind(Expr::symbol(symbol), value);
@@ -83,7 +85,8 @@ public:
     for (CheckOp check : function.getOps<CheckOp>()) {
       bool isEarly = true;
       walkExprs(check, [&](const Expr &expr) {
-        expr.walk([&](const Atom &atom) { isEarly &= !atom.isVariable() || atom.id < symbolCount; });
+        expr.walk(
+            [&](const Atom &atom) { isEarly &= !atom.isVariable() || atom.id < symbolCount; });
       });
       if (isEarly)
         emitCheck(check);
@@ -108,7 +111,8 @@ private:
     case Buffer::Kind::Argument:
       return entry->getArgument(buffer.number);
     case Buffer::Kind::Constant:
-      return host::ConstantOp::create(ir, bufferType(), buffer.source.getDefiningOp<ConstantOp>().getValue());
+      return host::ConstantOp::create(ir, bufferType(),
+                                      buffer.source.getDefiningOp<ConstantOp>().getValue());
     case Buffer::Kind::Arena:
       return arena;
     case Buffer::Kind::Late:
@@ -119,11 +123,14 @@ private:
     }
     Value &result = results[buffer.number];
     if (!result)
-      result = host::ResultOp::create(ir, bufferType(), buffer.number, valuesOf(shapeOf(buffer.source)));
+      result =
+          host::ResultOp::create(ir, bufferType(), buffer.number, valuesOf(shapeOf(buffer.source)));
     return result;
   }
 
-  Value offsetOf(const Place &place) { return indices.valueOf(place.buffer->offset + place.offsetBytes); }
+  Value offsetOf(const Place &place) {
+    return indices.valueOf(place.buffer->offset + place.offsetBytes);
+  }
 
   void emitCheck(CheckOp check) {
     if (!checked.insert(check).second)
@@ -209,7 +216,9 @@ private:
       } else if (auto readBack = dyn_cast<ReadBackOp>(op)) {
         Place place = storage.placeOf(readBack.getTensor());
         Value buffer = bufferOf(place);
-        integers.map(readBack, host::LoadOp::create(ir, ir.getI64Type(), buffer, offsetOf(place), ir.getI64Type()).getResult());
+        integers.map(readBack, host::LoadOp::create(ir, ir.getI64Type(), buffer, offsetOf(place),
+                                                    ir.getI64Type())
+                                   .getResult());
       } else if (isa<scf::SCFDialect>(op.getDialect())) {
         emitControlFlow(&op);
       }

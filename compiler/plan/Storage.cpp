@@ -37,7 +37,9 @@ struct Slot {
 bool hasLateSize(Value tensor, unsigned symbolCount) {
   bool isLate = false;
   for (const Expr &dim : shapeOf(tensor))
-    dim.walk([&](const Atom &atom) { isLate |= atom.kind == AtomKind::Symbol && atom.id >= symbolCount; });
+    dim.walk([&](const Atom &atom) {
+      isLate |= atom.kind == AtomKind::Symbol && atom.id >= symbolCount;
+    });
   return isLate;
 }
 
@@ -55,7 +57,8 @@ Storage::Storage(func::FuncOp function, const Launches &launches)
 }
 
 Value Storage::wholeOf(Value tensor) const {
-  for (auto found = containers.find(tensor); found != containers.end(); found = containers.find(tensor))
+  for (auto found = containers.find(tensor); found != containers.end();
+       found = containers.find(tensor))
     tensor = ConcatOp(found->second.first).getResult();
   return tensor;
 }
@@ -145,7 +148,8 @@ void Storage::layOutArena() {
   // By typical size. Of equal ones the last was freed last, and is the likeliest to be in cache.
   std::multimap<double, unsigned> idle;
   for (Usage *usage : temporaries) {
-    for (; !busyUntil.empty() && busyUntil.begin()->first < usage->begin; busyUntil.erase(busyUntil.begin()))
+    for (; !busyUntil.empty() && busyUntil.begin()->first < usage->begin;
+         busyUntil.erase(busyUntil.begin()))
       idle.emplace(slots[busyUntil.begin()->second].typicalSize, busyUntil.begin()->second);
     Expr bytes = usage->bytes.value_or(0);
     unsigned &slot = usage->buffer.number;
@@ -173,7 +177,8 @@ void Storage::layOutArena() {
 
 Place Storage::placeOf(Value tensor) const {
   Value whole = wholeOf(tensor);
-  Place place{&usages.find(leaderOf(tensor))->second.buffer, whole, 0, rowMajorStrides(shapeOf(whole))};
+  Place place{&usages.find(leaderOf(tensor))->second.buffer, whole, 0,
+              rowMajorStrides(shapeOf(whole))};
   for (Value piece = tensor; piece != whole;) {
     auto [concat, start] = containers.at(piece);
     place.offsetBytes += start * place.strides[concat.getAxis()] * typeOf(tensor).getElementBytes();

@@ -15,9 +15,9 @@ bool hasLateSize(mlir::Value tensor, unsigned symbolCount);
 struct Buffer {
   enum class Kind : uint8_t { Argument, Constant, Result, Arena, Late };
   Kind kind = Kind::Arena;
-  mlir::Value source; ///< The argument, the constant or the returned tensor.
+  mlir::Value source;  ///< The argument, the constant or the returned tensor.
   unsigned number = 0; ///< Of the argument, the result or the workspace.
-  Expr offset;        ///< In the arena.
+  Expr offset;         ///< In the arena.
 };
 
 struct Place {

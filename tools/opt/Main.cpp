@@ -46,7 +46,8 @@ int main(int argc, char **argv) {
   cl::OptionCategory category("Tensmith");
   cl::opt<std::string> file(cl::Positional, cl::Required, cl::desc("FILE"), cl::cat(category));
   cl::list<std::string> steps(cl::Positional, cl::desc("STEP..."), cl::cat(category));
-  cl::opt<std::string> target("target", cl::init("cpu:x86-64-v3"), cl::desc("As for `tensmith compile`"), cl::cat(category));
+  cl::opt<std::string> target("target", cl::init("cpu:x86-64-v3"),
+                              cl::desc("As for `tensmith compile`"), cl::cat(category));
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Runs Tensmith's passes on a graph in MLIR\n");
 

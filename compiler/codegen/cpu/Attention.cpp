@@ -16,7 +16,8 @@ namespace {
 
 constexpr int64_t kSquare = 8;
 
-/// Transposes kSquare vectors of that width, with the shuffles that AVX has single instructions for.
+/// Transposes kSquare vectors of that width, with the shuffles that AVX has single instructions
+/// for.
 Values transposeSquare(ImplicitLocOpBuilder &ir, Values rows) {
   auto exchange = [&](size_t distance, ArrayRef<int64_t> low, ArrayRef<int64_t> high) {
     for (size_t n = 0; n < rows.size(); ++n) {
@@ -39,8 +40,8 @@ class Attention {
 public:
   Attention(KernelWriter &writer, AttentionOp op)
       : writer(writer), ir(writer.ir), op(op), f32(ir.getF32Type()), rank(op.getShape().size()),
-        queryAxis(queryIndexOf(op).value()), queries(op.getShape()[queryAxis]), keys(op.getOver()[0]),
-        depth(op.getOver()[1]), features(op.getShape().back()) {
+        queryAxis(queryIndexOf(op).value()), queries(op.getShape()[queryAxis]),
+        keys(op.getOver()[0]), depth(op.getOver()[1]), features(op.getShape().back()) {
     batchAxes = orderRange(0, rank - 1);
     std::erase(batchAxes, queryAxis);
     tile = chooseTile(writer.machine, keys, queries);
@@ -50,7 +51,8 @@ public:
     width = tile.columns();
     int64_t mostKeys = writer.machine.l1Bytes / 4 / width / bytesOf(f32);
     keysPerBlock = keys.isConstant() ? typical(ceilDiv(keys, ceilDiv(keys, mostKeys))) : mostKeys;
-    keysPerBlock = llvm::alignTo(keysPerBlock, keys.isConstant() && typical(keys) <= mostKeys ? 1 : tile.rows);
+    keysPerBlock =
+        llvm::alignTo(keysPerBlock, keys.isConstant() && typical(keys) <= mostKeys ? 1 : tile.rows);
   }
 
   void emit() {
@@ -71,18 +73,23 @@ public:
       writer.stageOnce(linearize(batch, batchShape), [&] { stageKeysAndValues(); });
       writer.loop(width, [&](const Expr &n) {
         Expr query = writer.let(min(firstQuery + n, queries - 1), queries);
-        copyRow(op.getQuery(), depth, writer.advance(byRow, n * wholeDepth), [&](const Expr &d) { return indicesOf(query, 0, 0, d); });
+        copyRow(op.getQuery(), depth, writer.advance(byRow, n * wholeDepth),
+                [&](const Expr &d) { return indicesOf(query, 0, 0, d); });
       });
       transpose(byRow, stagedQueries, width, wholeDepth);
-      writer.loop(wholeFeatures, [&](const Expr &row) { writer.storeVector(number(0), output, row * width); });
+      writer.loop(wholeFeatures,
+                  [&](const Expr &row) { writer.storeVector(number(0), output, row * width); });
 
       Values statistics = writer.loop(ceilDiv(keys, keysPerBlock), {number(-HUGE_VAL), number(0)},
-                                      [&](const Expr &block, ValueRange before) { return addBlock(block * keysPerBlock, before[0], before[1]); });
+                                      [&](const Expr &block, ValueRange before) {
+                                        return addBlock(block * keysPerBlock, before[0], before[1]);
+                                      });
       normalize(statistics[1]);
       transpose(output, byRow, wholeFeatures, width);
       writer.loop(min(width, queries - firstQuery), [&](const Expr &n) {
         writer.vectorLoop(features, writer.machine.lanes(), [&](const Expr &feature) {
-          evaluate(writer, op.getEpilogue(), indicesOf(firstQuery + n, feature, 0, 0), writer.load(byRow, n * wholeFeatures + feature));
+          evaluate(writer, op.getEpilogue(), indicesOf(firstQuery + n, feature, 0, 0),
+                   writer.load(byRow, n * wholeFeatures + feature));
         });
       });
     });
@@ -104,32 +111,39 @@ private:
     return indices;
   }
 
-  void copyRow(Region &source, const Expr &length, Pointer target, function_ref<Exprs(const Expr &)> indicesAt) {
-    writer.vectorLoop(length, writer.machine.lanes(), [&](const Expr &n) { writer.store(evaluate(writer, source, indicesAt(n)).front(), target, n); });
+  void copyRow(Region &source, const Expr &length, Pointer target,
+               function_ref<Exprs(const Expr &)> indicesAt) {
+    writer.vectorLoop(length, writer.machine.lanes(), [&](const Expr &n) {
+      writer.store(evaluate(writer, source, indicesAt(n)).front(), target, n);
+    });
   }
 
   void stageKeysAndValues() {
     writer.loop(keys, [&](const Expr &key) {
-      copyRow(op.getKey(), depth, writer.advance(stagedKeys, key * depth), [&](const Expr &d) { return indicesOf(0, 0, key, d); });
-      copyRow(op.getValue(), features, writer.advance(stagedValues, key * features), [&](const Expr &feature) { return indicesOf(0, feature, key, 0); });
+      copyRow(op.getKey(), depth, writer.advance(stagedKeys, key * depth),
+              [&](const Expr &d) { return indicesOf(0, 0, key, d); });
+      copyRow(op.getValue(), features, writer.advance(stagedValues, key * features),
+              [&](const Expr &feature) { return indicesOf(0, feature, key, 0); });
     });
   }
 
   void transpose(Pointer source, Pointer target, const Expr &rows, const Expr &columns) {
-    writer.loops({floorDiv(rows, kSquare), floorDiv(columns, kSquare)}, {}, [&](const Exprs &square, ValueRange) {
-      Expr row = square[0] * kSquare, column = square[1] * kSquare;
-      Values vectors;
-      for (int64_t n = 0; n < kSquare; ++n)
-        vectors.push_back(writer.loadVector(source, (row + n) * columns + column, kSquare));
-      for (auto [n, vector] : llvm::enumerate(transposeSquare(ir, vectors)))
-        writer.storeVector(vector, target, (column + int64_t(n)) * rows + row);
-      return Values();
-    });
+    writer.loops({floorDiv(rows, kSquare), floorDiv(columns, kSquare)}, {},
+                 [&](const Exprs &square, ValueRange) {
+                   Expr row = square[0] * kSquare, column = square[1] * kSquare;
+                   Values vectors;
+                   for (int64_t n = 0; n < kSquare; ++n)
+                     vectors.push_back(
+                         writer.loadVector(source, (row + n) * columns + column, kSquare));
+                   for (auto [n, vector] : llvm::enumerate(transposeSquare(ir, vectors)))
+                     writer.storeVector(vector, target, (column + int64_t(n)) * rows + row);
+                   return Values();
+                 });
   }
 
   /// Multiplies `rows` rows of a staged operand by a matrix with a query in each column.
-  void multiply(const Expr &rows, Pointer left, const Expr &rowStride, const Expr &rowStep, Pointer right,
-                const Expr &length, Pointer result, bool accumulates) {
+  void multiply(const Expr &rows, Pointer left, const Expr &rowStride, const Expr &rowStep,
+                Pointer right, const Expr &length, Pointer result, bool accumulates) {
     RowTiles(rows, tile.rows).forEach(writer, [&](const Expr &, const Expr &first, int64_t height) {
       Tile shape{height, tile.vectors, tile.lanes};
       TileOperands operands{{}, {}, rowStep, width, length};
@@ -138,7 +152,8 @@ private:
       for (int64_t vector = 0; vector < tile.vectors; ++vector)
         operands.columns.push_back(writer.advance(right, vector * tile.lanes));
       Pointer target = writer.advance(result, first * width);
-      Values sums = accumulates ? loadTile(writer, shape, target, width) : zeroTile(writer, shape, f32);
+      Values sums =
+          accumulates ? loadTile(writer, shape, target, width) : zeroTile(writer, shape, f32);
       storeTile(writer, shape, multiplyTile(writer, operands, tile.lanes, sums), target, width);
     });
   }
@@ -147,33 +162,52 @@ private:
   Values addBlock(const Expr &firstKey, Value oldPeak, Value oldSum) {
     using enum arith::CmpFPredicate;
     Expr count = writer.domain.simplify(min(keysPerBlock, keys - firstKey));
-    multiply(count, writer.advance(stagedKeys, firstKey * depth), depth, 1, stagedQueries, depth, scores, false);
-    Value peak = writer.loop(count, oldPeak, [&](const Expr &n, ValueRange greatest) {
-      return writer.withLanes(width, [&](const Expr &lane) {
-        Value score = evaluate(writer, op.getScore(), indicesOf(firstQuery + lane, 0, firstKey + n, 0),
-                               writer.loadVector(scores, n * width, width), {queries - 1 - firstQuery - lane}).front();
-        writer.storeVector(score, scores, n * width);
-        // A NaN is passed over here, and spoils the sum.
-        return Values{select(OGT, score, greatest[0], score, greatest[0])};
-      });
-    }).front();
+    multiply(count, writer.advance(stagedKeys, firstKey * depth), depth, 1, stagedQueries, depth,
+             scores, false);
+    Value peak = writer
+                     .loop(count, oldPeak,
+                           [&](const Expr &n, ValueRange greatest) {
+                             return writer.withLanes(width, [&](const Expr &lane) {
+                               Value score =
+                                   evaluate(writer, op.getScore(),
+                                            indicesOf(firstQuery + lane, 0, firstKey + n, 0),
+                                            writer.loadVector(scores, n * width, width),
+                                            {queries - 1 - firstQuery - lane})
+                                       .front();
+                               writer.storeVector(score, scores, n * width);
+                               // A NaN is passed over here, and spoils the sum.
+                               return Values{select(OGT, score, greatest[0], score, greatest[0])};
+                             });
+                           })
+                     .front();
 
     // While every score is masked, the weights must be zeros and not NaNs.
     Value shift = select(OEQ, peak, number(-HUGE_VAL), number(0), peak);
-    auto weightOf = [&](Value score) -> Value { return math::ExpOp::create(ir, arith::SubFOp::create(ir, score, shift)); };
+    auto weightOf = [&](Value score) -> Value {
+      return math::ExpOp::create(ir, arith::SubFOp::create(ir, score, shift));
+    };
     Value decay = weightOf(oldPeak);
-    Value sum = writer.loop(count, writer.binary<arith::MulFOp>(oldSum, decay), [&](const Expr &n, ValueRange total) {
-      Value weight = weightOf(writer.loadVector(scores, n * width, width));
-      writer.storeVector(weight, scores, n * width);
-      return Values{writer.binary<arith::AddFOp>(total[0], weight)};
-    }).front();
-    writer.when({firstKey - 1}, [&] { updateOutput([&](Value row) { return writer.binary<arith::MulFOp>(row, decay); }); });
-    multiply(features, writer.advance(stagedValues, firstKey * features), 1, features, scores, count, output, true);
+    Value sum = writer
+                    .loop(count, writer.binary<arith::MulFOp>(oldSum, decay),
+                          [&](const Expr &n, ValueRange total) {
+                            Value weight = weightOf(writer.loadVector(scores, n * width, width));
+                            writer.storeVector(weight, scores, n * width);
+                            return Values{writer.binary<arith::AddFOp>(total[0], weight)};
+                          })
+                    .front();
+    writer.when({firstKey - 1}, [&] {
+      updateOutput([&](Value row) { return writer.binary<arith::MulFOp>(row, decay); });
+    });
+    multiply(features, writer.advance(stagedValues, firstKey * features), 1, features, scores,
+             count, output, true);
     return {peak, sum};
   }
 
   void updateOutput(function_ref<Value(Value)> update) {
-    writer.loop(features, [&](const Expr &row) { writer.storeVector(update(writer.loadVector(output, row * width, width)), output, row * width); });
+    writer.loop(features, [&](const Expr &row) {
+      writer.storeVector(update(writer.loadVector(output, row * width, width)), output,
+                         row * width);
+    });
   }
 
   void normalize(Value sum) {
@@ -181,7 +215,9 @@ private:
     writer.when({keys - 1}, [&] {
       updateOutput([&](Value row) {
         Value scaled = arith::MulFOp::create(ir, row, inverse);
-        return op.getZeroForNaN() ? select(arith::CmpFPredicate::OGT, sum, number(0), scaled, number(0)) : scaled;
+        return op.getZeroForNaN()
+                   ? select(arith::CmpFPredicate::OGT, sum, number(0), scaled, number(0))
+                   : scaled;
       });
     });
   }

@@ -18,20 +18,25 @@ using namespace tensmith::graph;
 namespace tensmith::cpu {
 namespace {
 
-int64_t knob(const char *name, int64_t value) { const char *text = getenv(name); return text ? atoll(text) : value; }
+int64_t knob(const char *name, int64_t value) {
+  const char *text = getenv(name);
+  return text ? atoll(text) : value;
+}
 
 /// The largest part, up to `limit`, that cuts `total` evenly.
 int64_t evenPart(const Expr &total, int64_t limit) {
   limit = std::max<int64_t>(limit, 1);
-  return total.isConstant() ? llvm::divideCeil(typical(total), llvm::divideCeil(typical(total), limit)) : limit;
+  return total.isConstant()
+             ? llvm::divideCeil(typical(total), llvm::divideCeil(typical(total), limit))
+             : limit;
 }
 
 class Contraction {
 public:
   Contraction(KernelWriter &writer, ContractOp op)
-      : writer(writer), op(op), lhs(soleRead(op.getLhs())), rhs(soleRead(op.getRhs())), element(lhs.getType()),
-        rank(op.getShape().size()), columns(op.getShape().back()), run(op.getOver().back()),
-        taps(op.getOver().begin(), op.getOver().end() - 1) {
+      : writer(writer), op(op), lhs(soleRead(op.getLhs())), rhs(soleRead(op.getRhs())),
+        element(lhs.getType()), rank(op.getShape().size()), columns(op.getShape().back()),
+        run(op.getOver().back()), taps(op.getOver().begin(), op.getOver().end() - 1) {
     for (unsigned axis = 0; axis + 1 < rank; ++axis)
       (usesIndex(rhs, axis) ? batchAxes : rowAxes).push_back(axis);
     rows = product(pick(op.getShape(), rowAxes));
@@ -43,9 +48,11 @@ public:
     RowTiles rowTiles(rows, tile.rows);
     Expr columnTiles = ceilDiv(columns, tile.columns());
     int64_t tileSize = tile.rows * tile.columns();
-    Pointer partial = writer.allocate(element, depthBlocks == 1 ? tileSize : tileSize * tilesPerBlock * groupSize);
+    Pointer partial = writer.allocate(
+        element, depthBlocks == 1 ? tileSize : tileSize * tilesPerBlock * groupSize);
     Exprs counts = pick(op.getShape(), batchAxes);
-    llvm::append_values(counts, ceilDiv(rowTiles.count(), tilesPerBlock), ceilDiv(columnTiles, groupSize));
+    llvm::append_values(counts, ceilDiv(rowTiles.count(), tilesPerBlock),
+                        ceilDiv(columnTiles, groupSize));
     writer.forEachTask(counts, [&](const Exprs &task) {
       batch.assign(task.begin(), task.end() - 2);
       Expr firstTile = task[batch.size()] * tilesPerBlock, group = task.back();
@@ -53,13 +60,16 @@ public:
       Exprs loops = {depthBlocks, min(groupSize, columnTiles - group * groupSize), tilesHere};
       writer.loops(loops, {}, [&](const Exprs &at, ValueRange) {
         Position position{at[0], group, at[1], at[2], tilesHere};
-        Pointer sums = depthBlocks == 1 ? partial : writer.advance(partial, (at[1] * tilesPerBlock + at[2]) * tileSize);
+        Pointer sums = depthBlocks == 1
+                           ? partial
+                           : writer.advance(partial, (at[1] * tilesPerBlock + at[2]) * tileSize);
         rowTiles.dispatch(writer, firstTile + at[2], [&](const Expr &firstRow, int64_t height) {
           multiply(position, firstRow, {height, tile.vectors, tile.lanes}, sums);
         });
         writer.when({at[0] + 1 - depthBlocks}, [&] {
           Expr firstRow = rowTiles.start(firstTile + at[2]);
-          finish(firstRow, min(rowTiles.start(firstTile + at[2] + 1), rows) - firstRow, columnOf(position), sums);
+          finish(firstRow, min(rowTiles.start(firstTile + at[2] + 1), rows) - firstRow,
+                 columnOf(position), sums);
         });
         return Values();
       });
@@ -84,17 +94,24 @@ private:
 
     int64_t tileBytes = tile.rows * std::min(depth, segmentsPerBlock * segmentDepth) * bytes;
     Expr rowTiles = ceilDiv(rows, tile.rows), columnTiles = ceilDiv(columns, tile.columns());
-    streamsWeights = !columns.isConstant() || depth * typical(columns) * bytes > machine.l2Bytes * knob("SW", 25) / 100;
+    streamsWeights = !columns.isConstant() ||
+                     depth * typical(columns) * bytes > machine.l2Bytes * knob("SW", 25) / 100;
     // Weights that stay in L2 let each row be read and written once, from end to end.
-    tilesPerBlock = evenPart(rowTiles, streamsWeights ? machine.l2Bytes * knob("MC", 80) / 100 / tileBytes
-                                                      : std::min<int64_t>(machine.l1Bytes / 2 / tileBytes, knob("MT", 4)));
+    tilesPerBlock =
+        evenPart(rowTiles, streamsWeights
+                               ? machine.l2Bytes * knob("MC", 80) / 100 / tileBytes
+                               : std::min<int64_t>(machine.l1Bytes / 2 / tileBytes, knob("MT", 4)));
     int64_t widest = !streamsWeights ? typical(columnTiles) : depthBlocks == 1 ? 1 : knob("G", 4);
     constexpr int64_t kEnoughTasks = 16;
-    int64_t others = typical(product(pick(op.getShape(), batchAxes)) * ceilDiv(rowTiles, tilesPerBlock));
-    groupSize = evenPart(columnTiles, std::min(widest, typical(columnTiles) * others / kEnoughTasks));
+    int64_t others =
+        typical(product(pick(op.getShape(), batchAxes)) * ceilDiv(rowTiles, tilesPerBlock));
+    groupSize =
+        evenPart(columnTiles, std::min(widest, typical(columnTiles) * others / kEnoughTasks));
   }
 
-  Expr columnOf(const Position &position) const { return (position.group * groupSize + position.inGroup) * tile.columns(); }
+  Expr columnOf(const Position &position) const {
+    return (position.group * groupSize + position.inGroup) * tile.columns();
+  }
 
   Exprs indicesOf(const Expr &row, const Expr &column) {
     Exprs indices(rank);
@@ -113,40 +130,54 @@ private:
     indices.push_back(mod(segment, runParts) * runLength);
     for (const Expr &guard : read.getGuards())
       guards.push_back(guard.substituteIndices(indices));
-    return writer.orZeros(writer.advance(writer.bufferOf(read.getTensor()), read.getIndices().front().substituteIndices(indices)), guards);
+    return writer.orZeros(writer.advance(writer.bufferOf(read.getTensor()),
+                                         read.getIndices().front().substituteIndices(indices)),
+                          guards);
   }
 
   void prefetchNext(TileOperands &operands, const Position &position, const Expr &segmentInBlock) {
-    Expr step = position.depthBlock * groupSize + position.inGroup + 1, blocks = floorDiv(step, groupSize);
-    Position next{mod(blocks, depthBlocks), position.group + floorDiv(blocks, depthBlocks), mod(step, groupSize)};
+    Expr step = position.depthBlock * groupSize + position.inGroup + 1,
+         blocks = floorDiv(step, groupSize);
+    Position next{mod(blocks, depthBlocks), position.group + floorDiv(blocks, depthBlocks),
+                  mod(step, groupSize)};
     // Past the last column lie the weights of the next kernel.
     Expr first = writer.let(columnOf(next), roundUp(columns, groupSize * tile.columns()) + 1);
     Expr segment = writer.let(next.depthBlock * segmentsPerBlock, segments);
     Expr length = min(runLength, run);
-    setPrefetch(writer, operands, tile, [&](const Expr &column) { return addressOf(rhs, 0, floorDiv(first + column, kPanelWidth) * kPanelWidth, segment); },
-                position.inBlock, position.tilesInBlock, segmentsPerBlock * length, segmentInBlock * length);
+    setPrefetch(
+        writer, operands, tile,
+        [&](const Expr &column) {
+          return addressOf(rhs, 0, floorDiv(first + column, kPanelWidth) * kPanelWidth, segment);
+        },
+        position.inBlock, position.tilesInBlock, segmentsPerBlock * length,
+        segmentInBlock * length);
   }
 
-  void multiply(const Position &position, const Expr &firstRow, const Tile &shape, Pointer partial) {
-    Values sums = writer.branch({position.depthBlock - 1}, [&] { return loadTile(writer, shape, partial, tile.columns()); },
-                                [&] { return zeroTile(writer, shape, element); });
+  void multiply(const Position &position, const Expr &firstRow, const Tile &shape,
+                Pointer partial) {
+    Values sums = writer.branch(
+        {position.depthBlock - 1}, [&] { return loadTile(writer, shape, partial, tile.columns()); },
+        [&] { return zeroTile(writer, shape, element); });
     Exprs tileRows;
     for (int64_t row = 0; row < shape.rows; ++row)
-      tileRows.push_back(rows.isConstant() ? firstRow + row : writer.let(min(firstRow + row, rows - 1), rows));
+      tileRows.push_back(rows.isConstant() ? firstRow + row
+                                           : writer.let(min(firstRow + row, rows - 1), rows));
     Expr firstSegment = position.depthBlock * segmentsPerBlock;
-    sums = writer.loop(min(segmentsPerBlock, segments - firstSegment), sums, [&](const Expr &n, ValueRange before) {
-      Expr segment = writer.let(firstSegment + n, segments);
-      TileOperands operands;
-      for (const Expr &row : tileRows)
-        operands.rows.push_back(addressOf(lhs, row, 0, segment));
-      operands.rowStep = 1;
-      setColumns(writer, operands, shape, columnOf(position), columns,
-                 [&](const Expr &column) { return addressOf(rhs, 0, column, segment); });
-      operands.depth = min(runLength, run - mod(segment, runParts) * runLength);
-      if (streamsWeights && knob("PF", 1))
-        prefetchNext(operands, position, n);
-      return multiplyTile(writer, operands, tile.lanes, before);
-    });
+    sums = writer.loop(
+        min(segmentsPerBlock, segments - firstSegment), sums,
+        [&](const Expr &n, ValueRange before) {
+          Expr segment = writer.let(firstSegment + n, segments);
+          TileOperands operands;
+          for (const Expr &row : tileRows)
+            operands.rows.push_back(addressOf(lhs, row, 0, segment));
+          operands.rowStep = 1;
+          setColumns(writer, operands, shape, columnOf(position), columns,
+                     [&](const Expr &column) { return addressOf(rhs, 0, column, segment); });
+          operands.depth = min(runLength, run - mod(segment, runParts) * runLength);
+          if (streamsWeights && knob("PF", 1))
+            prefetchNext(operands, position, n);
+          return multiplyTile(writer, operands, tile.lanes, before);
+        });
     storeTile(writer, shape, sums, partial, tile.columns());
   }
 
@@ -156,12 +187,14 @@ private:
       writer.loop(height, [&](const Expr &n) {
         Expr row = writer.let(firstRow + n, rows);
         writer.vectorLoop(count, tile.columns(), [&](const Expr &column) {
-          evaluate(writer, op.getEpilogue(), indicesOf(row, firstColumn + column), writer.load(sums, n * tile.columns() + column));
+          evaluate(writer, op.getEpilogue(), indicesOf(row, firstColumn + column),
+                   writer.load(sums, n * tile.columns() + column));
         });
       });
     };
-    writer.when({columns - tile.columns() - firstColumn}, [&] { emitColumns(tile.columns()); },
-                [&] { emitColumns(mod(columns, tile.columns())); });
+    writer.when(
+        {columns - tile.columns() - firstColumn}, [&] { emitColumns(tile.columns()); },
+        [&] { emitColumns(mod(columns, tile.columns())); });
   }
 
   KernelWriter &writer;

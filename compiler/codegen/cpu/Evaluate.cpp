@@ -9,7 +9,8 @@ namespace {
 
 class Evaluator {
 public:
-  Evaluator(KernelWriter &writer, const Exprs &indices, const Exprs &guards, const Assumption &assumed)
+  Evaluator(KernelWriter &writer, const Exprs &indices, const Exprs &guards,
+            const Assumption &assumed)
       : writer(writer), ir(writer.ir), indices(indices), outerGuards(guards), assumed(assumed) {}
 
   Values run(Block &block, ValueRange arguments) {
@@ -45,14 +46,16 @@ private:
     if (auto read = dyn_cast<ReadOp>(*op))
       return writer.load(writer.bufferOf(read.getTensor()), address, guards);
     if (auto write = dyn_cast<WriteOp>(*op)) {
-      writer.store(values.lookup(write.getValue()), writer.bufferOf(write.getTensor()), address, guards);
+      writer.store(values.lookup(write.getValue()), writer.bufferOf(write.getTensor()), address,
+                   guards);
       return {};
     }
     return writer.valueOf(writer.domain.simplify(address));
   }
 
   Value emitArithmetic(Operation &op) {
-    Values operands = llvm::map_to_vector(op.getOperands(), [&](Value value) { return values.lookup(value); });
+    Values operands =
+        llvm::map_to_vector(op.getOperands(), [&](Value value) { return values.lookup(value); });
     writer.broadcastAlike(operands);
     if (isa<arith::MaximumFOp, arith::MinimumFOp>(op))
       if (Value clamped = clampToConstant(op, operands))
@@ -73,7 +76,8 @@ private:
     if (!matchPattern(operands[1], m_ConstantFloat(&bound)) || bound.isNaN())
       return {};
     auto order = isa<arith::MaximumFOp>(op) ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT;
-    return arith::SelectOp::create(ir, arith::CmpFOp::create(ir, order, operands[1], operands[0]), operands[1], operands[0]);
+    return arith::SelectOp::create(ir, arith::CmpFOp::create(ir, order, operands[1], operands[0]),
+                                   operands[1], operands[0]);
   }
 
   KernelWriter &writer;

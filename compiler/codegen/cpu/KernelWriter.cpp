@@ -13,9 +13,13 @@ namespace {
 enum Argument : uint8_t { kBuffers, kScalars, kBegin, kEnd, kScratch };
 
 /// A bool takes a byte.
-Type storedTypeOf(Type element) { return element.isInteger(1) ? IntegerType::get(element.getContext(), 8) : element; }
+Type storedTypeOf(Type element) {
+  return element.isInteger(1) ? IntegerType::get(element.getContext(), 8) : element;
+}
 
-Type vectorOf(Type element, int64_t width) { return width == 1 ? element : VectorType::get(width, element); }
+Type vectorOf(Type element, int64_t width) {
+  return width == 1 ? element : VectorType::get(width, element);
+}
 
 int64_t widthOf(Value value) {
   auto vector = dyn_cast<VectorType>(value.getType());
@@ -31,16 +35,20 @@ KernelWriter::KernelWriter(ImplicitLocOpBuilder &ir, const Kernel &kernel, const
   func::FuncOp source = kernel.function;
   Type pointer = LLVM::LLVMPointerType::get(ir.getContext()), i64 = ir.getI64Type();
   auto zerosType = LLVM::LLVMArrayType::get(ir.getI8Type(), kZeroBytes);
-  zeros = LLVM::GlobalOp::create(ir, zerosType, false, LLVM::Linkage::Common, "tensmith_zeros",
-                                 LLVM::ZeroAttr::get(ir.getContext()), kBufferAlignment);
+  zeros = LLVM::GlobalOp::create(
+      ir, zerosType, false, LLVM::Linkage::Common, "tensmith_zeros",
+      DenseIntElementsAttr::get(RankedTensorType::get(kZeroBytes, ir.getI8Type()), int8_t(0)),
+      kBufferAlignment);
   zeros.setVisibility_(LLVM::Visibility::Hidden);
-  function = LLVM::LLVMFuncOp::create(
-      ir, source.getName(),
-      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(ir.getContext()), {pointer, pointer, i64, i64, pointer}));
+  function =
+      LLVM::LLVMFuncOp::create(ir, source.getName(),
+                               LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(ir.getContext()),
+                                                           {pointer, pointer, i64, i64, pointer}));
   ir.setInsertionPointToEnd(function.addEntryBlock(ir));
 
   for (auto [position, symbol] : llvm::enumerate(kernel.symbols))
-    bind(Expr::symbol(symbol), loadVector({function.getArgument(kScalars), i64}, int64_t(position), 1));
+    bind(Expr::symbol(symbol),
+         loadVector({function.getArgument(kScalars), i64}, int64_t(position), 1));
   for (BlockArgument argument : source.getArguments()) {
     graph::TensorType type = graph::typeOf(argument);
     if (argument.getArgNumber() + kernel.rowBuffers >= source.getNumArguments()) {
@@ -65,7 +73,8 @@ Values KernelWriter::loop(const Expr &count, ValueRange initial, Body body) {
   if (extent == 1)
     return body(0, initial);
   Values bounds = {valueOf(0), valueOf(extent), valueOf(1)};
-  auto op = scf::ForOp::create(ir, bounds[0], bounds[1], bounds[2], initial, [](OpBuilder &, Location, Value, ValueRange) {});
+  auto op = scf::ForOp::create(ir, bounds[0], bounds[1], bounds[2], initial,
+                               [](OpBuilder &, Location, Value, ValueRange) {});
   OpBuilder::InsertionGuard position(ir);
   Scope scope(*this);
   ir.setInsertionPointToEnd(op.getBody());
@@ -94,14 +103,16 @@ Values KernelWriter::loops(const Exprs &counts, ValueRange initial,
   return nest(0, initial);
 }
 
-Values KernelWriter::branch(const Exprs &guards, function_ref<Values()> taken, function_ref<Values()> otherwise) {
+Values KernelWriter::branch(const Exprs &guards, function_ref<Values()> taken,
+                            function_ref<Values()> otherwise) {
   Exprs open = domain.simplifyGuards(guards);
   if (open.empty() || neverHold(open))
     return open.empty() ? taken() : otherwise();
   return branch(holds(open), taken, otherwise);
 }
 
-Values KernelWriter::branch(Value condition, function_ref<Values()> taken, function_ref<Values()> otherwise) {
+Values KernelWriter::branch(Value condition, function_ref<Values()> taken,
+                            function_ref<Values()> otherwise) {
   OperationState state(ir.getLoc(), scf::IfOp::getOperationName(), condition, {});
   for (function_ref<Values()> body : {taken, otherwise}) {
     OpBuilder::InsertionGuard position(ir);
@@ -112,7 +123,8 @@ Values KernelWriter::branch(Value condition, function_ref<Values()> taken, funct
   return ir.create(state)->getResults();
 }
 
-void KernelWriter::when(const Exprs &guards, function_ref<void()> taken, function_ref<void()> otherwise) {
+void KernelWriter::when(const Exprs &guards, function_ref<void()> taken,
+                        function_ref<void()> otherwise) {
   auto run = [](function_ref<void()> body) {
     if (body)
       body();
@@ -125,7 +137,8 @@ void KernelWriter::forEachTask(const Exprs &counts, function_ref<void(const Expr
   schedule.tasks = product(counts);
   if (schedule.tasks == 0)
     return;
-  auto op = scf::ForOp::create(ir, function.getArgument(kBegin), function.getArgument(kEnd), valueOf(1));
+  auto op =
+      scf::ForOp::create(ir, function.getArgument(kBegin), function.getArgument(kEnd), valueOf(1));
   OpBuilder::InsertionGuard position(ir);
   Scope scope(*this);
   ir.setInsertionPointToStart(op.getBody());
@@ -143,7 +156,8 @@ void KernelWriter::stageOnce(const Expr &key, function_ref<void()> fill) {
     storeVector(wanted, stamp, 0);
     return Values();
   };
-  branch(binary<arith::CmpIOp>(loadVector(stamp, 0, 1), wanted, arith::CmpIPredicate::ne), refill, [] { return Values(); });
+  branch(binary<arith::CmpIOp>(loadVector(stamp, 0, 1), wanted, arith::CmpIPredicate::ne), refill,
+         [] { return Values(); });
 }
 
 Expr KernelWriter::let(const Expr &value, const Expr &bound) {
@@ -165,11 +179,13 @@ Values KernelWriter::withLanes(int64_t width, function_ref<Values(const Expr &)>
   Scope scope(*this);
   llvm::SaveAndRestore<std::optional<unsigned>> current(lane, domain.size());
   llvm::SaveAndRestore count(laneCount, width);
-  auto iota = DenseIntElementsAttr::get(VectorType::get(width, ir.getI64Type()), llvm::to_vector(llvm::seq(width)));
+  auto iota = DenseIntElementsAttr::get(VectorType::get(width, ir.getI64Type()),
+                                        llvm::to_vector(llvm::seq(width)));
   return body(let(arith::ConstantOp::create(ir, iota), width));
 }
 
-void KernelWriter::vectorLoop(const Expr &count, int64_t width, function_ref<void(const Expr &)> body) {
+void KernelWriter::vectorLoop(const Expr &count, int64_t width,
+                              function_ref<void(const Expr &)> body) {
   Expr start = 0, left = domain.simplify(count);
   while (left != 0) {
     if (left.isConstant())
@@ -229,23 +245,29 @@ Pointer KernelWriter::advance(Pointer pointer, const Expr &offset) {
 
 Value KernelWriter::addressesOf(Pointer pointer, Value index) {
   return LLVM::GEPOp::create(ir, vectorOf(pointer.address.getType(), widthOf(index)),
-                             ir.getIntegerType(8 * bytesOf(pointer.element)), pointer.address, ValueRange{index});
+                             ir.getIntegerType(8 * bytesOf(pointer.element)), pointer.address,
+                             ValueRange{index});
 }
 
 Pointer KernelWriter::orZeros(Pointer pointer, const Exprs &guards) {
   Exprs open = domain.simplifyGuards(guards);
   if (!open.empty())
-    pointer.address = LLVM::SelectOp::create(ir, holds(open), pointer.address, LLVM::AddressOfOp::create(ir, zeros));
+    pointer.address = LLVM::SelectOp::create(ir, holds(open), pointer.address,
+                                             LLVM::AddressOfOp::create(ir, zeros));
   return pointer;
 }
 
 bool KernelWriter::isUniform(const Expr &expr) {
   bool varies = lane && expr.usesIndex(*lane);
-  expr.walk([&](const Atom &atom) { varies |= atom.kind == AtomKind::Operand && widthOf(valueOf(Expr(atom))) > 1; });
+  expr.walk([&](const Atom &atom) {
+    varies |= atom.kind == AtomKind::Operand && widthOf(valueOf(Expr(atom))) > 1;
+  });
   return !varies;
 }
 
-bool KernelWriter::isContiguous(const Expr &offset) { return lane && isUniform(offset - Expr::index(*lane)); }
+bool KernelWriter::isContiguous(const Expr &offset) {
+  return lane && isUniform(offset - Expr::index(*lane));
+}
 
 Value KernelWriter::fromStored(Value value, Type element) {
   if (!element.isInteger(1))
@@ -283,21 +305,24 @@ Value KernelWriter::load(Pointer pointer, const Expr &offset, const Exprs &guard
     return loadVector(orZeros(advance(pointer, address - Expr::index(*lane)), open), 0, laneCount);
 
   Type type = vectorOf(storedTypeOf(pointer.element), laneCount);
-  Value mask = splat(holds(open), laneCount), zero = constant(storedTypeOf(pointer.element), 0, laneCount);
+  Value mask = splat(holds(open), laneCount),
+        zero = constant(storedTypeOf(pointer.element), 0, laneCount);
   if (isContiguous(address)) {
     Value first = advance(pointer, address - Expr::index(*lane)).address;
     return fromStored(LLVM::MaskedLoadOp::create(ir, type, first, mask, zero, 1), pointer.element);
   }
   // Plain loads beat a gather instruction where the addresses need no vector arithmetic.
   std::optional<Expr> stride = address.strideOf(*lane);
-  if (stride && open.empty() && isUniform(*stride) && isUniform(address - *stride * Expr::index(*lane))) {
+  if (stride && open.empty() && isUniform(*stride) &&
+      isUniform(address - *stride * Expr::index(*lane))) {
     Values elements;
     for (int64_t n = 0; n < laneCount; ++n)
       elements.push_back(loadVector(pointer, address.substitute(AtomKind::Index, *lane, n), 1));
     return vector::FromElementsOp::create(ir, vectorOf(pointer.element, laneCount), elements);
   }
   Value addresses = addressesOf(pointer, splat(valueOf(address), laneCount));
-  return fromStored(LLVM::masked_gather::create(ir, type, addresses, mask, ValueRange{zero}, 1), pointer.element);
+  return fromStored(LLVM::masked_gather::create(ir, type, addresses, mask, ValueRange{zero}, 1),
+                    pointer.element);
 }
 
 void KernelWriter::store(Value value, Pointer pointer, const Expr &offset, const Exprs &guards) {

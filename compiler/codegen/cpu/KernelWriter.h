@@ -33,9 +33,12 @@ public:
   Values loops(const Exprs &counts, mlir::ValueRange initial,
                llvm::function_ref<Values(const Exprs &, mlir::ValueRange)> body);
   /// Takes the first branch if no guard is negative.
-  Values branch(const Exprs &guards, llvm::function_ref<Values()> taken, llvm::function_ref<Values()> otherwise);
-  Values branch(mlir::Value condition, llvm::function_ref<Values()> taken, llvm::function_ref<Values()> otherwise);
-  void when(const Exprs &guards, llvm::function_ref<void()> taken, llvm::function_ref<void()> otherwise = nullptr);
+  Values branch(const Exprs &guards, llvm::function_ref<Values()> taken,
+                llvm::function_ref<Values()> otherwise);
+  Values branch(mlir::Value condition, llvm::function_ref<Values()> taken,
+                llvm::function_ref<Values()> otherwise);
+  void when(const Exprs &guards, llvm::function_ref<void()> taken,
+            llvm::function_ref<void()> otherwise = nullptr);
   /// Declares the kernel's tasks, and loops over those of this call. The last count runs fastest.
   void forEachTask(const Exprs &counts, llvm::function_ref<void(const Exprs &)> body);
   /// Runs `fill` unless this worker's last task had the same `key`, and so has done it already.
@@ -99,7 +102,8 @@ struct Assumption {
 /// Emits the scalar ops of `region` at `indices`, on vectors where a value differs between lanes.
 /// It reads and writes nothing where one of `guards` is negative.
 Values evaluate(KernelWriter &writer, mlir::Region &region, const Exprs &indices,
-                mlir::ValueRange arguments = {}, const Exprs &guards = {}, const Assumption &assumed = {});
+                mlir::ValueRange arguments = {}, const Exprs &guards = {},
+                const Assumption &assumed = {});
 
 inline int64_t bytesOf(mlir::Type element) { return (element.getIntOrFloatBitWidth() + 7) / 8; }
 /// For cost models.

@@ -26,13 +26,15 @@ int64_t countScattered(Region &region, unsigned axis) {
   DenseSet<Value> varying;
   int64_t count = 0;
   for (Operation &op : region.front().without_terminator()) {
-    bool varies = llvm::any_of(op.getOperands(), [&](Value operand) { return varying.contains(operand); });
+    bool varies =
+        llvm::any_of(op.getOperands(), [&](Value operand) { return varying.contains(operand); });
     if (auto indexed = dyn_cast<IndexedOp>(op)) {
       varies |= usesIndex(indexed, axis);
       if (isa<ReadOp, WriteOp>(op)) {
         std::optional<Expr> stride = indexed.getIndices().front().strideOf(axis);
         count += (stride != Expr(0) && stride != Expr(1)) ||
-                 llvm::any_of(indexed.getDynamic(), [&](Value operand) { return varying.contains(operand); });
+                 llvm::any_of(indexed.getDynamic(),
+                              [&](Value operand) { return varying.contains(operand); });
       }
     }
     if (varies)
@@ -50,7 +52,8 @@ double workOf(ComputeOp op) {
   return last + (workOf(op->getRegion(0)) + 1) * double(typical(product(op.getOver())));
 }
 
-std::optional<Lanes> chooseLanes(const Machine &machine, Region &region, ArrayRef<unsigned> candidates) {
+std::optional<Lanes> chooseLanes(const Machine &machine, Region &region,
+                                 ArrayRef<unsigned> candidates) {
   constexpr double kScatteredElement = 1.5;
   Exprs extents = cast<ComputeOp>(region.getParentOp()).getDomain().extents();
   double work = workOf(region) + 2, least = work;
@@ -58,7 +61,8 @@ std::optional<Lanes> chooseLanes(const Machine &machine, Region &region, ArrayRe
   for (unsigned axis : llvm::reverse(candidates)) {
     int64_t extent = typical(extents[axis]);
     double vectors = double(llvm::divideCeil(extent, machine.lanes()));
-    double cost = work * vectors / double(extent) + kScatteredElement * double(countScattered(region, axis));
+    double cost =
+        work * vectors / double(extent) + kScatteredElement * double(countScattered(region, axis));
     // An outer axis must be clearly better, to make up for the order in which it walks memory.
     if (cost < least * (best ? 0.7 : 1))
       std::tie(least, best) = std::pair(cost, Lanes{axis, machine.lanes()});
@@ -66,8 +70,9 @@ std::optional<Lanes> chooseLanes(const Machine &machine, Region &region, ArrayRe
   return best;
 }
 
-void forEachBox(KernelWriter &writer, const Exprs &shape, double workPerPoint, std::optional<Lanes> lanes,
-                function_ref<void(const Box &)> body, const std::optional<Expr> &row) {
+void forEachBox(KernelWriter &writer, const Exprs &shape, double workPerPoint,
+                std::optional<Lanes> lanes, function_ref<void(const Box &)> body,
+                const std::optional<Expr> &row) {
   Box box{Exprs(shape.size()), shape};
   if (row) {
     std::tie(box.starts[0], box.extents[0]) = std::pair(*row, 1);
@@ -118,12 +123,14 @@ void forEachPoint(KernelWriter &writer, const Box &box, std::optional<Lanes> lan
 }
 
 void emitMap(KernelWriter &writer, MapOp op, const std::optional<Expr> &row) {
-  std::optional<Lanes> lanes = chooseLanes(writer.machine, op.getBody(), orderRange(row.has_value(), op.getShape().size()));
+  std::optional<Lanes> lanes =
+      chooseLanes(writer.machine, op.getBody(), orderRange(row.has_value(), op.getShape().size()));
   // Two vectors a step hide the latency of a long chain, and halve the cost of a short loop.
   if (lanes && countScattered(op.getBody(), lanes->axis) == 0)
     lanes->width *= 2;
   auto emitBox = [&](const Box &box) {
-    forEachPoint(writer, box, lanes, [&](const Exprs &point) { evaluate(writer, op.getBody(), point); });
+    forEachPoint(writer, box, lanes,
+                 [&](const Exprs &point) { evaluate(writer, op.getBody(), point); });
   };
   forEachBox(writer, op.getShape(), workOf(op.getBody()), lanes, emitBox, row);
 }
@@ -132,12 +139,15 @@ void emitMap(KernelWriter &writer, MapOp op, const std::optional<Expr> &row) {
 void emitScatter(KernelWriter &writer, ScatterOp op) {
   const Exprs &over = op.getOver();
   std::optional<Lanes> lanes;
-  auto movesOn = [&](WriteOp write) { return write.getIndices().front().strideOf(over.size() - 1) == Expr(1); };
+  auto movesOn = [&](WriteOp write) {
+    return write.getIndices().front().strideOf(over.size() - 1) == Expr(1);
+  };
   if (!over.empty() && countScattered(op.getBody(), over.size() - 1) == 0 &&
       llvm::all_of(op.getBody().getOps<WriteOp>(), movesOn))
     lanes = Lanes{unsigned(over.size() - 1), writer.machine.lanes()};
   writer.forEachTask({1}, [&](const Exprs &) {
-    forEachPoint(writer, {Exprs(over.size()), over}, lanes, [&](const Exprs &point) { evaluate(writer, op.getBody(), point); });
+    forEachPoint(writer, {Exprs(over.size()), over}, lanes,
+                 [&](const Exprs &point) { evaluate(writer, op.getBody(), point); });
   });
 }
 

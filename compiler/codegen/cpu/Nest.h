@@ -19,11 +19,13 @@ struct Lanes {
 double workOf(graph::ComputeOp op);
 
 /// The one of `candidates` along which `region` runs cheapest in vectors, unless scalars are.
-std::optional<Lanes> chooseLanes(const Machine &machine, mlir::Region &region, llvm::ArrayRef<unsigned> candidates);
+std::optional<Lanes> chooseLanes(const Machine &machine, mlir::Region &region,
+                                 llvm::ArrayRef<unsigned> candidates);
 
 /// Declares tasks of about equal work. With `row`, there are none: the box is that row.
-void forEachBox(KernelWriter &writer, const Exprs &shape, double workPerPoint, std::optional<Lanes> lanes,
-                llvm::function_ref<void(const Box &)> body, const std::optional<Expr> &row = {});
+void forEachBox(KernelWriter &writer, const Exprs &shape, double workPerPoint,
+                std::optional<Lanes> lanes, llvm::function_ref<void(const Box &)> body,
+                const std::optional<Expr> &row = {});
 
 void forEachPoint(KernelWriter &writer, const Box &box, std::optional<Lanes> lanes,
                   llvm::function_ref<void(const Exprs &)> body);

@@ -9,7 +9,8 @@ namespace tensmith::cpu {
 namespace {
 
 /// Gives `body` a function from a position in the row to the op's indices.
-void forEachRow(KernelWriter &writer, ComputeOp op, function_ref<void(function_ref<Exprs(const Expr &)>)> body) {
+void forEachRow(KernelWriter &writer, ComputeOp op,
+                function_ref<void(function_ref<Exprs(const Expr &)>)> body) {
   constexpr double kScalarPenalty = 16;
   Exprs rows(op.getShape().begin(), op.getShape().end() - 1);
   double work = kScalarPenalty * workOf(op) * double(typical(op.getShape().back()));
@@ -33,7 +34,8 @@ Values joined(ValueRange a, ValueRange b) {
 /// A bottom-up merge sort of tuples, between the two halves of each array.
 class MergeSort {
 public:
-  MergeSort(KernelWriter &writer, SortOp op) : writer(writer), op(op), length(op.getShape().back()) {
+  MergeSort(KernelWriter &writer, SortOp op)
+      : writer(writer), op(op), length(op.getShape().back()) {
     for (Type type : yieldedBy(op.getElements()).getTypes())
       arrays.push_back(writer.allocate(type, 2 * length));
   }
@@ -49,12 +51,15 @@ public:
 
   /// Sorts the first halves, and gives the start of the halves that hold the result.
   Expr sort() {
-    Value leadingZeros = math::CountLeadingZerosOp::create(writer.ir, writer.valueOf(max(length - 1, 0)));
+    Value leadingZeros =
+        math::CountLeadingZerosOp::create(writer.ir, writer.valueOf(max(length - 1, 0)));
     Expr passes = writer.let(writer.binary<arith::SubIOp>(writer.valueOf(64), leadingZeros), 64);
     writer.loop(passes, [&](const Expr &pass) {
-      Expr run = writer.let(writer.binary<arith::ShLIOp>(writer.valueOf(1), writer.valueOf(pass)), 2 * length);
+      Expr run = writer.let(writer.binary<arith::ShLIOp>(writer.valueOf(1), writer.valueOf(pass)),
+                            2 * length);
       Expr from = mod(pass, 2) * length;
-      writer.loop(ceilDiv(length, 2 * run), [&](const Expr &pair) { merge(from, 2 * run * pair, run); });
+      writer.loop(ceilDiv(length, 2 * run),
+                  [&](const Expr &pair) { merge(from, 2 * run * pair, run); });
     });
     return mod(passes, 2) * length;
   }
@@ -65,8 +70,9 @@ private:
     writer.loop(end - first, writer.valueOf(first), [&](const Expr &step, ValueRange carried) {
       Expr left = writer.let(carried.front(), length + 1), right = middle + step - (left - first);
       Values a = load(from + min(left, length - 1)), b = load(from + min(right, length - 1));
-      Value overtakes = writer.binary<arith::AndIOp>(writer.holds({end - 1 - right}),
-                                                     evaluate(writer, op.getLessThan(), {}, joined(b, a)).front());
+      Value overtakes = writer.binary<arith::AndIOp>(
+          writer.holds({end - 1 - right}),
+          evaluate(writer, op.getLessThan(), {}, joined(b, a)).front());
       Value takesRight = writer.binary<arith::OrIOp>(writer.holds({left - middle}), overtakes);
       auto choose = [&](Value ifLeft, Value ifRight) -> Value {
         return arith::SelectOp::create(writer.ir, takesRight, ifRight, ifLeft);
@@ -106,9 +112,12 @@ void emitSort(KernelWriter &writer, SortOp op) {
   Expr length = op.getShape().back();
   MergeSort tuples(writer, op);
   forEachRow(writer, op, [&](function_ref<Exprs(const Expr &)> at) {
-    writer.loop(length, [&](const Expr &n) { tuples.store(evaluate(writer, op.getElements(), at(n)), n); });
+    writer.loop(length,
+                [&](const Expr &n) { tuples.store(evaluate(writer, op.getElements(), at(n)), n); });
     Expr sorted = tuples.sort();
-    writer.loop(length, [&](const Expr &n) { evaluate(writer, op.getEpilogue(), at(n), tuples.load(sorted + n)); });
+    writer.loop(length, [&](const Expr &n) {
+      evaluate(writer, op.getEpilogue(), at(n), tuples.load(sorted + n));
+    });
   });
 }
 

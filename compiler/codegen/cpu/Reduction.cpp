@@ -33,7 +33,8 @@ public:
       candidates.push_back(rank + over.size() - 1);
     std::optional<Lanes> lanes = chooseLanes(writer.machine, op.getElements(), candidates);
     if (lanes && lanes->axis >= rank)
-      return forEachResult(op.getShape(), 1, std::nullopt, [&](const Exprs &point) { reduceAlongLanes(point); });
+      return forEachResult(op.getShape(), 1, std::nullopt,
+                           [&](const Exprs &point) { reduceAlongLanes(point); });
     if (lanes && isWindow(*lanes))
       return reduceWindows(*lanes);
     if (lanes && arity == 1)
@@ -44,8 +45,9 @@ public:
 private:
   void forEachResult(const Exprs &shape, int64_t resultsPerPoint, std::optional<Lanes> lanes,
                      function_ref<void(const Exprs &)> body) {
-    forEachBox(writer, shape, workOf(op) * double(resultsPerPoint), lanes,
-               [&](const Box &box) { forEachPoint(writer, box, lanes, body); }, row);
+    forEachBox(
+        writer, shape, workOf(op) * double(resultsPerPoint), lanes,
+        [&](const Box &box) { forEachPoint(writer, box, lanes, body); }, row);
   }
 
   Values widened(Values values, int64_t width) {
@@ -69,7 +71,8 @@ private:
         auto half = [&](int64_t first) -> Value {
           if (width == 2)
             return vector::ExtractOp::create(writer.ir, value, first);
-          return vector::ShuffleOp::create(writer.ir, value, value, llvm::to_vector(llvm::seq(first, first + width / 2)));
+          return vector::ShuffleOp::create(writer.ir, value, value,
+                                           llvm::to_vector(llvm::seq(first, first + width / 2)));
         };
         low.push_back(half(0));
         high.push_back(half(width / 2));
@@ -88,7 +91,8 @@ private:
     std::vector<Pass> passes;
     Values initial;
     Expr start = 0, left = over.back();
-    for (int64_t width : {writer.machine.lanes() * (arity == 1 ? kChains : 1), writer.machine.lanes(), int64_t(1)}) {
+    for (int64_t width : {writer.machine.lanes() * (arity == 1 ? kChains : 1),
+                          writer.machine.lanes(), int64_t(1)}) {
       Expr steps = floorDiv(left, width);
       if (steps == 0 && (width > 1 || !passes.empty()))
         continue;
@@ -97,26 +101,32 @@ private:
       start += steps * width;
       left = mod(left, width);
     }
-    Values sums = writer.loops({over.begin(), over.end() - 1}, initial, [&](const Exprs &outer, ValueRange carried) {
-      Values next;
-      for (const Pass &pass : passes) {
-        auto add = [&](const Expr &step, ValueRange sum) {
-          return writer.withLanes(pass.width, [&](const Expr &lane) {
-            Exprs indices = concatenated(concatenated(point, outer), {pass.start + step * pass.width + lane});
-            return combine(sum, evaluate(writer, op.getElements(), indices), pass.width);
-          });
-        };
-        llvm::append_range(next, writer.loop(pass.steps, carried.slice(next.size(), arity), add));
-      }
-      return next;
-    });
+    Values sums = writer.loops(
+        {over.begin(), over.end() - 1}, initial, [&](const Exprs &outer, ValueRange carried) {
+          Values next;
+          for (const Pass &pass : passes) {
+            auto add = [&](const Expr &step, ValueRange sum) {
+              return writer.withLanes(pass.width, [&](const Expr &lane) {
+                Exprs indices = concatenated(concatenated(point, outer),
+                                             {pass.start + step * pass.width + lane});
+                return combine(sum, evaluate(writer, op.getElements(), indices), pass.width);
+              });
+            };
+            llvm::append_range(next,
+                               writer.loop(pass.steps, carried.slice(next.size(), arity), add));
+          }
+          return next;
+        });
     Values total(ValueRange(sums).take_front(arity));
     for (size_t n = 1; n < passes.size(); ++n)
-      total = combine(foldLanes(total, passes[n - 1].width, passes[n].width), ValueRange(sums).slice(n * arity, arity), passes[n].width);
+      total = combine(foldLanes(total, passes[n - 1].width, passes[n].width),
+                      ValueRange(sums).slice(n * arity, arity), passes[n].width);
     evaluate(writer, op.getEpilogue(), point, foldLanes(total, passes.back().width, 1));
   }
 
-  bool hasFewTaps() const { return !over.empty() && over.back().constant().value_or(INT64_MAX) <= kMaxUnrolledTaps; }
+  bool hasFewTaps() const {
+    return !over.empty() && over.back().constant().value_or(INT64_MAX) <= kMaxUnrolledTaps;
+  }
 
   bool isWindow(const Lanes &lanes) {
     return arity == 1 && hasFewTaps() && lanes.axis + 1 == rank && rank > 1u + row.has_value() &&
@@ -128,32 +138,39 @@ private:
     unsigned axis = rank - 2;
     Expr extent = op.getShape()[axis];
     int64_t most = writer.machine.vectorRegisters / 2;
-    int64_t count = extent.isConstant() ? llvm::divideCeil(typical(extent), llvm::divideCeil(typical(extent), most)) : most;
+    int64_t count = extent.isConstant()
+                        ? llvm::divideCeil(typical(extent), llvm::divideCeil(typical(extent), most))
+                        : most;
     Exprs shape = op.getShape();
     shape[axis] = ceilDiv(extent, count);
-    forEachBox(writer, shape, workOf(op) * double(count), lanes, [&](const Box &box) {
-      Box outer = box;
-      outer.starts.pop_back();
-      outer.extents.pop_back();
-      forEachPoint(writer, outer, std::nullopt, [&](const Exprs &tile) {
-        auto reduceFrom = [&](const Expr &first, int64_t windows) {
-          writer.vectorLoop(box.extents.back(), lanes.width, [&](const Expr &channel) {
-            std::vector<Exprs> points(windows, concatenated(tile, {box.starts.back() + channel}));
-            for (auto [n, point] : llvm::enumerate(points))
-              point[axis] = first + int64_t(n);
-            reduceAcrossLanes(points);
+    forEachBox(
+        writer, shape, workOf(op) * double(count), lanes,
+        [&](const Box &box) {
+          Box outer = box;
+          outer.starts.pop_back();
+          outer.extents.pop_back();
+          forEachPoint(writer, outer, std::nullopt, [&](const Exprs &tile) {
+            auto reduceFrom = [&](const Expr &first, int64_t windows) {
+              writer.vectorLoop(box.extents.back(), lanes.width, [&](const Expr &channel) {
+                std::vector<Exprs> points(windows,
+                                          concatenated(tile, {box.starts.back() + channel}));
+                for (auto [n, point] : llvm::enumerate(points))
+                  point[axis] = first + int64_t(n);
+                reduceAcrossLanes(points);
+              });
+            };
+            Expr first = tile[axis] * count;
+            auto reduceWhole = [&] { reduceFrom(writer.let(first, extent - count + 1), count); };
+            auto reduceRest = [&] {
+              if (Expr rest = mod(extent, count); rest.isConstant())
+                return reduceFrom(extent - rest, rest.constantTerm());
+              writer.loop(extent - first,
+                          [&](const Expr &n) { reduceFrom(writer.let(first + n, extent), 1); });
+            };
+            writer.when({extent - count - first}, reduceWhole, reduceRest);
           });
-        };
-        Expr first = tile[axis] * count;
-        auto reduceWhole = [&] { reduceFrom(writer.let(first, extent - count + 1), count); };
-        auto reduceRest = [&] {
-          if (Expr rest = mod(extent, count); rest.isConstant())
-            return reduceFrom(extent - rest, rest.constantTerm());
-          writer.loop(extent - first, [&](const Expr &n) { reduceFrom(writer.let(first + n, extent), 1); });
-        };
-        writer.when({extent - count - first}, reduceWhole, reduceRest);
-      });
-    }, row);
+        },
+        row);
   }
 
   /// The guards that all guarded ops have, and that are one for a whole row of taps and windows.
@@ -181,8 +198,11 @@ private:
       for (int64_t tap = 0; tap < over.back().constantTerm(); ++tap)
         pairs.emplace_back(window, tap);
     if (auto reads = op.getElements().getOps<ReadOp>(); !reads.empty()) {
-      double perWindow = typicalStride(*reads.begin(), rank - 2), perTap = typicalStride(*reads.begin(), rank + over.size() - 1);
-      std::ranges::stable_sort(pairs, {}, [&](auto pair) { return double(pair.first) * perWindow + double(pair.second) * perTap; });
+      double perWindow = typicalStride(*reads.begin(), rank - 2),
+             perTap = typicalStride(*reads.begin(), rank + over.size() - 1);
+      std::ranges::stable_sort(pairs, {}, [&](auto pair) {
+        return double(pair.first) * perWindow + double(pair.second) * perTap;
+      });
     }
     return pairs;
   }
@@ -201,7 +221,10 @@ private:
         Values next(sums);
         for (auto [window, tap] : orderTaps(points.size())) {
           Exprs indices = concatenated(concatenated(points[window], outer), {tap});
-          next[window] = combine(next[window], evaluate(writer, op.getElements(), indices, {}, {}, {common, hold}), width).front();
+          next[window] =
+              combine(next[window],
+                      evaluate(writer, op.getElements(), indices, {}, {}, {common, hold}), width)
+                  .front();
         }
         return next;
       };
@@ -209,8 +232,9 @@ private:
         tested.push_back(guard.substituteIndices(concatenated(points[0], outer)));
       return writer.branch(tested, [&] { return addTaps(true); }, [&] { return addTaps(false); });
     };
-    Values sums = points.size() == 1 ? writer.loops(over, initial, addOne)
-                                     : writer.loops({over.begin(), over.end() - 1}, initial, addRow);
+    Values sums = points.size() == 1
+                      ? writer.loops(over, initial, addOne)
+                      : writer.loops({over.begin(), over.end() - 1}, initial, addRow);
     for (auto [n, point] : llvm::enumerate(points))
       evaluate(writer, op.getEpilogue(), point, ValueRange(sums).slice(n * arity, arity));
   }

@@ -30,7 +30,8 @@ void emitRows(KernelWriter &writer, ArrayRef<ComputeOp> stages) {
 
 Schedule emitKernel(const Kernel &kernel, const Machine &machine, ModuleOp module) {
   module.getContext()->loadDialect<LLVM::LLVMDialect, vector::VectorDialect>();
-  auto ir = ImplicitLocOpBuilder::atBlockEnd(UnknownLoc::get(module.getContext()), module.getBody());
+  auto ir =
+      ImplicitLocOpBuilder::atBlockEnd(UnknownLoc::get(module.getContext()), module.getBody());
   KernelWriter writer(ir, kernel, machine);
   auto stages = llvm::to_vector(func::FuncOp(kernel.function).getOps<ComputeOp>());
   if (stages.size() > 1)

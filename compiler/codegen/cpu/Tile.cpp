@@ -13,18 +13,22 @@ double cyclesOf(double rows, double vectors, int64_t vectorBytes) {
   constexpr double kFmaLatency = 4, kL2BytesPerCycle = 32;
   double streaming = vectors * double(vectorBytes) / kL2BytesPerCycle;
   // The last terms break ties in favour of fewer loads.
-  return std::max({rows * vectors / 2, (rows + vectors) / 2, kFmaLatency, streaming}) + 0.1 * streaming + 0.02 * rows;
+  return std::max({rows * vectors / 2, (rows + vectors) / 2, kFmaLatency, streaming}) +
+         0.1 * streaming + 0.02 * rows;
 }
 
 } // namespace
 
-Tile chooseTile(const Machine &machine, const Expr &rows, const Expr &columns, int64_t elementBytes) {
+Tile chooseTile(const Machine &machine, const Expr &rows, const Expr &columns,
+                int64_t elementBytes) {
   int64_t lanes = machine.lanes(elementBytes);
   Tile best{};
   double least = HUGE_VAL;
   for (int64_t vectors = 1; vectors <= kMaxVectors; ++vectors) {
     int64_t spare = machine.vectorRegisters - 1 - !machine.hasFma;
-    int64_t height = typical(rows) == 1 && rows.isConstant() ? 1 : std::min((spare - vectors) / vectors, kMaxRows);
+    int64_t height = typical(rows) == 1 && rows.isConstant()
+                         ? 1
+                         : std::min((spare - vectors) / vectors, kMaxRows);
     if (height < 1 || (!rows.isConstant() && height < 4))
       break;
     double tiles = double(llvm::divideCeil(typical(rows), height));
@@ -36,13 +40,15 @@ Tile chooseTile(const Machine &machine, const Expr &rows, const Expr &columns, i
   return best;
 }
 
-RowTiles::RowTiles(const Expr &rows, int64_t height) : rows(rows), tiles(ceilDiv(rows, height)), height(height) {
+RowTiles::RowTiles(const Expr &rows, int64_t height)
+    : rows(rows), tiles(ceilDiv(rows, height)), height(height) {
   if (rows.isConstant())
     this->height = typical(ceilDiv(rows, tiles));
   tall = max(rows - tiles * (this->height - 1), 0);
 }
 
-void RowTiles::dispatch(KernelWriter &writer, const Expr &tile, function_ref<void(const Expr &, int64_t)> body) const {
+void RowTiles::dispatch(KernelWriter &writer, const Expr &tile,
+                        function_ref<void(const Expr &, int64_t)> body) const {
   auto emit = [&](int64_t rowsHere) {
     Expr first = rowsHere == height ? tile * height : tile * rowsHere + tall;
     body(writer.let(first, rows.isConstant() ? rows - rowsHere + 1 : rows), rowsHere);
@@ -52,13 +58,16 @@ void RowTiles::dispatch(KernelWriter &writer, const Expr &tile, function_ref<voi
   writer.when({tall - 1 - tile}, [&] { emit(height); }, [&] { emit(height - 1); });
 }
 
-void RowTiles::forEach(KernelWriter &writer, function_ref<void(const Expr &, const Expr &, int64_t)> body) const {
+void RowTiles::forEach(KernelWriter &writer,
+                       function_ref<void(const Expr &, const Expr &, int64_t)> body) const {
   writer.loop(tiles, [&](const Expr &tile) {
-    dispatch(writer, tile, [&](const Expr &first, int64_t rowsHere) { body(tile, first, rowsHere); });
+    dispatch(writer, tile,
+             [&](const Expr &first, int64_t rowsHere) { body(tile, first, rowsHere); });
   });
 }
 
-Values multiplyTile(KernelWriter &writer, const TileOperands &operands, int64_t lanes, ValueRange sums) {
+Values multiplyTile(KernelWriter &writer, const TileOperands &operands, int64_t lanes,
+                    ValueRange sums) {
   auto step = [&](const Expr &k, ValueRange before) {
     Values columns, after;
     for (Pointer column : operands.columns)
@@ -79,8 +88,9 @@ Values multiplyTile(KernelWriter &writer, const TileOperands &operands, int64_t 
       after = step(round * kUnroll + k, after);
     return after;
   });
-  return writer.loop(mod(depth, kUnroll), result,
-                     [&](const Expr &k, ValueRange before) { return step(whole * kUnroll + k, before); });
+  return writer.loop(mod(depth, kUnroll), result, [&](const Expr &k, ValueRange before) {
+    return step(whole * kUnroll + k, before);
+  });
 }
 
 Values loadTile(KernelWriter &writer, const Tile &tile, Pointer first, const Expr &stride) {
@@ -91,10 +101,12 @@ Values loadTile(KernelWriter &writer, const Tile &tile, Pointer first, const Exp
   return sums;
 }
 
-void storeTile(KernelWriter &writer, const Tile &tile, ValueRange sums, Pointer first, const Expr &stride) {
+void storeTile(KernelWriter &writer, const Tile &tile, ValueRange sums, Pointer first,
+               const Expr &stride) {
   for (int64_t row = 0; row < tile.rows; ++row)
     for (int64_t vector = 0; vector < tile.vectors; ++vector)
-      writer.storeVector(sums[row * tile.vectors + vector], first, row * stride + vector * tile.lanes);
+      writer.storeVector(sums[row * tile.vectors + vector], first,
+                         row * stride + vector * tile.lanes);
 }
 
 Values zeroTile(KernelWriter &writer, const Tile &tile, Type element) {
@@ -106,7 +118,8 @@ void setColumns(KernelWriter &writer, TileOperands &operands, const Tile &tile, 
   // A tile that runs past the last panel takes that panel's last vector again.
   Expr last = roundUp(columns, kPanelWidth) - tile.lanes;
   for (int64_t vector = 0; vector < tile.vectors; ++vector)
-    operands.columns.push_back(panelAt(writer.domain.simplify(min(first + vector * tile.lanes, last))));
+    operands.columns.push_back(
+        panelAt(writer.domain.simplify(min(first + vector * tile.lanes, last))));
   operands.columnStep = kPanelWidth;
 }
 

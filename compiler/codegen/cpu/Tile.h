@@ -13,7 +13,8 @@ struct Tile {
 };
 
 /// The tile that covers a product of this size in the fewest cycles.
-Tile chooseTile(const Machine &machine, const Expr &rows, const Expr &columns, int64_t elementBytes = 4);
+Tile chooseTile(const Machine &machine, const Expr &rows, const Expr &columns,
+                int64_t elementBytes = 4);
 
 /// Covers rows with tiles of the full height and of one row less, so that none is nearly empty.
 class RowTiles {
@@ -24,8 +25,11 @@ public:
   Expr start(const Expr &tile) const { return tile * (height - 1) + min(tile, tall); }
   /// Emits `body` for each height that the tile may have. It runs past the last row only if their
   /// number is not constant, and is small.
-  void dispatch(KernelWriter &writer, const Expr &tile, llvm::function_ref<void(const Expr &start, int64_t height)> body) const;
-  void forEach(KernelWriter &writer, llvm::function_ref<void(const Expr &tile, const Expr &start, int64_t height)> body) const;
+  void dispatch(KernelWriter &writer, const Expr &tile,
+                llvm::function_ref<void(const Expr &start, int64_t height)> body) const;
+  void
+  forEach(KernelWriter &writer,
+          llvm::function_ref<void(const Expr &tile, const Expr &start, int64_t height)> body) const;
 
 private:
   Expr rows, tiles, tall;
@@ -42,16 +46,19 @@ struct TileOperands {
 };
 inline constexpr int64_t kUnroll = 4;
 
-Values multiplyTile(KernelWriter &writer, const TileOperands &operands, int64_t lanes, mlir::ValueRange sums);
+Values multiplyTile(KernelWriter &writer, const TileOperands &operands, int64_t lanes,
+                    mlir::ValueRange sums);
 
 /// A tile's accumulators in memory, with rows `stride` apart.
 Values loadTile(KernelWriter &writer, const Tile &tile, Pointer first, const Expr &stride);
-void storeTile(KernelWriter &writer, const Tile &tile, mlir::ValueRange sums, Pointer first, const Expr &stride);
+void storeTile(KernelWriter &writer, const Tile &tile, mlir::ValueRange sums, Pointer first,
+               const Expr &stride);
 Values zeroTile(KernelWriter &writer, const Tile &tile, mlir::Type element);
 
 /// Points `operands` at the packed columns of a tile. `panelAt` gives the address of a column.
 using ColumnAddress = llvm::function_ref<Pointer(const Expr &column)>;
-void setColumns(KernelWriter &writer, TileOperands &operands, const Tile &tile, const Expr &first, const Expr &columns, ColumnAddress panelAt);
+void setColumns(KernelWriter &writer, TileOperands &operands, const Tile &tile, const Expr &first,
+                const Expr &columns, ColumnAddress panelAt);
 /// Has this pass over `operands`, one of `passes`, fetch its share of the tile's columns at `next`,
 /// which has `depth`. `done` of that depth has been multiplied in this pass already.
 void setPrefetch(KernelWriter &writer, TileOperands &operands, const Tile &tile, ColumnAddress next,

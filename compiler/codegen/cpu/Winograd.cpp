@@ -11,7 +11,10 @@ using namespace tensmith::graph;
 namespace tensmith::cpu {
 namespace {
 
-int64_t knob(const char *name, int64_t value) { const char *text = getenv(name); return text ? atoll(text) : value; }
+int64_t knob(const char *name, int64_t value) {
+  const char *text = getenv(name);
+  return text ? atoll(text) : value;
+}
 
 /// The one-dimensional transforms, for the points 0, 1, -1, then 2, -2, and infinity.
 class Transforms {
@@ -23,8 +26,12 @@ public:
       return {subtract(d[0], d[2]), add(d[1], d[2]), subtract(d[2], d[1]), subtract(d[1], d[3])};
     Value evenFar = addScaled(d[4], -4, d[2]), oddFar = addScaled(d[3], -4, d[1]);
     Value even = subtract(d[4], d[2]), odd = subtract(d[3], d[1]);
-    return {addScaled(even, 4, subtract(d[0], d[2])), add(evenFar, oddFar), subtract(evenFar, oddFar),
-            addScaled(even, 2, odd), addScaled(even, -2, odd), addScaled(subtract(d[5], d[3]), -4, odd)};
+    return {addScaled(even, 4, subtract(d[0], d[2])),
+            add(evenFar, oddFar),
+            subtract(evenFar, oddFar),
+            addScaled(even, 2, odd),
+            addScaled(even, -2, odd),
+            addScaled(subtract(d[5], d[3]), -4, odd)};
   }
 
   Values output(ValueRange m) {
@@ -32,8 +39,8 @@ public:
     if (m.size() == 4)
       return {add(m[0], sum), subtract(difference, m[3])};
     Value farSum = add(m[3], m[4]), farDifference = subtract(m[3], m[4]);
-    return {add(add(m[0], sum), farSum), addScaled(difference, 2, farDifference), addScaled(sum, 4, farSum),
-            add(addScaled(difference, 8, farDifference), m[5])};
+    return {add(add(m[0], sum), farSum), addScaled(difference, 2, farDifference),
+            addScaled(sum, 4, farSum), add(addScaled(difference, 8, farDifference), m[5])};
   }
 
 private:
@@ -49,17 +56,20 @@ private:
 class Winograd {
 public:
   Winograd(KernelWriter &writer, WinogradOp op)
-      : writer(writer), op(op), f32(writer.ir.getF32Type()), side(int64_t(op.getTile())), span(side + 2),
-        channels(op.getOver()[0]), columns(op.getShape()[3]),
+      : writer(writer), op(op), f32(writer.ir.getF32Type()), side(int64_t(op.getTile())),
+        span(side + 2), channels(op.getOver()[0]), columns(op.getShape()[3]),
         dilation(int64_t(op.getDilation())),
-        grid{op.getShape()[0], dilation, dilation, ceilDiv(op.getShape()[1], side * dilation), ceilDiv(op.getShape()[2], side * dilation)},
+        grid{op.getShape()[0], dilation, dilation, ceilDiv(op.getShape()[1], side * dilation),
+             ceilDiv(op.getShape()[2], side * dilation)},
         patches(product(grid)) {
     // Enough patches to pay for streaming the filters, and if possible few enough to stay in L2.
-    int64_t fitting = writer.machine.l2Bytes * knob("WL", 40) / 100 / (span * span * typical(channels) * bytesOf(f32));
+    int64_t fitting = writer.machine.l2Bytes * knob("WL", 40) / 100 /
+                      (span * span * typical(channels) * bytesOf(f32));
     int64_t most = std::clamp<int64_t>(fitting, knob("WMIN", 30), 60);
     blockSize = patches.isConstant() ? typical(ceilDiv(patches, ceilDiv(patches, most))) : most;
     tile = chooseTile(writer.machine, patches.isConstant() ? Expr(blockSize) : patches, columns);
-    groupSize = std::clamp<int64_t>(knob("WG", 64) / tile.columns(), 1, typical(ceilDiv(columns, tile.columns())));
+    groupSize = std::clamp<int64_t>(knob("WG", 64) / tile.columns(), 1,
+                                    typical(ceilDiv(columns, tile.columns())));
     groupWidth = groupSize * tile.columns();
     // An odd number of cache lines apart, the points of a patch fall in different cache sets.
     auto padded = [](const Expr &size) { return roundUp(size, 2 * kPanelWidth) + kPanelWidth; };
@@ -71,19 +81,23 @@ public:
     inputs = writer.allocate(f32, span * span * inputStride);
     sums = writer.allocate(f32, span * span * sumStride);
     pixels = writer.allocate(f32, side * side * groupWidth);
-    writer.forEachTask({ceilDiv(patches, blockSize), ceilDiv(columns, groupWidth)}, [&](const Exprs &task) {
-      Expr firstPatch = task[0] * blockSize, firstColumn = task[1] * groupWidth;
-      Expr count = writer.domain.simplify(min(blockSize, patches - firstPatch));
-      Expr width = writer.domain.simplify(min(groupWidth, columns - firstColumn));
-      writer.stageOnce(task[0], [&] {
-        writer.loop(count, [&](const Expr &n) { transformInput(originOf(firstPatch + n), n); });
-      });
-      writer.loops({span * span, ceilDiv(width, tile.columns())}, {}, [&](const Exprs &at, ValueRange) {
-        multiply(at[0], firstColumn, at[1], count);
-        return Values();
-      });
-      writer.loop(count, [&](const Expr &n) { transformOutput(originOf(firstPatch + n), n, firstColumn, width); });
-    });
+    writer.forEachTask(
+        {ceilDiv(patches, blockSize), ceilDiv(columns, groupWidth)}, [&](const Exprs &task) {
+          Expr firstPatch = task[0] * blockSize, firstColumn = task[1] * groupWidth;
+          Expr count = writer.domain.simplify(min(blockSize, patches - firstPatch));
+          Expr width = writer.domain.simplify(min(groupWidth, columns - firstColumn));
+          writer.stageOnce(task[0], [&] {
+            writer.loop(count, [&](const Expr &n) { transformInput(originOf(firstPatch + n), n); });
+          });
+          writer.loops({span * span, ceilDiv(width, tile.columns())}, {},
+                       [&](const Exprs &at, ValueRange) {
+                         multiply(at[0], firstColumn, at[1], count);
+                         return Values();
+                       });
+          writer.loop(count, [&](const Expr &n) {
+            transformOutput(originOf(firstPatch + n), n, firstColumn, width);
+          });
+        });
   }
 
 private:
@@ -97,12 +111,14 @@ private:
   }
 
   /// Applies `transform` to the columns of a square of `span`, and then to the rows of the result.
-  void transformSquare(Values (Transforms::*transform)(ValueRange), function_ref<Value(int64_t y, int64_t x)> load,
+  void transformSquare(Values (Transforms::*transform)(ValueRange),
+                       function_ref<Value(int64_t y, int64_t x)> load,
                        function_ref<void(int64_t y, int64_t x, Value)> store) {
     Transforms transforms(writer);
     std::vector<Values> rows;
     for (int64_t x = 0; x < span; ++x) {
-      Values column = (transforms.*transform)(llvm::map_to_vector(llvm::seq(span), [&](int64_t y) { return load(y, x); }));
+      Values column = (transforms.*transform)(
+          llvm::map_to_vector(llvm::seq(span), [&](int64_t y) { return load(y, x); }));
       rows.resize(column.size());
       for (auto [row, value] : llvm::zip(rows, column))
         row.push_back(value);
@@ -117,7 +133,8 @@ private:
       auto load = [&](int64_t y, int64_t x) {
         Expr row = origin[1] + y * dilation, column = origin[2] + x * dilation;
         return evaluate(writer, op.getInput(), {origin[0], 0, 0, 0, channel, 0, row, column}, {},
-                        {op.getOver()[2] - 1 - row, op.getOver()[3] - 1 - column}).front();
+                        {op.getOver()[2] - 1 - row, op.getOver()[3] - 1 - column})
+            .front();
       };
       transformSquare(&Transforms::input, load, [&](int64_t y, int64_t x, Value value) {
         writer.store(value, inputs, (y * span + x) * inputStride + n * channels + channel);
@@ -127,42 +144,64 @@ private:
 
   Pointer filterAt(const Expr &column, const Expr &point) {
     ReadOp read = soleRead(op.getFilter());
-    return writer.advance(writer.bufferOf(read.getTensor()), read.getIndices().front().substituteIndices(Exprs{0, 0, 0, column, 0, point}));
+    return writer.advance(
+        writer.bufferOf(read.getTensor()),
+        read.getIndices().front().substituteIndices(Exprs{0, 0, 0, column, 0, point}));
   }
 
-  void multiply(const Expr &point, const Expr &groupColumn, const Expr &inGroup, const Expr &count) {
+  void multiply(const Expr &point, const Expr &groupColumn, const Expr &inGroup,
+                const Expr &count) {
     Expr step = point * groupSize + inGroup + 1, nextPoint = floorDiv(step, groupSize);
-    Expr nextColumn = groupColumn + floorDiv(nextPoint, span * span) * groupWidth + mod(step, groupSize) * tile.columns();
+    Expr nextColumn = groupColumn + floorDiv(nextPoint, span * span) * groupWidth +
+                      mod(step, groupSize) * tile.columns();
     RowTiles rowTiles(count, tile.rows);
     rowTiles.forEach(writer, [&](const Expr &pass, const Expr &first, int64_t height) {
       Tile shape{height, tile.vectors, tile.lanes};
       TileOperands operands;
       for (int64_t row = 0; row < height; ++row)
-        operands.rows.push_back(writer.advance(inputs, point * inputStride + (first + row) * channels));
+        operands.rows.push_back(
+            writer.advance(inputs, point * inputStride + (first + row) * channels));
       operands.rowStep = 1;
       operands.depth = channels;
       setColumns(writer, operands, shape, groupColumn + inGroup * tile.columns(), columns,
                  [&](const Expr &column) { return filterAt(column, point); });
-      setPrefetch(writer, operands, tile,
-                  [&](const Expr &column) { return filterAt(floorDiv(nextColumn + column, kPanelWidth) * kPanelWidth, mod(nextPoint, span * span)); },
-                  pass, rowTiles.count(), channels);
-      storeTile(writer, shape, multiplyTile(writer, operands, tile.lanes, zeroTile(writer, shape, f32)),
-                writer.advance(sums, point * sumStride + first * groupWidth + inGroup * tile.columns()), groupWidth);
+      setPrefetch(
+          writer, operands, tile,
+          [&](const Expr &column) {
+            return filterAt(floorDiv(nextColumn + column, kPanelWidth) * kPanelWidth,
+                            mod(nextPoint, span * span));
+          },
+          pass, rowTiles.count(), channels);
+      storeTile(
+          writer, shape, multiplyTile(writer, operands, tile.lanes, zeroTile(writer, shape, f32)),
+          writer.advance(sums, point * sumStride + first * groupWidth + inGroup * tile.columns()),
+          groupWidth);
     });
   }
 
-  void transformOutput(const Exprs &origin, const Expr &n, const Expr &firstColumn, const Expr &width) {
+  void transformOutput(const Exprs &origin, const Expr &n, const Expr &firstColumn,
+                       const Expr &width) {
     writer.loop(ceilDiv(width, tile.lanes), [&](const Expr &vector) {
       Expr column = vector * tile.lanes;
-      transformSquare(&Transforms::output,
-                      [&](int64_t y, int64_t x) { return writer.loadVector(sums, (y * span + x) * sumStride + n * groupWidth + column, tile.lanes); },
-                      [&](int64_t y, int64_t x, Value value) { writer.storeVector(value, pixels, (y * side + x) * groupWidth + column); });
+      transformSquare(
+          &Transforms::output,
+          [&](int64_t y, int64_t x) {
+            return writer.loadVector(sums, (y * span + x) * sumStride + n * groupWidth + column,
+                                     tile.lanes);
+          },
+          [&](int64_t y, int64_t x, Value value) {
+            writer.storeVector(value, pixels, (y * side + x) * groupWidth + column);
+          });
     });
     const Exprs &shape = op.getShape();
-    auto inside = [&](unsigned axis) { return min(side, ceilDiv(shape[axis] - origin[axis], dilation)); };
+    auto inside = [&](unsigned axis) {
+      return min(side, ceilDiv(shape[axis] - origin[axis], dilation));
+    };
     writer.loops({inside(1), inside(2)}, {}, [&](const Exprs &pixel, ValueRange) {
       writer.vectorLoop(width, 2 * tile.lanes, [&](const Expr &column) {
-        evaluate(writer, op.getEpilogue(), {origin[0], origin[1] + pixel[0] * dilation, origin[2] + pixel[1] * dilation, firstColumn + column},
+        evaluate(writer, op.getEpilogue(),
+                 {origin[0], origin[1] + pixel[0] * dilation, origin[2] + pixel[1] * dilation,
+                  firstColumn + column},
                  writer.load(pixels, (pixel[0] * side + pixel[1]) * groupWidth + column));
       });
       return Values();

@@ -28,8 +28,9 @@ bool isRow(ContractOp op, unsigned axis) { return !usesIndex(op.getRhs(), axis);
 bool suitsRegisterTile(ContractOp op) {
   Type type = yieldedBy(op.getLhs()).front().getType();
   const Exprs &shape = op.getShape();
-  if (!(type.isF32() || type.isF64() || type.isInteger(32)) || shape.empty() || estimate(product(op.getOver())) < 2 ||
-      isRow(op, shape.size() - 1) || usesIndex(op.getLhs(), shape.size() - 1))
+  if (!(type.isF32() || type.isF64() || type.isInteger(32)) || shape.empty() ||
+      estimate(product(op.getOver())) < 2 || isRow(op, shape.size() - 1) ||
+      usesIndex(op.getLhs(), shape.size() - 1))
     return false;
   double rows = 1;
   for (auto [axis, extent] : llvm::enumerate(shape))
@@ -51,14 +52,16 @@ ReduceOp rewriteAsReduction(ContractOp op) {
       return {arith::MulFOp::create(writer.ir, a, b, kMayFuse)};
     return {arith::MulIOp::create(writer.ir, a, b)};
   });
-  fillRegion(reduce.getIdentity(), {}, domain, [&](RegionWriter &writer, ValueRange) { return Values{writer.zero(type)}; });
-  fillRegion(reduce.getCombiner(), {type, type}, domain, [&](RegionWriter &writer, ValueRange terms) -> Values {
-    if (isa<FloatType>(type))
-      return {arith::AddFOp::create(writer.ir, terms[0], terms[1], kMayFuse)};
-    if (type.isInteger(1))
-      return {arith::OrIOp::create(writer.ir, terms[0], terms[1])};
-    return {arith::AddIOp::create(writer.ir, terms[0], terms[1])};
-  });
+  fillRegion(reduce.getIdentity(), {}, domain,
+             [&](RegionWriter &writer, ValueRange) { return Values{writer.zero(type)}; });
+  fillRegion(reduce.getCombiner(), {type, type}, domain,
+             [&](RegionWriter &writer, ValueRange terms) -> Values {
+               if (isa<FloatType>(type))
+                 return {arith::AddFOp::create(writer.ir, terms[0], terms[1], kMayFuse)};
+               if (type.isInteger(1))
+                 return {arith::OrIOp::create(writer.ir, terms[0], terms[1])};
+               return {arith::AddIOp::create(writer.ir, terms[0], terms[1])};
+             });
   reduce.getEpilogue().takeBody(op.getEpilogue());
   ComputeOp complete = withResults(reduce);
   op->replaceAllUsesWith(complete);
@@ -94,8 +97,11 @@ double runLengthOf(ContractOp op) {
   Loops loops(op);
   loops.mergeContiguous(addressAndGuardsOf(read), op.getShape().size());
   unsigned last = loops.domain().size() - 1;
-  bool isGuarded = llvm::any_of(read.getGuards(), [&](const Expr &guard) { return loops.translate(guard).usesIndex(last); });
-  return !isGuarded && loops.translate(addressOf(read)).strideOf(last) == Expr(1) ? estimate(loops.over.back()) : 0;
+  bool isGuarded = llvm::any_of(
+      read.getGuards(), [&](const Expr &guard) { return loops.translate(guard).usesIndex(last); });
+  return !isGuarded && loops.translate(addressOf(read)).strideOf(last) == Expr(1)
+             ? estimate(loops.over.back())
+             : 0;
 }
 
 class Configurer {
@@ -104,7 +110,8 @@ public:
 
   void visit(Operation *op) {
     if (auto attention = dyn_cast<AttentionOp>(op))
-      return putLast(attention.getScore(), queryIndexOf(attention).value(), [](ReadOp) { return true; });
+      return putLast(attention.getScore(), queryIndexOf(attention).value(),
+                     [](ReadOp) { return true; });
     auto contract = dyn_cast<ContractOp>(op);
     if (!contract)
       return;
@@ -121,14 +128,16 @@ public:
     unsigned rank = contract.getShape().size();
     Order batch = orderRange(0, rank - 1);
     std::erase_if(batch, [&](unsigned axis) { return isRow(contract, axis); });
-    stager.pack(contract.getRhs(), batch, rank - 1, orderRange(rank, rank + contract.getOver().size()));
+    stager.pack(contract.getRhs(), batch, rank - 1,
+                orderRange(rank, rank + contract.getOver().size()));
   }
 
 private:
   /// Stages the chosen reads that vectors along `index` would have to gather.
   void putLast(Region &region, unsigned index, function_ref<bool(ReadOp)> isChosen) {
     for (ReadOp read : region.getOps<ReadOp>()) {
-      if (!usesIndex(read, index) || !read.getDynamic().empty() || addressOf(read).strideOf(index) == Expr(1) || !isChosen(read))
+      if (!usesIndex(read, index) || !read.getDynamic().empty() ||
+          addressOf(read).strideOf(index) == Expr(1) || !isChosen(read))
         continue;
       Order order = usedBy(read);
       std::erase(order, index);
@@ -142,7 +151,9 @@ private:
     if (op.getShape().empty())
       return;
     unsigned last = op.getShape().size() - 1;
-    auto runsAlong = [&](ReadOp read) { return !isConstant(read) && typicalStride(read, last) == 1; };
+    auto runsAlong = [&](ReadOp read) {
+      return !isConstant(read) && typicalStride(read, last) == 1;
+    };
     if (llvm::any_of(op.getElements().getOps<ReadOp>(), runsAlong))
       putLast(op.getElements(), last, isConstant);
   }
@@ -151,15 +162,22 @@ private:
     constexpr double kShortRun = 16;
     unsigned rank = op.getShape().size();
     auto usesAny = [&](const Expr &index, bool rows) {
-      return llvm::any_of(orderRange(0, rank), [&](unsigned axis) { return isRow(op, axis) == rows && index.usesIndex(axis); });
+      return llvm::any_of(orderRange(0, rank), [&](unsigned axis) {
+        return isRow(op, axis) == rows && index.usesIndex(axis);
+      });
     };
     double run = runLengthOf(op);
     if (ReadOp read = soleRead(op.getLhs())) {
       // With few channels, a padded copy joins the taps of a row of the window into one run.
-      bool gainsByPadding = run < kShortRun && !read.getGuards().empty() &&
-                            llvm::none_of(read.getIndices(), [&](const Expr &index) { return usesAny(index, false); });
-      bool isPlanar = run < 2 * kShortRun && op.getOver().size() > 1 && usesAny(read.getIndices().back(), true);
-      auto isChannel = [&](const Expr &index) { return index.uses(AtomKind::Index) && !usesAny(index, true); };
+      bool gainsByPadding =
+          run < kShortRun && !read.getGuards().empty() &&
+          llvm::none_of(
+              read.getIndices(), [&](const Expr &index) { return usesAny(index, false); });
+      bool isPlanar =
+          run < 2 * kShortRun && op.getOver().size() > 1 && usesAny(read.getIndices().back(), true);
+      auto isChannel = [&](const Expr &index) {
+        return index.uses(AtomKind::Index) && !usesAny(index, true);
+      };
       if ((run == 0 || gainsByPadding || isPlanar) && stager.pad(read, isChannel))
         if (ReadOp padded = soleRead(op.getLhs()))
           orderSum(padded);

@@ -13,7 +13,9 @@ class CpuBackend final : public Backend {
 public:
   explicit CpuBackend(Processor processor) : processor(std::move(processor)) {}
 
-  Description describe() const override { return {"cpu:" + processor.level, "cpu", processor.features}; }
+  Description describe() const override {
+    return {"cpu:" + processor.level, "cpu", processor.features};
+  }
 
   Schedule translate(const Kernel &kernel) override {
     modules.emplace_back(ModuleOp::create(UnknownLoc::get(kernel.function->getContext())));
@@ -25,7 +27,9 @@ public:
       stream << module.get() << "\n";
   }
 
-  std::vector<std::byte> link(const Progress &progress) override { return compileAndLink(modules, processor, progress); }
+  std::vector<std::byte> link(const Progress &progress) override {
+    return compileAndLink(modules, processor, progress);
+  }
 
 private:
   Processor processor;
@@ -37,7 +41,9 @@ class CpuTarget final : public Target {
 public:
   explicit CpuTarget(std::vector<Processor> processors) : processors(std::move(processors)) {}
 
-  void configure(func::FuncOp function) const override { cpu::configure(function, processors.front().machine); }
+  void configure(func::FuncOp function) const override {
+    cpu::configure(function, processors.front().machine);
+  }
 
   std::vector<std::unique_ptr<Backend>> createBackends() const override {
     std::vector<std::unique_ptr<Backend>> backends;

@@ -8,13 +8,13 @@
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
-#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "mlir/IR/Verifier.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -33,8 +33,9 @@ namespace tensmith::cpu {
 namespace {
 
 /// The templates have already vectorized and unrolled, so LLVM only tidies their arithmetic.
-constexpr StringLiteral kOptimizations = "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-                                         "loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
+constexpr StringLiteral kOptimizations =
+    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
 
 /// Without the instruction, an FMA would be a call into libm. In f64, a product of f32 is exact.
 void expandFma(ModuleOp module) {
@@ -42,10 +43,13 @@ void expandFma(ModuleOp module) {
     ImplicitLocOpBuilder ir(op.getLoc(), op);
     auto vector = dyn_cast<VectorType>(op.getType());
     Type wide = vector ? Type(vector.clone(ir.getF64Type())) : ir.getF64Type();
-    auto widen = [&](Value x) -> Value { return x.getType() == wide ? x : arith::ExtFOp::create(ir, wide, x); };
+    auto widen = [&](Value x) -> Value {
+      return x.getType() == wide ? x : arith::ExtFOp::create(ir, wide, x);
+    };
     Value product = arith::MulFOp::create(ir, widen(op.getA()), widen(op.getB()));
     Value sum = arith::AddFOp::create(ir, product, widen(op.getC()));
-    op.replaceAllUsesWith(wide == op.getType() ? sum : arith::TruncFOp::create(ir, op.getType(), sum));
+    op.replaceAllUsesWith(wide == op.getType() ? sum
+                                               : arith::TruncFOp::create(ir, op.getType(), sum));
     op.erase();
   });
 }
@@ -92,8 +96,8 @@ LogicalResult writeObject(ModuleOp source, const Processor &processor, const std
   const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (!module || !target)
     return failure();
-  std::unique_ptr<llvm::TargetMachine> machine(
-      target->createTargetMachine(triple, processor.level, "", {}, llvm::Reloc::PIC_, llvm::CodeModel::Small));
+  std::unique_ptr<llvm::TargetMachine> machine(target->createTargetMachine(
+      triple, processor.level, "", {}, llvm::Reloc::PIC_, llvm::CodeModel::Small));
   module->setTargetTriple(triple);
   module->setDataLayout(machine->createDataLayout());
   std::string vectorBits = std::to_string(8 * processor.machine.vectorBytes);
@@ -111,7 +115,8 @@ LogicalResult writeObject(ModuleOp source, const Processor &processor, const std
   std::error_code status;
   llvm::raw_fd_ostream file(path, status);
   llvm::legacy::PassManager passes;
-  if (status || machine->addPassesToEmitFile(passes, file, nullptr, llvm::CodeGenFileType::ObjectFile))
+  if (status ||
+      machine->addPassesToEmitFile(passes, file, nullptr, llvm::CodeGenFileType::ObjectFile))
     return failure();
   passes.run(*module);
   file.flush();
@@ -128,7 +133,8 @@ public:
   }
   TemporaryDirectory(const TemporaryDirectory &) = delete;
   ~TemporaryDirectory() {
-    if (!getenv("KEEP")) (void)llvm::sys::fs::remove_directories(path);
+    if (!getenv("KEEP"))
+      (void)llvm::sys::fs::remove_directories(path);
   }
 
   std::string file(const std::string &name) const { return (path + "/" + name).str(); }
@@ -155,7 +161,8 @@ void prepare(MLIRContext &context) {
 
 } // namespace
 
-std::vector<std::byte> compileAndLink(ArrayRef<OwningOpRef<ModuleOp>> modules, const Processor &processor,
+std::vector<std::byte> compileAndLink(ArrayRef<OwningOpRef<ModuleOp>> modules,
+                                      const Processor &processor,
                                       const Backend::Progress &progress) {
   if (modules.empty())
     return {};
@@ -168,6 +175,10 @@ std::vector<std::byte> compileAndLink(ArrayRef<OwningOpRef<ModuleOp>> modules, c
   std::mutex mutex;
   size_t done = 0;
   bool anyFailed = false;
+  std::string cause = "cannot write to " + directory.file("");
+  ScopedDiagnosticHandler keepCause(
+      modules.front().get().getContext(),
+      [&](Diagnostic &diagnostic) { cause = "internal error: " + diagnostic.str(); });
   llvm::parallelFor(0, modules.size(), [&](size_t n) {
     LogicalResult result = writeObject(modules[n].get(), processor, objects[n]);
     std::scoped_lock lock(mutex);
@@ -176,11 +187,12 @@ std::vector<std::byte> compileAndLink(ArrayRef<OwningOpRef<ModuleOp>> modules, c
       progress(++done, modules.size());
   });
   if (anyFailed)
-    throw CompileError("cannot generate a kernel's code in " + directory.file(""));
+    throw CompileError("cannot generate a kernel's code: " + cause);
 
   std::string output = directory.file("kernels.so"), messages;
-  std::vector<const char *> arguments = {"ld.lld", "-shared", "-nostdlib", "--no-undefined", "-Bsymbolic",
-                                         "--strip-all", "--threads=1", "-o", output.c_str()};
+  std::vector<const char *> arguments = {"ld.lld",         "-shared",    "-nostdlib",
+                                         "--no-undefined", "-Bsymbolic", "--strip-all",
+                                         "--threads=1",    "-o",         output.c_str()};
   for (const std::string &object : objects)
     arguments.push_back(object.c_str());
   llvm::raw_string_ostream errors(messages);

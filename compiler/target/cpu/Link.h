@@ -9,6 +9,7 @@ namespace tensmith::cpu {
 
 /// Lowers the templates' output, on all cores, into a position-independent ELF that needs no libc.
 std::vector<std::byte> compileAndLink(llvm::ArrayRef<mlir::OwningOpRef<mlir::ModuleOp>> modules,
-                                      const Processor &processor, const Backend::Progress &progress);
+                                      const Processor &processor,
+                                      const Backend::Progress &progress);
 
 } // namespace tensmith::cpu

@@ -17,18 +17,23 @@ std::vector<Processor> x86Levels() {
   std::vector<std::string> features;
   auto add = [&](const char *level, std::initializer_list<std::string> added, Machine machine) {
     features.insert(features.end(), added);
-    levels.insert(levels.begin(), {"x86_64-unknown-linux-gnu", level, "generic", features, machine});
+    levels.insert(levels.begin(),
+                  {"x86_64-unknown-linux-gnu", level, "generic", features, machine});
   };
-  add("x86-64-v2", {"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt"}, {16, 16, false, 32 * kKiB, 256 * kKiB});
-  add("x86-64-v3", {"avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe"}, {32, 16, true, 32 * kKiB, 512 * kKiB});
-  add("x86-64-v4", {"avx512f", "avx512cd", "avx512vl", "avx512bw", "avx512dq"}, {64, 32, true, 32 * kKiB, 1024 * kKiB});
+  add("x86-64-v2", {"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt"},
+      {16, 16, false, 32 * kKiB, 256 * kKiB});
+  add("x86-64-v3", {"avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe"},
+      {32, 16, true, 32 * kKiB, 512 * kKiB});
+  add("x86-64-v4", {"avx512f", "avx512cd", "avx512vl", "avx512bw", "avx512dq"},
+      {64, 32, true, 32 * kKiB, 1024 * kKiB});
   return levels;
 }
 
 Processor thisProcessor() {
   llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
   for (Processor &processor : x86Levels()) {
-    if (!llvm::all_of(processor.features, [&](const std::string &feature) { return present.lookup(feature); }))
+    if (!llvm::all_of(processor.features,
+                      [&](const std::string &feature) { return present.lookup(feature); }))
       continue;
     processor.tuning = llvm::sys::getHostCPUName();
     // A virtual machine may report no cache at all.
@@ -55,7 +60,8 @@ std::vector<Processor> findProcessors(std::string_view name) {
       return {processor};
     known += ", cpu:" + processor.level;
   }
-  throw CompileError(fmt::format("unknown target {:?}; the CPU targets are: {}", fmt::format("cpu:{}", name), known));
+  throw CompileError(fmt::format("unknown target {:?}; the CPU targets are: {}",
+                                 fmt::format("cpu:{}", name), known));
 }
 
 } // namespace tensmith::cpu

@@ -9,7 +9,8 @@ namespace tensmith::cpu {
 
 struct Processor {
   std::string triple;
-  /// The instructions that may be used, and the core that they are scheduled for, as LLVM names them.
+  /// The instructions that may be used, and the core that they are scheduled for, as LLVM names
+  /// them.
   std::string level, tuning;
   /// What the runtime checks for.
   std::vector<std::string> features;

@@ -19,7 +19,9 @@ Exprs inverseOf(const Order &order, unsigned count) {
 }
 
 void makeSoleRead(Region &region, Value tensor, const Exprs &indices) {
-  fillRegion(region, {}, domainAround(region), [&](RegionWriter &writer, ValueRange) { return Values{writer.read(tensor, indices)}; });
+  fillRegion(region, {}, domainAround(region), [&](RegionWriter &writer, ValueRange) {
+    return Values{writer.read(tensor, indices)};
+  });
 }
 
 /// The least and greatest value of an index with constant strides.
@@ -36,7 +38,8 @@ std::optional<std::pair<Expr, Expr>> rangeOf(const Expr &index, const Domain &do
 
 } // namespace
 
-Value Stager::createMap(Operation *user, const Exprs &shape, function_ref<Values(RegionWriter &)> fill) {
+Value Stager::createMap(Operation *user, const Exprs &shape,
+                        function_ref<Values(RegionWriter &)> fill) {
   OpBuilder builder(user);
   MapOp map = graph::createMap(builder, user->getLoc(), shape, fill);
   auto [first, isNew] = made[user->getBlock()].insert(map);
@@ -47,9 +50,10 @@ Value Stager::createMap(Operation *user, const Exprs &shape, function_ref<Values
 
 void Stager::stage(Region &region, const Order &order) {
   Domain domain = domainAround(region);
-  Value staged = createMap(region.getParentOp(), pick(domain.extents(), order), [&](RegionWriter &writer) {
-    return writer.copy(region.front(), inverseOf(order, domain.size()));
-  });
+  Value staged =
+      createMap(region.getParentOp(), pick(domain.extents(), order), [&](RegionWriter &writer) {
+        return writer.copy(region.front(), inverseOf(order, domain.size()));
+      });
   makeSoleRead(region, staged, pick(indexRange(domain.size()), order));
 }
 
@@ -60,9 +64,11 @@ void Stager::stage(ReadOp read, const Order &order) {
       expr = expr.substituteIndices(inverse);
     return exprs;
   };
-  Value staged = createMap(read->getParentOp(), pick(domain.extents(), order), [&](RegionWriter &writer) {
-    return Values{writer.read(read.getTensor(), translate(read.getIndices()), translate(read.getGuards()))};
-  });
+  Value staged =
+      createMap(read->getParentOp(), pick(domain.extents(), order), [&](RegionWriter &writer) {
+        return Values{writer.read(read.getTensor(), translate(read.getIndices()),
+                                  translate(read.getGuards()))};
+      });
   read.getTensorMutable().assign(staged);
   read.setIndices(pick(indexRange(domain.size()), order));
   read.setGuards({});
@@ -115,9 +121,12 @@ bool Stager::pad(ReadOp read, function_ref<bool(const Expr &)> isChannel) {
     guards.push_back(*bound);
   }
   // An index that steps over elements could make the copy larger than what is read of it.
-  if (estimate(product(shape)) > 4 * estimate(product(pick(domain.extents(), indicesUsedBy(*read->getParentRegion())))))
+  if (estimate(product(shape)) >
+      4 * estimate(product(pick(domain.extents(), indicesUsedBy(*read->getParentRegion())))))
     return false;
-  Value padded = createMap(read->getParentOp(), shape, [&](RegionWriter &writer) { return Values{writer.read(read.getTensor(), source, guards)}; });
+  Value padded = createMap(read->getParentOp(), shape, [&](RegionWriter &writer) {
+    return Values{writer.read(read.getTensor(), source, guards)};
+  });
   makeSoleRead(*read->getParentRegion(), padded, target);
   return true;
 }

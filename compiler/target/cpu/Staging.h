@@ -8,19 +8,21 @@ namespace tensmith::cpu {
 
 class Stager {
 public:
-  /// Makes `region` one read of a tensor with an axis for each of `order`, which are all the indices
-  /// that it uses.
+  /// Makes `region` one read of a tensor with an axis for each of `order`, which are all the
+  /// indices that it uses.
   void stage(mlir::Region &region, const graph::Order &order);
   /// The same for one read, which has no data-dependent index.
   void stage(graph::ReadOp read, const graph::Order &order);
   /// As `stage`, with `column` cut into panels: [outer..., panel, inner..., column in panel].
-  void pack(mlir::Region &region, const graph::Order &outer, unsigned column, const graph::Order &inner);
+  void pack(mlir::Region &region, const graph::Order &outer, unsigned column,
+            const graph::Order &inner);
   /// Makes a read of sliding windows one of a padded copy, whose last axes are those for which
   /// `isChannel` holds of the index. False if the read is not of that kind.
   bool pad(graph::ReadOp read, llvm::function_ref<bool(const Expr &)> isChannel);
 
 private:
-  mlir::Value createMap(mlir::Operation *user, const Exprs &shape, llvm::function_ref<Values(graph::RegionWriter &)> fill);
+  mlir::Value createMap(mlir::Operation *user, const Exprs &shape,
+                        llvm::function_ref<Values(graph::RegionWriter &)> fill);
 
   /// The layers of a model often stage the same mask.
   llvm::DenseMap<mlir::Block *, llvm::DenseSet<mlir::Operation *, graph::EqualOps>> made;

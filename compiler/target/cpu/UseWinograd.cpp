@@ -15,8 +15,12 @@ using FilterRow = std::array<double, kTaps>;
 std::vector<FilterRow> filterTransform(int64_t side) {
   if (side == 2)
     return {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
-  return {{1. / 4, 0, 0},           {-1. / 6, -1. / 6, -1. / 6}, {-1. / 6, 1. / 6, -1. / 6},
-          {1. / 24, 1. / 12, 1. / 6}, {1. / 24, -1. / 12, 1. / 6}, {0, 0, 1}};
+  return {{1. / 4, 0, 0},
+          {-1. / 6, -1. / 6, -1. / 6},
+          {-1. / 6, 1. / 6, -1. / 6},
+          {1. / 24, 1. / 12, 1. / 6},
+          {1. / 24, -1. / 12, 1. / 6},
+          {0, 0, 1}};
 }
 
 /// The dilation, if the op's last loops are y, x, column, then two taps and a contiguous channel.
@@ -24,17 +28,21 @@ std::optional<int64_t> matchConvolution(ContractOp op) {
   ReadOp input = soleRead(op.getLhs());
   unsigned rank = op.getShape().size();
   const Exprs &over = op.getOver();
-  if (!input || !input.getType().isF32() || rank < 3 || over.size() != 3 || over[0] != kTaps || over[1] != kTaps ||
-      !over[2].isConstant() || !op.getShape().back().isConstant() || typicalStride(input, rank + 2) != 1 ||
+  if (!input || !input.getType().isF32() || rank < 3 || over.size() != 3 || over[0] != kTaps ||
+      over[1] != kTaps || !over[2].isConstant() || !op.getShape().back().isConstant() ||
+      typicalStride(input, rank + 2) != 1 ||
       !llvm::all_of(op.getRhs().getOps<ReadOp>(), isConstant) ||
-      llvm::any_of(orderRange(0, rank - 1), [&](unsigned axis) { return usesIndex(op.getRhs(), axis); }))
+      llvm::any_of(
+          orderRange(0, rank - 1), [&](unsigned axis) { return usesIndex(op.getRhs(), axis); }))
     return std::nullopt;
-  auto dilation = int64_t(typicalStride(input, rank + 1) / std::max(typicalStride(input, rank - 2), 1.0));
+  auto dilation =
+      int64_t(typicalStride(input, rank + 1) / std::max(typicalStride(input, rank - 2), 1.0));
   Exprs folded = indexRange(rank + 3);
   for (unsigned axis : {0, 1})
     folded[rank - 3 + axis] += dilation * std::exchange(folded[rank + axis], 0);
   auto slides = [&](const Expr &expr) { return expr.substituteIndices(folded) == expr; };
-  bool matches = dilation > 0 && llvm::all_of(input.getIndices(), slides) && llvm::all_of(input.getGuards(), slides);
+  bool matches = dilation > 0 && llvm::all_of(input.getIndices(), slides) &&
+                 llvm::all_of(input.getGuards(), slides);
   return matches ? std::optional(dilation) : std::nullopt;
 }
 
@@ -48,11 +56,15 @@ int64_t chooseSide(const Machine &machine, const Exprs &shape, double channels, 
     double streaming = points * channels * columns * sizeof(float) / kFilterBytesPerCycle;
     return std::max(points * work, streaming) + 0.25 * std::min(points * work, streaming);
   };
-  double least = kLeastGain * total(kTaps * kTaps, estimate(shape[0] * shape[1] * shape[2]) * perPoint);
+  double least =
+      kLeastGain * total(kTaps * kTaps, estimate(shape[0] * shape[1] * shape[2]) * perPoint);
   int64_t best = 0;
   for (int64_t side : {2, 4}) {
-    double patches = estimate(shape[0] * dilation * dilation * ceilDiv(shape[1], side * dilation) * ceilDiv(shape[2], side * dilation));
-    double cycles = total(double((side + 2) * (side + 2)), patches * (perPoint + kTransformCyclesPerVector * (channels + columns) / lanes));
+    double patches = estimate(shape[0] * dilation * dilation * ceilDiv(shape[1], side * dilation) *
+                              ceilDiv(shape[2], side * dilation));
+    double cycles =
+        total(double((side + 2) * (side + 2)),
+              patches * (perPoint + kTransformCyclesPerVector * (channels + columns) / lanes));
     if (cycles < least)
       std::tie(least, best) = std::pair(cycles, side);
   }
@@ -67,8 +79,11 @@ Value createCoefficients(OpBuilder &builder, Location location, int64_t side) {
       for (double a : vertical)
         for (double b : horizontal)
           table->push_back(float(a * b));
-  auto type = graph::TensorType::get({(side + 2) * (side + 2), kTaps * kTaps}, builder.getF32Type());
-  return createConstant(builder, location, type, {reinterpret_cast<const char *>(table->data()), table->size() * sizeof(float)}, table);
+  auto type =
+      graph::TensorType::get({(side + 2) * (side + 2), kTaps * kTaps}, builder.getF32Type());
+  return createConstant(
+      builder, location, type,
+      {reinterpret_cast<const char *>(table->data()), table->size() * sizeof(float)}, table);
 }
 
 } // namespace
@@ -88,30 +103,36 @@ bool useWinograd(ContractOp op, const Machine &machine, Stager &stager) {
   OpBuilder builder(op);
   // Packing the taps first lets the larger transform read whole vectors.
   stager.pack(op.getRhs(), {}, rank - 1, orderRange(rank, rank + 3));
-  Value taps = soleRead(op.getRhs()).getTensor(), coefficients = createCoefficients(builder, op.getLoc(), side);
-  auto winograd = createShell<WinogradOp>(builder, op.getLoc(), shape,
-                                          {channels, (side + 2) * (side + 2), shape[1] + 2 * *dilation, shape[2] + 2 * *dilation});
+  Value taps = soleRead(op.getRhs()).getTensor(),
+        coefficients = createCoefficients(builder, op.getLoc(), side);
+  auto winograd = createShell<WinogradOp>(
+      builder, op.getLoc(), shape,
+      {channels, (side + 2) * (side + 2), shape[1] + 2 * *dilation, shape[2] + 2 * *dilation});
   winograd.setTile(side);
   winograd.setDilation(*dilation);
   Domain domain = cast<ComputeOp>(*winograd).getDomain();
   enum Index : uint8_t { kImage, kY, kX, kColumn, kChannel, kPoint, kInputY, kInputX };
   auto original = [&](unsigned y, unsigned x) {
     Exprs indices = delinearize(Expr::index(kImage), images);
-    llvm::append_values(indices, Expr::index(y), Expr::index(x), Expr::index(kColumn), 0, 0, Expr::index(kChannel));
+    llvm::append_values(indices, Expr::index(y), Expr::index(x), Expr::index(kColumn), 0, 0,
+                        Expr::index(kChannel));
     return indices;
   };
   fillRegion(winograd.getInput(), {}, domain, [&](RegionWriter &writer, ValueRange) {
     return writer.copy(op.getLhs().front(), original(kInputY, kInputX));
   });
-  fillRegion(winograd.getEpilogue(), builder.getF32Type(), domain, [&](RegionWriter &writer, ValueRange sum) {
-    return writer.copy(op.getEpilogue().front(), original(kY, kX), {}, sum);
-  });
+  fillRegion(winograd.getEpilogue(), builder.getF32Type(), domain,
+             [&](RegionWriter &writer, ValueRange sum) {
+               return writer.copy(op.getEpilogue().front(), original(kY, kX), {}, sum);
+             });
   fillRegion(winograd.getFilter(), {}, domain, [&](RegionWriter &writer, ValueRange) {
     Expr column = Expr::index(kColumn);
     Value sum = writer.zero(builder.getF32Type());
     for (int64_t tap = 0; tap < kTaps * kTaps; ++tap) {
-      Value weight = writer.read(taps, {floorDiv(column, kPanelWidth), tap / kTaps, tap % kTaps, Expr::index(kChannel), mod(column, kPanelWidth)});
-      sum = math::FmaOp::create(writer.ir, weight, writer.read(coefficients, {Expr::index(kPoint), tap}), sum);
+      Value weight = writer.read(taps, {floorDiv(column, kPanelWidth), tap / kTaps, tap % kTaps,
+                                        Expr::index(kChannel), mod(column, kPanelWidth)});
+      sum = math::FmaOp::create(writer.ir, weight,
+                                writer.read(coefficients, {Expr::index(kPoint), tap}), sum);
     }
     return Values{sum};
   });
