@@ -57,3 +57,8 @@ tensmith_mlir_library(tensmith_import
 tensmith_unit_test(onnx_rules_test SOURCES onnx/RulesTest.cpp LIBRARIES tensmith_import)
 set_source_files_properties(onnx/RulesTest.cpp PROPERTIES
   COMPILE_DEFINITIONS ONNX_MANUAL="${PROJECT_SOURCE_DIR}/docs/onnx.md")
+
+tensmith_unit_test(stablehlo_rules_test
+  SOURCES stablehlo/rules/RulesTest.cpp LIBRARIES tensmith_import)
+set_source_files_properties(stablehlo/rules/RulesTest.cpp PROPERTIES
+  COMPILE_DEFINITIONS STABLEHLO_MANUAL="${PROJECT_SOURCE_DIR}/docs/stablehlo.md")

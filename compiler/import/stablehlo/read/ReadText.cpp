@@ -88,6 +88,7 @@ private:
   Types pretty(Op &op);
   Types signature(Op &op);
   Types module(Op &op);
+  Types mesh(Op &op);
   Types function(Op &op);
   Types constantOp(Op &op);
   Types reduce(Op &op);
@@ -177,6 +178,7 @@ Op Parser::operation() {
   static constexpr std::pair<std::string_view, Types (Parser::*)(Op &)> kForms[] = {
       {"module", &Parser::module},
       {"builtin.module", &Parser::module},
+      {"sdy.mesh", &Parser::mesh},
       {"func.func", &Parser::function},
       {"util.func", &Parser::function},
       {"stablehlo.constant", &Parser::constantOp},
@@ -254,7 +256,7 @@ Parser::Types Parser::pretty(Op &op) {
   for (bool more = peek() != ':' && peek() != '{'; more;) {
     bool followsName = peek() == '"';
     item(op);
-    more = accept(",") || peek() == '(' || peek() == '[' || peekWord("dim_numbers") ||
+    more = accept(",") || peek() == '(' || peek() == '[' || peek() == '<' || peekWord("dim_numbers") ||
            (followsName && peek() == '%');
   }
   Types types = signature(op);
@@ -306,6 +308,13 @@ Parser::Types Parser::module(Op &op) {
   optionalAttributes(op);
   op.regions.push_back(region());
   return {};
+}
+
+Parser::Types Parser::mesh(Op &op) {
+  attribute();
+  expect("=");
+  attribute();
+  return peek("{-#") ? Types() : signature(op);
 }
 
 Parser::Types Parser::function(Op &op) {

@@ -75,6 +75,16 @@ Values caseOp(Node &node) {
   return from(0);
 }
 
+/// Whether a region, with the functions that it calls, has no inner region and at most `budget`
+/// ops. Takes them off the budget.
+bool isStraightAndSmall(const Program &program, const Region &region, int64_t &budget) {
+  return std::ranges::all_of(region.ops, [&](const Op &op) {
+    return --budget >= 0 && op.regions.empty() &&
+           (op.name != "func.call" ||
+            isStraightAndSmall(program, program.function(op.attributes.text("callee")).body, budget));
+  });
+}
+
 /// A loop carries only the values that its body changes.
 class Loop {
 public:
@@ -162,11 +172,24 @@ private:
       count.known = Exprs{counter.start + steps};
       return values;
     };
+    auto turn = [&](const Dim &step, const Tensors &tensors) {
+      return pack(runNested(node, 1, after(step, tensors)));
+    };
     Dim turns = max(counter.limit - counter.start, 0);
-    return after(turns, node.builder.forLoop(
-                            turns, pack(initial), [&](const Dim &step, const Tensors &tensors) {
-                              return pack(runNested(node, 1, after(step, tensors)));
-                            }));
+    Tensors carried = pack(initial);
+    if (!isWorthUnrolling(turns))
+      return after(turns, node.builder.forLoop(turns, carried, turn));
+    for (int64_t step = 0; step < turns.constantTerm(); ++step)
+      carried = turn(step, carried);
+    return after(turns, carried);
+  }
+
+  /// JAX spells the rounds of its random generator as such a loop. Unrolled, they are one kernel.
+  bool isWorthUnrolling(const Dim &turns) const {
+    constexpr int64_t kMostTurns = 5;
+    int64_t budget = 200;
+    return turns.isConstant() && turns.constantTerm() <= kMostTurns &&
+           isStraightAndSmall(node.importer.program, body, budget);
   }
 
   Values changingOf(const Values &values) const {

@@ -1,0 +1,64 @@
+"""StableHLO's own test files, from the outside test data. `make test` takes a sample."""
+
+import tarfile
+
+import pytest
+
+SHARDS = 40
+
+# Files that do not pass, by the reason.
+EXCEPTIONS = {
+    "needs several processes": [
+        "all_reduce",
+        "all_to_all",
+        "collective_broadcast",
+        "collective_reduce",
+        "infeed",
+        "partition_id",
+        "reduce_scatter",
+        "send_recv",
+    ],
+    "tests upstream's interpreter": ["printing", "probe"],
+    "has no check": ["after_all"],
+}
+EXCEPTED = {name for names in EXCEPTIONS.values() for name in names}
+
+
+@pytest.fixture(scope="session")
+def corpus(shared, tmp_path_factory):
+    archives = list((shared / "corpora/stablehlo").glob("*.tar.xz"))
+    if not archives:
+        pytest.skip(f"no StableHLO corpus in {shared}")
+    folder = tmp_path_factory.mktemp("stablehlo")
+    for path in archives:
+        with tarfile.open(path) as archive:
+            archive.extractall(folder)
+    return folder
+
+
+def shards():
+    return [pytest.param(n, marks=[pytest.mark.full] if n else []) for n in range(SHARDS)]
+
+
+@pytest.mark.parametrize("shard", shards())
+def test_self_checking_files(tensmith, corpus, shard):
+    patterns = ["testdata/*.mlir", "testdata/quantized/*.mlir", "interpret/**/*.mlir"]
+    files = sorted(path for pattern in patterns for path in corpus.glob(pattern))[shard::SHARDS]
+    report = tensmith("check", *files, status=None).stdout
+    failed = {path.stem for path in files if f"[PASSED] {path}:" not in report}
+    failures = [line for line in report.splitlines() if not line.startswith("[PASSED]")]
+    assert failed <= EXCEPTED, "\n".join(failures)
+
+
+@pytest.mark.parametrize("shard", shards())
+def test_dynamic_files_compile(tensmith, corpus, shard):
+    for path in sorted(corpus.glob("testdata/dynamic/*.mlir"))[shard::SHARDS]:
+        tensmith.compile(path)
+
+
+def test_artifacts_decode(tensmith, corpus):
+    """All but one hold every op, so the compiler gets as far as listing the collectives."""
+    for path in corpus.glob("vhlo/stablehlo_legalize*.bc"):
+        assert "stablehlo.all_gather" in tensmith("inspect", path, status=1).stderr
+    add = corpus / "vhlo/vhlo_emit_version_api.1_1_0.mlir.bc"
+    assert "f32=3" in tensmith("run", add, "--input=1.5").stdout

@@ -1,0 +1,125 @@
+"""Self-checking programs, entry points, and what the user is told when something is wrong."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+PROGRAMS = Path(__file__).parent / "programs"
+
+
+@pytest.mark.parametrize("path", sorted(PROGRAMS.glob("*.mlir")), ids=lambda path: path.stem)
+def test_program(tensmith, path):
+    result = tensmith("check", path, status=None)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def checking(line):
+    return f"""func.func @main() {{
+      %x = stablehlo.constant dense<[1.0, 0x7FC00000]> : tensor<2xf32>
+      %y = stablehlo.constant dense<[1.0000005, 0x7FC00000]> : tensor<2xf32>
+      {line}
+      return
+    }}"""
+
+
+@pytest.mark.parametrize(
+    ("line", "part"),
+    [
+        ("check.expect_eq %x, %x : tensor<2xf32>", ":4:7: check.expect_eq: at [1], expected nan"),
+        ("check.expect_almost_eq %x, %y, tolerance = 1.0e-7 : tensor<2xf32>", "1 of 2 elements"),
+        ("check.expect_close %x, %y, max_ulp_difference = 3 : tensor<2xf32>", "at [0]"),
+        ("check.expect_eq_const %x, dense<1.0> : tensor<3xf32>", "expected 3xf32, got 2xf32"),
+        ("", "the file has no check"),
+    ],
+)
+def test_check_fails(tensmith, program, line, part):
+    good = program(checking("check.expect_close %x, %y, max_ulp_difference = 4 : tensor<2xf32>"))
+    report = tensmith("check", program(checking(line)), good, status=1).stdout
+    assert part in report and "1 of 2 files passed" in report
+
+
+ENTRY_POINTS = """
+func.func @iota_sum(%n: tensor<i32>) -> tensor<i32> {
+  %shape = stablehlo.broadcast_in_dim %n, dims = [] : (tensor<i32>) -> tensor<2xi32>
+  %iota = stablehlo.dynamic_iota %shape, dim = 0 : (tensor<2xi32>) -> tensor<?x?xi32>
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %sum = stablehlo.reduce(%iota init: %zero) applies stablehlo.add across dimensions = [0, 1]
+      : (tensor<?x?xi32>, tensor<i32>) -> tensor<i32>
+  return %sum : tensor<i32>
+}
+func.func public @pairs(%x: tensor<?xf32> loc("x")) -> tensor<?x2xf32> {
+  %n = stablehlo.get_dimension_size %x, dim = 0 : (tensor<?xf32>) -> tensor<i32>
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %two = stablehlo.constant dense<2> : tensor<i32>
+  %rest = stablehlo.remainder %n, %two : tensor<i32>
+  %even = stablehlo.compare EQ, %rest, %zero : (tensor<i32>, tensor<i32>) -> tensor<i1>
+  stablehlo.custom_call @shape_assertion(%even, %n) {error_message = "{0} is odd"}
+      : (tensor<i1>, tensor<i32>) -> ()
+  %half = stablehlo.divide %n, %two : tensor<i32>
+  %rows = stablehlo.reshape %half : (tensor<i32>) -> tensor<1xi32>
+  %columns = stablehlo.reshape %two : (tensor<i32>) -> tensor<1xi32>
+  %shape = stablehlo.concatenate %rows, %columns, dim = 0
+      : (tensor<1xi32>, tensor<1xi32>) -> tensor<2xi32>
+  %y = stablehlo.dynamic_reshape %x, %shape : (tensor<?xf32>, tensor<2xi32>) -> tensor<?x2xf32>
+  return %y : tensor<?x2xf32>
+}
+"""
+
+
+def test_entry_points_with_dynamic_shapes(tensmith, program):
+    path = program(ENTRY_POINTS)
+    module = tensmith.compile(path)
+    assert tensmith.run(module, [np.int32(5)], "--function=iota_sum") == [50]
+    x = np.arange(6, dtype=np.float32)
+    [pairs] = tensmith.run(module, {"x": x}, "--function=pairs")
+    np.testing.assert_array_equal(pairs, x.reshape(3, 2))
+    odd = tensmith("run", module, "--function=pairs", "--input=5xf32", status=1)
+    assert "5 is odd" in odd.stderr
+    assert "4x2xf32" in tensmith("inspect", path, "--shape=x=8").stdout
+    assert "7 is odd" in tensmith("inspect", path, "--shape=x=7", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("op", "part"),
+    [
+        ("stablehlo.add %x, %z : T", ":2:24: %z is not defined"),
+        ("stablehlo.add %x %x : T", "types for 0"),
+        ("stablehlo.add %x : T", ":2:1: stablehlo.add: expected 2 operands, got 1"),
+        ("stablehlo.abs %x : tensor<3x2xf32>", "must have shape 3x2, got shape 2x3"),
+        ("stablehlo.abs %x : tensor<2x3xi32>", "the result is f32, but is declared as i32"),
+        ("stablehlo.abs %x : tensor<2x3xf128>", "type `f128` is not supported"),
+        ("stablehlo.transpose %x, dims = [0, 0] : T", "axis 0 is repeated in `permutation`"),
+        ("stablehlo.slice %x [0:2, 1:9] : T", "cannot slice [1:9:1] from a dimension of 3"),
+        ("stablehlo.dot %x, %x : T", "contracting dimensions must match, got 3 and 2"),
+        ("stablehlo.constant dense<[1.0]> : T", "needs 6 elements, got 1"),
+        ("stablehlo.constant dense_resource<__elided__> : T", "without eliding"),
+        ("stablehlo.custom_call @mine(%x) : (T) -> T", ":2:1: @mine is not supported"),
+        ("call @main(%x) : (T) -> T", "recursive"),
+        ("stablehlo.constant dense<" + "[" * 9999 + "]" * 9999 + "> : T", "nested more than"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_fault_gets_one_located_line(tensmith, program, op, part):
+    text = f"func.func @main(%x: T) -> T {{\n%y = {op}\nreturn %y : T\n}}"
+    path = program(text.replace(" T", " tensor<2x3xf32>").replace("(T", "(tensor<2x3xf32>"))
+    [line] = tensmith("inspect", path, status=1).stderr.splitlines()
+    assert f"{path}:2:" in line and part in line
+
+
+# jax.export.export(jax.jit(lambda x: lax.top_k(jnp.cumsum(x, 1), 2)))(x: f32[batch, 3]).serialize()
+EXPORTED = PROGRAMS / "top_sums.jaxexport"
+
+
+def test_a_serialized_jax_export(tensmith):
+    x = np.float32([[1, 2, -5], [3, -1, 4]])
+    values, positions = tensmith.run(EXPORTED, [x], outputs=2)
+    assert (values.tolist(), positions.tolist()) == ([[3, 1], [6, 3]], [[1, 0], [2, 0]])
+
+
+def test_bytecode_that_is_cut_short(tensmith, tmp_path):
+    whole = EXPORTED.read_bytes()
+    start = whole.index(b"ML\xefR")
+    for size in (4, 40, 400):
+        (tmp_path / "cut").write_bytes(whole[start : start + size])
+        assert "cut short" in tensmith("inspect", tmp_path / "cut", status=1).stderr
