@@ -17,6 +17,7 @@ from bench.commands import (
     speed,
     startup,
     stream,
+    xla,
 )
 from bench.engines.tensmith import TENSMITH
 from bench.report import Report
@@ -24,6 +25,7 @@ from bench.report import Report
 COMMANDS = [
     speed,
     iree,
+    xla,
     matmul,
     bandwidth,
     dynamic,

@@ -67,8 +67,8 @@ void addChoice(CLI::App &command, const std::string &name, const Words &choices,
 
 void addTargets(CLI::App &command, ModelOptions &model) {
   addList(command, "--target", "T",
-          "What to compile for: cpu (this machine, the default), cpu:x86-64-v3,\n"
-          "cpu:TRIPLE[:CPU][:+features], ... The module carries every target given",
+          "What to compile for: cpu (this machine, the default), cpu:x86-64-v2, -v3 or -v4,\n"
+          "or cpu:x86-64 for all three. The module carries every target given",
           into(model.compile.targets))
       ->group("Compiling");
 }
@@ -95,7 +95,7 @@ void addModel(CLI::App &command, ModelOptions &model, Compiler compiler, const s
               parseShape(shape, model.compile);
           })
       ->group("Compiling");
-  addValue(command, "--dump", "DIR", "Write the IR after each pass that changes it",
+  addValue(command, "--dump", "DIR", "Write the IR after the import and each pass",
            into(model.compile.dumpDirectory))
       ->group("Compiling");
 }

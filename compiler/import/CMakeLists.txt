@@ -25,20 +25,20 @@ tensmith_mlir_library(tensmith_import
     onnx/Value.cpp
     onnx/Weights.cpp
     onnx/WindowRules.cpp
-    stablehlo/ComplexMath.cpp
-    stablehlo/ImportStablehlo.cpp
-    stablehlo/Importer.cpp
-    stablehlo/Node.cpp
-    stablehlo/Number.cpp
-    stablehlo/Program.cpp
-    stablehlo/ScalarRegion.cpp
-    stablehlo/Value.cpp
+    program/CheckRules.cpp
+    program/ComplexMath.cpp
+    program/ImportProgram.cpp
+    program/Importer.cpp
+    program/Node.cpp
+    program/Number.cpp
+    program/Program.cpp
+    program/Rules.cpp
+    program/Value.cpp
     stablehlo/read/AttributeParser.cpp
     stablehlo/read/BytecodeTables.cpp
     stablehlo/read/ReadBytecode.cpp
     stablehlo/read/ReadText.cpp
     stablehlo/read/Scanner.cpp
-    stablehlo/rules/CheckRules.cpp
     stablehlo/rules/ContractionRules.cpp
     stablehlo/rules/ControlFlowRules.cpp
     stablehlo/rules/ElementwiseRules.cpp
@@ -47,7 +47,7 @@ tensmith_mlir_library(tensmith_import
     stablehlo/rules/NormalizationRules.cpp
     stablehlo/rules/RandomRules.cpp
     stablehlo/rules/ReductionRules.cpp
-    stablehlo/rules/Rules.cpp
+    stablehlo/rules/ScalarRegion.cpp
     stablehlo/rules/ShapeRules.cpp
     stablehlo/rules/SlidingWindow.cpp
     stablehlo/rules/SortRules.cpp
@@ -58,7 +58,7 @@ tensmith_unit_test(onnx_rules_test SOURCES onnx/RulesTest.cpp LIBRARIES tensmith
 set_source_files_properties(onnx/RulesTest.cpp PROPERTIES
   COMPILE_DEFINITIONS ONNX_MANUAL="${PROJECT_SOURCE_DIR}/docs/onnx.md")
 
-tensmith_unit_test(stablehlo_rules_test
-  SOURCES stablehlo/rules/RulesTest.cpp LIBRARIES tensmith_import)
-set_source_files_properties(stablehlo/rules/RulesTest.cpp PROPERTIES
+tensmith_unit_test(program_rules_test
+  SOURCES program/RulesTest.cpp LIBRARIES tensmith_import)
+set_source_files_properties(program/RulesTest.cpp PROPERTIES
   COMPILE_DEFINITIONS STABLEHLO_MANUAL="${PROJECT_SOURCE_DIR}/docs/stablehlo.md")

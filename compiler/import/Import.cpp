@@ -2,7 +2,7 @@
 
 #include "compiler/import/MappedFile.h"
 #include "compiler/import/onnx/ImportOnnx.h"
-#include "compiler/import/stablehlo/ImportStablehlo.h"
+#include "compiler/import/program/ImportProgram.h"
 #include "format/FileHeader.h"
 
 #include "llvm/ADT/StringRef.h"
@@ -54,8 +54,8 @@ std::optional<std::string_view> describeOtherFormat(llvm::StringRef bytes) {
 
 void importModel(const std::string &path, const CompileOptions &options, Builder &builder) {
   MappedFile file = mapFile(path);
-  if (stablehlo::isStablehlo(file.bytes))
-    return stablehlo::importStablehlo(path, file, options, builder);
+  if (program::isProgram(file.bytes))
+    return program::importProgram(path, file, options, builder);
   if (std::optional<std::string_view> description = describeOtherFormat(file.bytes))
     throw CompileError(fmt::format("{}: the file is {}", path, *description));
   if (options.selfTest)

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 const Format &requireFormat(std::string_view name) {
@@ -418,4 +418,4 @@ Elements AttributeParser::resource(const Type &type) {
   return elementsFromRaw(type, bytesOfHex(resources[key]).erase(0, kAlignmentBytes));
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -3,7 +3,7 @@
 
 #include "compiler/import/stablehlo/read/Scanner.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 class AttributeParser : public Scanner {
 public:
@@ -46,4 +46,4 @@ private:
   std::map<std::string, std::string_view> resources;
 };
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

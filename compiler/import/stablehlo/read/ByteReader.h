@@ -1,12 +1,12 @@
 // The primitive encodings of MLIR's bytecode. Every read is checked against the end.
 #pragma once
 
-#include "compiler/import/stablehlo/Program.h"
+#include "compiler/import/program/Program.h"
 
 #include <bit>
 #include <cstring>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 [[noreturn]] inline void failDamaged() { fail("the bytecode is damaged or cut short"); }
 
@@ -66,4 +66,4 @@ struct ByteReader {
   }
 };
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -1,6 +1,6 @@
 #include "compiler/import/stablehlo/read/BytecodeTables.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 /// The one in which ops have properties, as every artifact since StableHLO 0.15 does.
@@ -323,4 +323,4 @@ std::string BytecodeTables::nameOfLocation(uint64_t index) {
   return name ? *name : "";
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -4,7 +4,7 @@
 #include "compiler/import/MappedFile.h"
 #include "compiler/import/stablehlo/read/ByteReader.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 /// Entries are decoded when asked for, so those that no op needs may be of any dialect.
 class BytecodeTables {
@@ -53,4 +53,4 @@ private:
   int depth = 0;
 };
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -5,7 +5,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 constexpr std::string_view kMagic = "ML\xefR";
@@ -219,4 +219,4 @@ std::optional<std::string_view> findBytecode(std::string_view file) {
 
 Program readBytecode(const MappedFile &bytecode) { return OpReader(bytecode).program(); }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "compiler/import/MappedFile.h"
-#include "compiler/import/stablehlo/Program.h"
+#include "compiler/import/program/Program.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 /// MLIR's bytecode: the whole file, or the part of a serialized `jax.export` that holds it.
 std::optional<std::string_view> findBytecode(std::string_view file);
@@ -11,4 +11,4 @@ std::optional<std::string_view> findBytecode(std::string_view file);
 /// Reads a portable artifact. Large constants stay where they are.
 Program readBytecode(const MappedFile &bytecode);
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -9,7 +9,7 @@
 
 #include <unordered_map>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
@@ -256,8 +256,8 @@ Parser::Types Parser::pretty(Op &op) {
   for (bool more = peek() != ':' && peek() != '{'; more;) {
     bool followsName = peek() == '"';
     item(op);
-    more = accept(",") || peek() == '(' || peek() == '[' || peek() == '<' || peekWord("dim_numbers") ||
-           (followsName && peek() == '%');
+    more = accept(",") || peek() == '(' || peek() == '[' || peek() == '<' ||
+           peekWord("dim_numbers") || (followsName && peek() == '%');
   }
   Types types = signature(op);
   if (op.name.starts_with("check.") && peek() == '{')
@@ -484,4 +484,4 @@ Program readText(const std::string &path, std::string_view file, std::string_vie
   }
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

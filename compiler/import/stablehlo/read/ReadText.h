@@ -1,8 +1,8 @@
 #pragma once
 
-#include "compiler/import/stablehlo/Program.h"
+#include "compiler/import/program/Program.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 /// Whether the file starts as MLIR's text does.
 bool looksLikeText(std::string_view file);
@@ -13,4 +13,4 @@ std::vector<std::string_view> splitPieces(std::string_view file);
 /// Reads `piece`, a part of `file`, in the pretty or the generic form. Throws CompileError.
 Program readText(const std::string &path, std::string_view file, std::string_view piece);
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

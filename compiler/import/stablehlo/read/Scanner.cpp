@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 bool isWordCharacter(char c) { return llvm::isAlnum(c) || c == '_' || c == '.' || c == '$'; }
@@ -167,4 +167,4 @@ double realOf(std::string_view number) {
   return value;
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

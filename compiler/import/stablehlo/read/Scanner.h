@@ -1,11 +1,11 @@
 // The words and punctuation of MLIR's text. Every method first skips spaces and comments.
 #pragma once
 
-#include "compiler/import/stablehlo/Program.h"
+#include "compiler/import/program/Program.h"
 
 #include "llvm/ADT/STLFunctionalExtras.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 class Scanner {
 public:
@@ -56,4 +56,4 @@ private:
 int64_t integerOf(std::string_view number);
 double realOf(std::string_view number);
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -1,10 +1,10 @@
 // Products of matrices, and convolutions.
 #include "compiler/builder/Elementwise.h"
 #include "compiler/builder/MatMul.h"
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
 #include "compiler/import/stablehlo/rules/SlidingWindow.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 using Product = std::function<Tensor(Tensor lhs, Tensor rhs, ElementType accumulator)>;
@@ -282,4 +282,4 @@ constexpr Rule kRules[] = {
 
 Rules contractionRules() { return kRules; }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -1,9 +1,9 @@
 // Calls, branches and loops.
 #include "compiler/builder/Elementwise.h"
-#include "compiler/import/stablehlo/ScalarRegion.h"
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
+#include "compiler/import/stablehlo/rules/ScalarRegion.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 Values callNamed(Node &node, std::string_view attribute) {
@@ -81,7 +81,8 @@ bool isStraightAndSmall(const Program &program, const Region &region, int64_t &b
   return std::ranges::all_of(region.ops, [&](const Op &op) {
     return --budget >= 0 && op.regions.empty() &&
            (op.name != "func.call" ||
-            isStraightAndSmall(program, program.function(op.attributes.text("callee")).body, budget));
+            isStraightAndSmall(program, program.function(op.attributes.text("callee")).body,
+                               budget));
   });
 }
 
@@ -277,4 +278,4 @@ constexpr Rule kRules[] = {
 
 Rules controlFlowRules() { return kRules; }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -1,11 +1,11 @@
 #include "compiler/builder/Elementwise.h"
 #include "compiler/builder/SpecialFunctions.h"
-#include "compiler/import/stablehlo/ComplexMath.h"
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/ComplexMath.h"
+#include "compiler/import/program/Rules.h"
 
 #include <cmath>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 using enum ElementType;
@@ -398,4 +398,4 @@ Values lowerElementwise(const ElementwiseRule &rule, Node &node) {
   return {result};
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

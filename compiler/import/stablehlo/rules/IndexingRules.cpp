@@ -1,8 +1,8 @@
 // Ops whose positions come from data. A read is moved into range, and a write outside is skipped.
-#include "compiler/import/stablehlo/ScalarRegion.h"
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
+#include "compiler/import/stablehlo/rules/ScalarRegion.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 Index clampStart(const Index &start, const Dim &size, const Dim &window) {
@@ -195,4 +195,4 @@ constexpr Rule kRules[] = {
 
 Rules indexingRules() { return kRules; }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -1,10 +1,10 @@
 // Fourier transforms, factorizations and solvers.
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
 
 #include <cmath>
 #include <numbers>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 using enum ElementType;
@@ -202,4 +202,4 @@ constexpr Rule kRules[] = {
 
 Rules linearAlgebraRules() { return kRules; }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

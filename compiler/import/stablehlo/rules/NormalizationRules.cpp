@@ -1,7 +1,7 @@
 #include "compiler/builder/Reductions.h"
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 /// Computes in the widened type.
@@ -95,4 +95,4 @@ constexpr Rule kRules[] = {
 
 Rules normalizationRules() { return kRules; }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

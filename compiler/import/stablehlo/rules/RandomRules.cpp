@@ -1,10 +1,10 @@
 // The counter-based generators of Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
 // Counters and their words are dealt to the elements as XLA deals them, so the bits are the same.
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
 
 #include <array>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 using enum ElementType;
@@ -137,4 +137,4 @@ constexpr Rule kRules[] = {
 
 Rules randomRules() { return kRules; }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

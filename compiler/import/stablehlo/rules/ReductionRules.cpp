@@ -1,12 +1,12 @@
 // Ops that apply a region to elements.
 #include "compiler/builder/Reductions.h"
-#include "compiler/import/stablehlo/ScalarRegion.h"
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
+#include "compiler/import/stablehlo/rules/ScalarRegion.h"
 #include "compiler/import/stablehlo/rules/SlidingWindow.h"
 
 #include <cmath>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 /// The op library's reduction that a region is, if it is one.
@@ -249,4 +249,4 @@ constexpr Rule kRules[] = {
 
 Rules reductionRules() { return kRules; }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -1,7 +1,7 @@
 // Constants, and ops that only move elements.
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 using enum ElementType;
@@ -287,4 +287,4 @@ constexpr Rule kRules[] = {
 
 Rules shapeRules() { return kRules; }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

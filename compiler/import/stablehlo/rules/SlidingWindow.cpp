@@ -1,6 +1,6 @@
 #include "compiler/import/stablehlo/rules/SlidingWindow.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 Dim dilated(const Dim &size, const Expr &dilation) {
@@ -41,4 +41,4 @@ WindowTap SlidingWindow::locate(Indices step, Indices tap) const {
   return located;
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -3,7 +3,7 @@
 
 #include "compiler/builder/Window.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 /// Each list has an element for each axis, but `padding`, which has the low and the high amount.
 struct WindowSpec {
@@ -19,4 +19,4 @@ struct SlidingWindow : WindowSpec {
   Shape input, output;
 };
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

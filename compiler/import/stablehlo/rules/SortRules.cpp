@@ -1,7 +1,7 @@
-#include "compiler/import/stablehlo/ScalarRegion.h"
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
+#include "compiler/import/stablehlo/rules/ScalarRegion.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 /// The comparator takes the two candidates of each input side by side.
@@ -90,4 +90,4 @@ constexpr Rule kRules[] = {
 
 Rules sortRules() { return kRules; }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

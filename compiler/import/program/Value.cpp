@@ -1,8 +1,8 @@
-#include "compiler/import/stablehlo/Value.h"
+#include "compiler/import/program/Value.h"
 
 #include <cmath>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 Value refill(const Value &like, std::span<const Tensor> &rest) {
@@ -154,4 +154,4 @@ Number numberOf(Builder &builder, const Elements &elements) {
           elements.type.element.isComplex ? scalarOf(builder, elements, 1) : Scalar()};
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

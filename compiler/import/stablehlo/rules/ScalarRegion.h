@@ -1,9 +1,9 @@
 // Evaluates a region on single elements: the body of a reduction, a sort, a scatter or a map.
 #pragma once
 
-#include "compiler/import/stablehlo/Node.h"
+#include "compiler/import/program/Node.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 /// Takes and gives the stored parts of each value in turn, as the Builder's callbacks do.
 class ScalarRegion {
@@ -28,4 +28,4 @@ Scalars partsAt(const Values &values, Indices indices);
 Values promoteFor(const Region &region, Values values);
 Values joinValues(Values front, const Values &back);
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -1,9 +1,9 @@
 // The table of supported ops. Each family's file holds its own rows.
 #pragma once
 
-#include "compiler/import/stablehlo/Node.h"
+#include "compiler/import/program/Node.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 struct Rule {
   /// An op's name, or `@` and the target of a custom call.
@@ -66,4 +66,4 @@ Values lower(std::string_view name, Node &node);
 /// In alphabetical order.
 std::vector<std::string_view> supportedOps();
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -2,9 +2,9 @@
 // F64 parts, which leaves room for the cancellation in these plain formulas.
 #pragma once
 
-#include "compiler/import/stablehlo/Number.h"
+#include "compiler/import/program/Number.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 Number complexAbs(Number z);
 Number complexSign(Number z);
@@ -32,4 +32,4 @@ Number complexAsinh(Number z);
 Number complexAcosh(Number z);
 Number complexAtanh(Number z);
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

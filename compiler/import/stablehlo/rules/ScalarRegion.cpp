@@ -1,8 +1,8 @@
-#include "compiler/import/stablehlo/ScalarRegion.h"
+#include "compiler/import/stablehlo/rules/ScalarRegion.h"
 
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 /// With one element, these have nothing to move.
@@ -128,4 +128,4 @@ Values joinValues(Values front, const Values &back) {
   return front;
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -1,6 +1,6 @@
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 /// Other names for ops that have a rule.
@@ -90,4 +90,4 @@ std::vector<std::string_view> supportedOps() {
   return names;
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

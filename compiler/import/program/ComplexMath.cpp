@@ -1,8 +1,8 @@
-#include "compiler/import/stablehlo/ComplexMath.h"
+#include "compiler/import/program/ComplexMath.h"
 
 #include <cmath>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 Number wide(Number z) { return convertParts(z, ElementType::F64); }
@@ -145,4 +145,4 @@ Number complexAtanh(Number z) {
 Number complexAsinh(Number z) { return overI(complexAsin(timesI(z))); }
 Number complexAtan(Number z) { return overI(complexAtanh(timesI(z))); }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

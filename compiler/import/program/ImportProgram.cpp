@@ -1,12 +1,12 @@
-#include "compiler/import/stablehlo/ImportStablehlo.h"
+#include "compiler/import/program/ImportProgram.h"
 
-#include "compiler/import/stablehlo/Importer.h"
+#include "compiler/import/program/Importer.h"
 #include "compiler/import/stablehlo/read/ReadBytecode.h"
 #include "compiler/import/stablehlo/read/ReadText.h"
 
 #include <set>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 /// The inputs and results of one entry point. A tuple's members are numbered after its name.
@@ -123,10 +123,10 @@ Program readProgram(const std::string &path, const MappedFile &file, SelfTest *s
 
 } // namespace
 
-bool isStablehlo(std::string_view file) { return findBytecode(file) || looksLikeText(file); }
+bool isProgram(std::string_view file) { return findBytecode(file) || looksLikeText(file); }
 
-void importStablehlo(const std::string &path, const MappedFile &file, const CompileOptions &options,
-                     Builder &builder) {
+void importProgram(const std::string &path, const MappedFile &file, const CompileOptions &options,
+                   Builder &builder) {
   builder.setPlace(path, "", "");
   try {
     Program program = readProgram(path, file, options.selfTest);
@@ -141,4 +141,4 @@ void importStablehlo(const std::string &path, const MappedFile &file, const Comp
   }
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

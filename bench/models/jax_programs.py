@@ -1,12 +1,21 @@
-"""JAX programs with seeded inputs. Each function gives a program and its arguments."""
+"""JAX programs with seeded inputs. Each function in `PROGRAMS` gives one, then its arguments."""
+
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from bench.models.inputs import Array
 
-def weights(*shapes):
+# An array as JAX traces it, or a list or tuple of such.
+Tree = Any
+Program = tuple[Callable[..., Tree], *tuple[Tree, ...]]
+
+
+def weights(*shapes: tuple[int, ...]) -> list[Array]:
     generator = np.random.default_rng(0)
     return [
         (generator.standard_normal(shape) / np.sqrt(np.prod(shape[:-1]))).astype(np.float32)
@@ -14,11 +23,11 @@ def weights(*shapes):
     ]
 
 
-def data(*shape):
+def data(*shape: int) -> Array:
     return np.random.default_rng(1).standard_normal(shape).astype(np.float32)
 
 
-def classify(parameters, x):
+def classify(parameters: Tree, x: Tree) -> Tree:
     *filters, head = parameters
     for number, kernel in enumerate(filters):
         strides = (2, 2) if number == 1 else (1, 1)
@@ -28,16 +37,16 @@ def classify(parameters, x):
     return jax.nn.log_softmax(x.mean((1, 2)) @ head)
 
 
-def classifier():
+def classifier() -> list[Array]:
     return weights((3, 3, 3, 32), (3, 3, 32, 64), (3, 3, 64, 128), (128, 10))
 
 
-def cnn():
+def cnn() -> Program:
     return classify, classifier(), data(8, 64, 64, 3)
 
 
-def block(parameters, x):
-    def normalize(x):
+def block(parameters: Tree, x: Tree) -> Tree:
+    def normalize(x: Tree) -> Tree:
         return (x - x.mean(-1, keepdims=True)) * lax.rsqrt(x.var(-1, keepdims=True) + 1e-5)
 
     query, key, value, out, up, down = parameters
@@ -48,19 +57,16 @@ def block(parameters, x):
     return x + jax.nn.gelu(normalize(x) @ up) @ down
 
 
-def transformer():
+def transformer() -> Program:
     return block, weights(*[(256, 256)] * 4, (256, 1024), (1024, 256)), data(4, 128, 256)
 
 
-symbolic_batch = transformer
-
-
-def training_step():
-    def loss(parameters, x, labels):
+def training_step() -> Program:
+    def loss(parameters: Tree, x: Tree, labels: Tree) -> Tree:
         return -jnp.take_along_axis(classify(parameters, x), labels[:, None], 1).mean()
 
-    def adam(parameters, means, squares, step, x, labels):
-        value, gradients = jax.value_and_grad(loss)(parameters, x, labels)
+    def adam(parameters: Tree, means: Tree, squares: Tree, step: Tree, *batch: Tree) -> Tree:
+        value, gradients = jax.value_and_grad(loss)(parameters, *batch)
         means = [0.9 * m + 0.1 * g for m, g in zip(means, gradients, strict=True)]
         squares = [0.999 * s + 0.001 * g * g for s, g in zip(squares, gradients, strict=True)]
         rate = 1e-3 * jnp.sqrt(1 - 0.999**step) / (1 - 0.9**step)
@@ -72,11 +78,11 @@ def training_step():
     return adam, start, *moments, np.float32(3), data(8, 32, 32, 3), np.arange(8, dtype=np.int32)
 
 
-def sampling():
-    def sample(parameters, seed):
+def sampling() -> Program:
+    def sample(parameters: Tree, seed: Tree) -> Tree:
         embedding, recurrent, head = parameters
 
-        def step(carry, key):
+        def step(carry: Tree, key: Tree) -> Tree:
             state, tokens = carry
             state = jnp.tanh(embedding[tokens] + state @ recurrent)
             tokens = jax.random.categorical(key, 8 * state @ head)
@@ -89,30 +95,33 @@ def sampling():
     return sample, weights((1000, 256), (256, 256), (256, 1000)), np.uint32(7)
 
 
-def odds_and_ends():
-    def compute(x, state):
-        algorithms = [lax.RandomAlgorithm.RNG_THREE_FRY, lax.RandomAlgorithm.RNG_PHILOX]
-        bits = [
-            lax.rng_bit_generator(state, shape, dtype, algorithm)
-            for algorithm in algorithms
-            for shape, dtype in [((3, 5), np.uint32), ((3, 4, 2), np.uint16), ((7,), np.uint8)]
-        ]
-        halved = lax.while_loop(lambda y: y.max() > 0.01, lambda y: y / 2, x)
-        chosen = lax.switch(x.argmax() % 3, [jnp.sin, jax.scipy.special.erf, jnp.cumsum(x, 0).__mul__], x)
-        sorts = jnp.argsort(x), lax.top_k(x, 3), lax.approx_max_k(x, 2)
-        special = lax.lgamma(x), lax.digamma(abs(x)), lax.zeta(2 + abs(x), 1 + abs(x))
-        scattered = x.at[jnp.array([1, 1, 9]), 2:4].add(1.0)
-        return bits, halved, chosen, sorts, special, scattered, abs(jnp.fft.rfft2(x))
-
-    return compute, data(6, 10), np.uint32([1, 2, 3, 4])
+PROGRAMS = {
+    "cnn": cnn,
+    "transformer": transformer,
+    "training-step": training_step,
+    "sampling": sampling,
+    "symbolic-batch": transformer,
+}
 
 
-def export(name):
-    """Returns the exported program, its inputs in order, and XLA's results."""
-    function, *arguments = globals()[name]()
-    compiled = jax.jit(function)
-    shapes = arguments
-    if name == "symbolic_batch":
-        shapes = jax.export.symbolic_args_specs(arguments, ["...", "batch, ..."])
-    expected = [np.asarray(result) for result in jax.tree.leaves(compiled(*arguments))]
-    return jax.export.export(compiled)(*shapes), jax.tree.leaves(arguments), expected
+class Exported:
+    """A program as `jax.export` gives it, and as XLA compiles it for its arguments' shapes."""
+
+    def __init__(self, program: Program, symbolic_batch: bool = False) -> None:
+        function, *arguments = program
+        self.inputs: list[Array] = [np.asarray(leaf) for leaf in jax.tree.leaves(arguments)]
+        self._arguments = jax.device_put(arguments)
+        self._compiled = jax.jit(function).lower(*self._arguments).compile()
+        if symbolic_batch:
+            arguments = jax.export.symbolic_args_specs(arguments, ["...", "batch, ..."])
+        self.export = jax.export.export(jax.jit(function))(*arguments)
+
+    def run_xla(self) -> Tree:
+        return jax.block_until_ready(self._compiled(*self._arguments))
+
+    def expected(self) -> list[Array]:
+        return [np.asarray(result) for result in jax.tree.leaves(self.run_xla())]
+
+
+def export(name: str) -> Exported:
+    return Exported(PROGRAMS[name](), symbolic_batch=name == "symbolic-batch")

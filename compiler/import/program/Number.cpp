@@ -1,9 +1,9 @@
-#include "compiler/import/stablehlo/Number.h"
+#include "compiler/import/program/Number.h"
 
 #include <bit>
 #include <cmath>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 using enum ElementType;
@@ -195,4 +195,4 @@ Scalar roundMantissa(Scalar x, int mantissaBits) {
   return bitcast((bits + (unit / 2 - 1) + ((bits >> dropped) & 1)) & -unit, x.type());
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

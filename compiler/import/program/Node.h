@@ -1,9 +1,9 @@
 // One op as its rule sees it. Every accessor checks what it gives.
 #pragma once
 
-#include "compiler/import/stablehlo/Importer.h"
+#include "compiler/import/program/Importer.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 struct Node {
   Importer &importer;
@@ -45,4 +45,4 @@ void requireSameElement(const Value &a, const Value &b);
 /// The value of an integer, limited so that a sum of indices cannot overflow.
 Index indexOf(Scalar integer);
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

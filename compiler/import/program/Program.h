@@ -17,7 +17,7 @@
 #include <variant>
 #include <vector>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 /// A fault in the program. Whoever knows the place catches it.
 class Invalid : public std::runtime_error {
@@ -201,4 +201,4 @@ struct Program {
   const Function &function(std::string_view name) const;
 };
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

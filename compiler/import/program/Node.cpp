@@ -1,8 +1,8 @@
-#include "compiler/import/stablehlo/Node.h"
+#include "compiler/import/program/Node.h"
 
 #include <algorithm>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 size_t checkedAxis(int64_t axis, size_t rank, std::string_view name) {
@@ -134,4 +134,4 @@ Index indexOf(Scalar integer) {
   return integer.builder().indexFrom(integer);
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -1,10 +1,10 @@
-#include "compiler/import/stablehlo/Importer.h"
+#include "compiler/import/program/Importer.h"
 
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
 
 #include <set>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 void findUnsupported(const Region &region, std::vector<const Op *> &found) {
@@ -158,4 +158,4 @@ SelfTest::Operand Importer::expose(Tensor tensor) {
   return {false, testResultCount++};
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "compiler/builder/Views.h"
-#include "compiler/import/stablehlo/Number.h"
+#include "compiler/import/program/Number.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 struct Value {
   Type::Kind kind = Type::Tensor;
@@ -68,4 +68,4 @@ Tensor toInterleaved(const Value &x);
 /// The first element of a constant, as it is stored.
 Number numberOf(Builder &builder, const Elements &elements);
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

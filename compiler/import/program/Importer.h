@@ -2,11 +2,11 @@
 #pragma once
 
 #include "compiler/SelfTest.h"
-#include "compiler/import/stablehlo/Value.h"
+#include "compiler/import/program/Value.h"
 
 #include <unordered_map>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 /// The values of one call of a function.
 using Frame = std::unordered_map<ValueId, Value>;
@@ -50,4 +50,4 @@ private:
 /// `value`, which must fit `type`, with that type's static dimensions.
 Value conform(const Value &value, const Type &type, std::string_view role);
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -1,8 +1,8 @@
 // Assertions. Those of a test count only under `tensmith check`, whose caller compares the values.
 #include "compiler/builder/Elementwise.h"
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 using Check = SelfTest::Check;
@@ -108,4 +108,4 @@ constexpr Rule kRules[] = {
 
 Rules checkRules() { return kRules; }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

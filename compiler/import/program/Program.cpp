@@ -1,9 +1,9 @@
-#include "compiler/import/stablehlo/Program.h"
+#include "compiler/import/program/Program.h"
 
 #include <algorithm>
 #include <cstring>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 using enum ElementType;
@@ -236,4 +236,4 @@ const Function &Program::function(std::string_view name) const {
   return *found;
 }
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "compiler/builder/Builder.h"
-#include "compiler/import/stablehlo/Program.h"
+#include "compiler/import/program/Program.h"
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 
 struct Number {
   Scalar re;
@@ -49,4 +49,4 @@ Scalar totalOrderKey(Scalar x);
 Scalar roundMantissa(Scalar x, int mantissaBits);
 int mantissaBitsOf(ElementType type);
 
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program

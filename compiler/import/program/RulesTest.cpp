@@ -1,10 +1,10 @@
-#include "compiler/import/stablehlo/rules/Rules.h"
+#include "compiler/import/program/Rules.h"
 
 #include <gtest/gtest.h>
 
 #include <fstream>
 
-namespace tensmith::stablehlo {
+namespace tensmith::program {
 namespace {
 
 /// A row for each dialect, and one for the targets of custom calls.
@@ -31,4 +31,4 @@ TEST(StablehloRules, ManualHasTheTableOfOps) {
 }
 
 } // namespace
-} // namespace tensmith::stablehlo
+} // namespace tensmith::program
