@@ -26,6 +26,9 @@ Values Inliner::copy(Block &block, const Exprs &indices, const Exprs &guards,
                      ValueRange arguments) {
   return writer.copy(
       block, indices, guards, arguments, [&](ReadOp read, const Exprs &at, const Exprs &when) {
+        // A scatter's own targets are the writer's to rename.
+        if (isa<ScatterOp>(read.getTensor().getParentRegion()->getParentOp()))
+          return Value();
         return element(read, writer.domain.simplify(at), writer.domain.simplifyGuards(when));
       });
 }

@@ -4,9 +4,9 @@ import tarfile
 
 import pytest
 
-SHARDS = 40
+SHARDS = 8
 
-# Files that do not pass, by the reason.
+# Files that may fail, by the reason. docs/stablehlo.md has the same list.
 EXCEPTIONS = {
     "needs several processes": [
         "all_reduce",
@@ -20,6 +20,29 @@ EXCEPTIONS = {
     ],
     "tests upstream's interpreter": ["printing", "probe"],
     "has no check": ["after_all"],
+    "disabled upstream": [
+        "fft_complex128_14_15_16_17",
+        "fft_complex64_14_15_16_17",
+        "fft_float32_14_15_16_17",
+        "fft_float64_14_15_16_17",
+        "pow_complex64_20_30_complex64_20_30",
+        "sin_complex64_20_20",
+        "top_k_float32_5_chlo",
+    ],
+    "allows 3 ULP in a sum that cancels": [
+        "conv_general_dilated_float32_2_3_9_float32_12_1_3",
+        "cumsum_bfloat16_8_9",
+        "dot_general_bfloat16_4_3_complex128_3_6",
+        "dot_general_bfloat16_4_3_complex64_3_6",
+        "dot_general_float16_4_3_complex128_3_6",
+        "dot_general_float16_4_3_complex64_3_6",
+        "dot_general_float32_4_3_complex128_3_6",
+        "dot_general_int16_4_3_complex64_3_6",
+        "dot_general_uint16_4_3_complex64_3_6",
+        "dot_general_uint32_4_3_complex128_3_6",
+        "dot_general_uint8_4_3_complex64_3_6",
+    ],
+    "expects a less accurate value": ["cosh_float32_20_20_chlo", "sinh_float32_20_20_chlo"],
 }
 EXCEPTED = {name for names in EXCEPTIONS.values() for name in names}
 

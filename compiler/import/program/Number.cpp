@@ -55,7 +55,10 @@ Scalar decode(const SmallFloat &format, Scalar stored) {
 /// Past the largest number lies infinity; or else NaN; or else that number.
 Scalar encode(const SmallFloat &format, Scalar number) {
   Scalar x = convert(number, F64), magnitude = abs(x);
-  Scalar code = bitcast(roundMantissa(magnitude, format.mantissaBits()), I64);
+  // With no mantissa, the only significand is an odd 1, so that halves round up.
+  Scalar code = format.mantissaBits() > 0
+                    ? bitcast(roundMantissa(magnitude, format.mantissaBits()), I64)
+                    : bitcast(minimum(magnitude, 0x1p1000), I64) + (int64_t{1} << 51);
   code = maximum((code >> (52 - format.mantissaBits())) - format.codeOffset(), 0);
   if (format.hasZero())
     code = select(magnitude < format.smallestNormal(),

@@ -350,6 +350,9 @@ void AttributeParser::appendLiteral(const Element &element, std::string &bytes) 
     uint64_t bits = acceptWord("true")    ? 1
                     : acceptWord("false") ? 0
                                           : bitsOfLiteral(number(), *element.format);
+    // With every bit set, one `true` for all reads the same as packed bits would.
+    if (element.storage() == ElementType::Bool && bits != 0)
+      bits = UINT8_MAX;
     bytes.append(reinterpret_cast<const char *>(&bits), storageBytes(element.storage()));
   };
   if (accept("[")) {

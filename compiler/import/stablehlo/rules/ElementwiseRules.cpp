@@ -144,7 +144,8 @@ Number reducePrecision(In x) {
                   select(size < std::ldexp(1.0, 1 - bias), 0, size));
     rounded = copySign(size, x[0]);
   }
-  return {select(isNan(x[0]), x[0], rounded)};
+  // A format without a mantissa has no NaN.
+  return {select(isNan(x[0]), mantissaBits > 0 ? x[0] : constantLike(x[0], HUGE_VAL), rounded)};
 }
 
 Number nextAfter(In x) {
