@@ -10,6 +10,8 @@ import onnx
 import onnxruntime
 import pytest
 
+from tests.graphs import Graph
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TENSMITH_BUILD_DIR", ROOT / "build"))
 
@@ -32,7 +34,7 @@ class Tool:
     def compile(self, model, *flags):
         """Returns the path of the compiled module."""
         module = self._fresh(".tsm")
-        self("compile", self._path(model), "-o", module, *flags)
+        self("compile", self.path(model), "-o", module, *flags)
         return module
 
     def run(self, model, inputs, *flags, outputs=1):
@@ -47,8 +49,16 @@ class Tool:
         else:
             given = [f"--input=@{self._save(value)}" for value in inputs]
         results = [self._fresh(".npy") for _ in range(outputs)]
-        self("run", self._path(model), *given, *(f"--output=@{path}" for path in results), *flags)
+        self("run", self.path(model), *given, *(f"--output=@{path}" for path in results), *flags)
         return [np.load(path) for path in results]
+
+    def path(self, model):
+        """Saves a model that is not a file yet."""
+        if not isinstance(model, onnx.ModelProto):
+            return model
+        path = self._fresh(".onnx")
+        onnx.save(model, path)
+        return path
 
     def _fresh(self, suffix):
         return self._scratch / f"{next(self._serial)}{suffix}"
@@ -56,13 +66,6 @@ class Tool:
     def _save(self, array):
         path = self._fresh(".npy")
         np.save(path, array)
-        return path
-
-    def _path(self, model):
-        if not isinstance(model, onnx.ModelProto):
-            return model
-        path = self._fresh(".onnx")
-        onnx.save(model, path)
         return path
 
 
@@ -90,6 +93,12 @@ def oracle():
         return session.run(None, inputs)
 
     return run
+
+
+@pytest.fixture
+def g(tensmith, oracle):
+    """An empty model to build and check."""
+    return Graph(tensmith, oracle)
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,147 @@
+"""Maps, chains of views, and results that are placed inside other buffers."""
+
+import numpy as np
+import pytest
+
+from tests.graphs import END
+
+
+def test_maps_of_any_length(g):
+    x = g.input("n")
+    g.check(g.Tanh(x) * x + g.input("n"), n=[0, 1, 7, 8, 9, 31, 64, 100003])
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [((33, 1), (1, 35)), ((4, 1, 3), (50, 1)), ((2, 19, 5, 5), (19, 1, 1)), ((), (1000, 2))],
+    ids=str,
+)
+def test_broadcast(g, left, right):
+    g.check(g.Sigmoid(g.input(*left)) - g.Exp(g.input(*right)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "permutation"),
+    [
+        ((131, 67), (1, 0)),
+        ((2, 3, 33, 35), (0, 2, 3, 1)),
+        ((2, 33, 35, 3), (0, 3, 1, 2)),
+        ((5, 7, 9, 16), (2, 0, 1, 3)),
+        ((2, 3, 2, 1, 2, 3, 2, 2, 3, 2), (9, 3, 5, 0, 7, 2, 8, 1, 6, 4)),
+    ],
+    ids=str,
+)
+def test_transpose(g, shape, permutation):
+    g.check(g.Transpose(g.input(*shape), perm=permutation), tolerance=0)
+
+
+def test_reshapes_that_do_not_factor(g):
+    x = g.input(6, 35)
+    for shape in ([14, 15], [10, 21], [7, 30], [2, 105], [35, 6]):
+        x = g.Reshape(g.Transpose(x), shape)
+    g.check(x, tolerance=0)
+
+
+def test_dynamic_reshapes(g):
+    x = g.input("a", "b", 6)
+    swapped = g.Reshape(g.Transpose(x, perm=[1, 0, 2]), g.Shape(x))
+    columns = g.Transpose(g.Reshape(swapped, [3, -1]))
+    g.check(swapped + x, columns, a=[1, 3, 8], b=[1, 5, 2], tolerance=0)
+
+
+def test_composed_slices(g):
+    x = g.given(np.arange(10, dtype=np.float32))
+    backward = g.Slice(g.Slice(x, [2], [7]), [-1], [-END], [0], [-1])
+    strided = g.Slice(x, [9], [0], [0], [-3])
+    assert [y.tolist() for y in g.run(backward, strided)] == [[6, 5, 4, 3, 2], [9, 6, 3]]
+
+
+def test_composed_padding(g):
+    x = g.Pad(g.Exp(g.input(5, "n")), [1, 2, 0, 3], 7.0)
+    x = g.Pad(g.Transpose(x) + 1.0, [-1, 2, 4, -1])
+    borders = [g.Pad(x, [2, 1, 1, 3], mode=mode) for mode in ("reflect", "edge", "wrap")]
+    g.check(*borders, g.Slice(x, [1], [-2], [0], [2]), g.ReduceMax(x - 9.0, [0]), n=[1, 21])
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_concatenate_and_split(g, axis):
+    pieces = [g.input(*np.roll([size, 5, 9], axis).tolist()) for size in (3, 1, 0, 17)]
+    whole = g.Concat(g.Relu(pieces[0]), *pieces, g.Exp(pieces[3]), axis=axis)
+    g.check(whole, *g.Split(whole * 2.0, [2, 20, 19], axis=axis, outputs=3))
+
+
+def test_one_value_in_several_concatenations(g):
+    y = g.input("n", 10) @ g.weight(10, 10)
+    inner = g.Concat(y, g.Tanh(y), y, axis=1)
+    outer = g.Concat(g.array(1, 40), g.Concat(inner, y, axis=1), axis=0)
+    g.check(y, inner, outer, g.Concat(y, y, axis=0) @ g.weight(10, 3), n=[1, 7])
+
+
+def test_rotate_half(g):
+    x = g.input(2, "n", 12)
+    low, high = g.Split(x, axis=2, num_outputs=2, outputs=2)
+    g.check(x * g.input("n", 12) + g.Concat(g.Neg(high), low, axis=2) * g.input("n", 12), n=[1, 9])
+
+
+def test_two_thousand_pieces(g):
+    x = g.input(3, 2)
+    g.check(g.Concat(*(x * float(n % 7) for n in range(2000)), axis=1), tolerance=0)
+
+
+def test_a_long_chain(g):
+    """Each value is read at two places, so inlining all of them would take 2^40 steps."""
+    x = g.input(64)
+    for _ in range(40):
+        x = (g.Slice(x, [1], [END]) + g.Slice(x, [0], [-1])) * 0.5
+    g.check(x)
+
+
+def test_many_operands(g):
+    g.check(g.Sum(*(g.input(19) for _ in range(100))))
+
+
+def test_results_that_need_no_work(g):
+    x = g.input(3, 5)
+    y = g.Relu(x)
+    copies = [g.Identity(value) for value in (x, x, y, g.array(2, 50), 1.5)]
+    g.check(y, *copies, g.Reshape(y, [15]), g.Reshape(x, [5, 3]), g.Shape(x), tolerance=0)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_gather(g, axis):
+    x, indices = g.Tanh(g.input(23, 23)), g.indices(5, 19, low=-23, high=23)
+    nested = g.Gather(g.indices(23, high=23), indices)
+    g.check(g.Gather(x, indices, axis=axis) + 1.0, g.GatherElements(x, nested, axis=axis))
+
+
+def test_gather_never_reads_outside(g):
+    (rows,) = g.run(g.Gather(g.given([1.0, 2.0, 3.0]), g.given([-(2**62), -3, -1, 3, 2**62])))
+    assert rows.tolist() == [1, 1, 3, 3, 3]
+
+
+def test_scatter_leaves_its_operand_alone(g):
+    x = g.input(9, 20)
+    y = g.Relu(x)
+    rows = g.given([[7], [0], [-4]])
+    updated = g.ScatterND(y, rows, g.Slice(y, [0], [3], [0]))
+    summed = g.ScatterElements(x, g.indices(30, 20, high=9), g.input(30, 20), reduction="add")
+    g.check(updated + g.Slice(y, [-1], [-END], [0], [-1]), summed - x)
+
+
+@pytest.mark.parametrize("size", [0, "n"])
+def test_empty_tensors(g, size):
+    x = g.input(size, 4)
+    g.check(
+        g.Relu(x @ g.weight(4, 3)),
+        g.Transpose(x) @ x + 1.0,
+        g.ReduceSum(x, [0]),
+        g.ReduceMax(x, [0]),
+        g.ReduceSum(x, [1]),
+        g.Softmax(x),
+        g.Pad(x, [1, 0, 2, 1], 5.0),
+        g.Concat(x, g.array(2, 4), x, axis=0),
+        g.CumSum(x, 0),
+        g.Gather(g.input(3, 2), g.indices(size, high=3)),
+        g.Conv(g.input(size, 2, 5, 5), g.weight(3, 2, 3, 3)),
+        **({"n": [0, 2]} if size else {}),
+    )
