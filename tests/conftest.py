@@ -16,11 +16,16 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TENSMITH_BUILD_DIR", ROOT / "build"))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--target", help="compile test models for this target, such as cpu:x86-64-v3")
+
+
 class Tool:
     """Drives `tensmith` as a user would. A model is a path or an `onnx.ModelProto`."""
 
-    def __init__(self, scratch):
+    def __init__(self, scratch, target=None):
         self._scratch = scratch
+        self._target = target
         self._serial = itertools.count()
 
     def __call__(self, *args, status=0):
@@ -34,7 +39,7 @@ class Tool:
     def compile(self, model, *flags):
         """Returns the path of the compiled module."""
         module = self._fresh(".tsm")
-        self("compile", self.path(model), "-o", module, *flags)
+        self("compile", self.path(model), "-o", module, *self._with_target(flags))
         return module
 
     def run(self, model, inputs, *flags, outputs=1):
@@ -43,7 +48,7 @@ class Tool:
         A `ModelProto` knows its own number of outputs.
         """
         if isinstance(model, onnx.ModelProto):
-            outputs = len(model.graph.output)
+            outputs, flags = len(model.graph.output), self._with_target(flags)
         if isinstance(inputs, dict):
             given = [f"--input={name}=@{self._save(value)}" for name, value in inputs.items()]
         else:
@@ -60,6 +65,11 @@ class Tool:
         onnx.save(model, path)
         return path
 
+    def _with_target(self, flags):
+        if not self._target or any(str(flag).startswith("--target") for flag in flags):
+            return flags
+        return (*flags, f"--target={self._target}")
+
     def _fresh(self, suffix):
         return self._scratch / f"{next(self._serial)}{suffix}"
 
@@ -70,10 +80,10 @@ class Tool:
 
 
 @pytest.fixture
-def tensmith(tmp_path):
+def tensmith(tmp_path, pytestconfig):
     scratch = tmp_path / "tensmith"
     scratch.mkdir()
-    return Tool(scratch)
+    return Tool(scratch, pytestconfig.getoption("target"))
 
 
 @pytest.fixture(scope="session")
