@@ -46,6 +46,8 @@ private:
       arguments[tensor] = function.front().addArgument(
           graph::TensorType::get({size}, typeOf(tensor).getElementType()), function.getLoc());
       added.push_back(tensor);
+      if (internal)
+        internals.insert(tensor);
     };
     for (ComputeOp stage : launch.stages) {
       for (ReadOp read : readsOf(stage))
@@ -57,7 +59,7 @@ private:
   }
 
   Expr addressIn(Value tensor, const Exprs &indices, ComputeOp stage) const {
-    if (!launch.isInternal(tensor))
+    if (!internals.contains(tensor))
       return dot(indices, storage.placeOf(tensor).strides);
     Order row = orderRange(0, launch.rowRankOf(stage).value());
     return linearize(indices, shapeOf(tensor)) -
@@ -136,6 +138,8 @@ private:
   const Storage &storage;
   func::FuncOp function;
   DenseMap<Value, Value> arguments;
+  /// Noted first, since the copy of a stage adds uses that are outside the launch.
+  DenseSet<Value> internals;
 };
 
 } // namespace
