@@ -71,6 +71,10 @@ Expr floorDiv(const Expr &a, const Expr &b) {
   auto [quotient, rest] = splitMultiples(a, b);
   if (rest == 0 || (rest.isConstant() && b.isConstant()))
     return quotient;
+  // (x/m) / n -> x / (m*n). Two constants might overflow, and are left to the rule below.
+  if (const Atom *inner = rest.asAtom();
+      inner && inner->kind == AtomKind::Div && !(inner->rhs * b).isConstant())
+    return quotient + floorDiv(inner->lhs, inner->rhs * b);
   if (!b.isConstant())
     return quotient + Expr(Atom{AtomKind::Div, 0, rest, b});
 
