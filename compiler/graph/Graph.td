@@ -67,7 +67,9 @@ def Graph_Indexed : OpInterface<"IndexedOp"> {
 class Graph_IndexedOp<string mnemonic, list<Trait> traits = []>
     : Graph_Op<mnemonic, traits # [Graph_Indexed]> {
   dag indexing = (ins Graph_OptionalExprs:$indices, Graph_OptionalExprs:$guards, Variadic<I64>:$dynamic);
-  string indexingFormat = "($indices^)? (`if` $guards^)? (`with` $dynamic^)? attr-dict";
+  // An optional list needs a keyword before it, or MLIR reads it as an array attribute.
+  string guardsFormat = "(`if` $guards^)? (`with` $dynamic^)? attr-dict";
+  string accessFormat = "$tensor (`at` $indices^)? " # guardsFormat # " `:` type($tensor)";
   let hasVerifier = 1;
 }
 
@@ -77,7 +79,7 @@ def Graph_ReadOp : Graph_IndexedOp<"read", [Pure,
   let summary = "one element; or zero, without touching memory, if a guard is negative";
   let arguments = !con((ins Graph_Tensor:$tensor), indexing);
   let results = (outs AnyType:$result);
-  let assemblyFormat = "$tensor `at` " # indexingFormat # " `:` type($tensor)";
+  let assemblyFormat = accessFormat;
 }
 
 def Graph_WriteOp : Graph_IndexedOp<"write", [MemoryEffects<[MemWrite]>,
@@ -85,21 +87,21 @@ def Graph_WriteOp : Graph_IndexedOp<"write", [MemoryEffects<[MemWrite]>,
                    "::llvm::cast<TensorType>($_self).getElementType()">]> {
   let summary = "stores one element, unless a guard is negative; only in a scatter or a kernel";
   let arguments = !con((ins AnyType:$value, Graph_Tensor:$tensor), indexing);
-  let assemblyFormat = "$value `to` $tensor `at` " # indexingFormat # " `:` type($tensor)";
+  let assemblyFormat = "$value `to` " # accessFormat;
 }
 
 def Graph_IndexOp : Graph_IndexedOp<"index", [Pure]> {
   let summary = "the value of its one expression";
   let arguments = indexing;
   let results = (outs I64:$result);
-  let assemblyFormat = indexingFormat;
+  let assemblyFormat = "$indices " # guardsFormat;
 }
 
 def Graph_HoldsOp : Graph_IndexedOp<"holds", [Pure]> {
   let summary = "whether no guard is negative";
   let arguments = indexing;
   let results = (outs I1:$result);
-  let assemblyFormat = indexingFormat;
+  let assemblyFormat = guardsFormat;
 }
 
 def Graph_YieldOp : Graph_Op<"yield", [Pure, Terminator]> {

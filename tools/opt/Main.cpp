@@ -16,7 +16,7 @@ namespace cl = llvm::cl;
 
 namespace {
 
-void runSteps(mlir::ModuleOp module, const Target &target, llvm::ArrayRef<std::string> steps) {
+void runSteps(mlir::ModuleOp module, const Target &target, const cl::list<std::string> &steps) {
   std::vector<GraphPass> passes = commonPasses();
   llvm::append_range(passes, passesFor(target));
   for (const std::string &step : steps) {
@@ -59,7 +59,7 @@ int main(int argc, char **argv) {
   if (!module)
     return 1;
   try {
-    runSteps(*module, *createTarget(target), *&steps);
+    runSteps(*module, *createTarget(target), steps);
   } catch (const CompileError &error) {
     llvm::errs() << "error: " << error.what() << "\n";
     return 1;
