@@ -1,6 +1,7 @@
 """Fixtures shared by every Python test: the built tool, an oracle and outside test data."""
 
 import itertools
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -14,6 +15,8 @@ from tests.graphs import Graph
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TENSMITH_BUILD_DIR", ROOT / "build"))
+# glibc then fills new memory with huge numbers, so a kernel that reads what nothing wrote shows it.
+ENVIRONMENT = os.environ | {"MALLOC_PERTURB_": "1"}
 
 
 def pytest_addoption(parser):
@@ -25,13 +28,15 @@ class Tool:
 
     def __init__(self, scratch, target=None):
         self._scratch = scratch
-        self._target = target
+        self.target = target
         self._serial = itertools.count()
 
     def __call__(self, *args, status=0):
         """Runs a command line and checks its exit status, unless `status` is None."""
         command = [str(word) for word in (BUILD / "bin/tensmith", *args)]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=900)
+        result = subprocess.run(
+            command, capture_output=True, text=True, timeout=900, env=ENVIRONMENT
+        )
         if status is not None:
             assert result.returncode == status, f"{' '.join(command)}\n{result.stderr}"
         return result
@@ -57,6 +62,11 @@ class Tool:
         self("run", self.path(model), *given, *(f"--output=@{path}" for path in results), *flags)
         return [np.load(path) for path in results]
 
+    def inspect(self, model, *flags):
+        """What `inspect --json` says of the best target in the compiled model."""
+        report = self("inspect", self.path(model), "--json", *self._with_target(flags)).stdout
+        return json.loads(report)["targets"][0]
+
     def path(self, model):
         """Saves a model that is not a file yet."""
         if not isinstance(model, onnx.ModelProto):
@@ -66,9 +76,9 @@ class Tool:
         return path
 
     def _with_target(self, flags):
-        if not self._target or any(str(flag).startswith("--target") for flag in flags):
+        if not self.target or any(str(flag).startswith("--target") for flag in flags):
             return flags
-        return (*flags, f"--target={self._target}")
+        return (*flags, f"--target={self.target}")
 
     def _fresh(self, suffix):
         return self._scratch / f"{next(self._serial)}{suffix}"
@@ -84,6 +94,22 @@ def tensmith(tmp_path, pytestconfig):
     scratch = tmp_path / "tensmith"
     scratch.mkdir()
     return Tool(scratch, pytestconfig.getoption("target"))
+
+
+@pytest.fixture(scope="session")
+def levels():
+    """The x86-64 targets whose code this machine can run."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    newest = {"v2": "sse4_2", "v3": "avx2", "v4": "avx512vl"}
+    return [f"cpu:x86-64-{level}" for level, flag in newest.items() if flag in flags]
+
+
+@pytest.fixture(params=["cpu:x86-64-v2", "cpu:x86-64-v3", "cpu:x86-64-v4"])
+def level(request, levels, tensmith):
+    """Runs a test once for each level of the instruction set."""
+    if request.param not in levels:
+        pytest.skip(f"this machine cannot run {request.param}")
+    tensmith.target = request.param
 
 
 @pytest.fixture(scope="session")

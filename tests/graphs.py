@@ -151,6 +151,11 @@ class Graph:
         opsets = [helper.make_opsetid("", self.opset)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=11)
 
+    def kernels(self, *results):
+        """The kind of each distinct kernel, such as "contract"."""
+        names = self.tensmith.inspect(self.model(*results))["kernels"]
+        return [name.rpartition("_")[0] for name in names]
+
     def model_file(self, *results):
         return self.tensmith.path(self.model(*results))
 

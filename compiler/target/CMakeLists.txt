@@ -5,6 +5,7 @@ tensmith_mlir_library(tensmith_target
     Registry.cpp
     cpu/Configure.cpp
     cpu/CpuTarget.cpp
+    cpu/HalfRoutines.cpp
     cpu/Link.cpp
     cpu/Processor.cpp
     cpu/Staging.cpp

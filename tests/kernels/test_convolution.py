@@ -64,6 +64,8 @@ CONVOLUTIONS = {
     "winograd ragged": ((2, 67, 29, 31), 83, (3, 3), {}),
     "winograd unpadded": ((1, 96, 30, 21), 128, (3, 3), {"pads": [0] * 4}),
     "winograd lopsided": ((1, 128, 14, 14), 128, (3, 3), {"pads": [2, 0, 0, 1]}),
+    "winograd dilated": ((1, 64, 37, 41), 70, (3, 3), {"dilations": [2, 2], "pads": [2] * 4}),
+    "winograd one row": ((5, 64, 1, 90), 64, (3, 3), {}),
     "winograd small": ((1, 256, 7, 7), 256, (3, 3), {}),
 }
 
@@ -241,6 +243,20 @@ def test_block(g, block):
 def test_block_of_any_size(g, block):
     y = block(g, g.input("n", 24, "h", "w"))
     g.check(y, tolerance=TOLERANCE, n=[1, 3], h=[4, 10], w=[4, 26])
+
+
+def test_winograd_of_any_size(g):
+    y = conv(g, g.Tanh(g.input("n", 35, "h", "w")), 35, 67)
+    g.check(y, tolerance=TOLERANCE, n=[1, 2, 0, 1], h=[1, 7, 3, 47], w=[1, 2, 3, 53])
+
+
+def test_winograd_keeps_nan_near_its_pixel(g):
+    image = g.array(1, 64, 40, 40)
+    image[0, 5, 19, 20] = np.nan
+    (y,) = g.run(conv(g, g.given(image), 64, 64))
+    assert np.isnan(y[..., 18:21, 19:22]).all()
+    y[..., 15:24, 16:25] = 0
+    assert np.isfinite(y).all()
 
 
 def test_winograd_with_fused_neighbours(g):

@@ -1,20 +1,17 @@
 """Symbolic sizes: arithmetic on shapes, sizes that depend on data, and the checks at a call."""
 
-import json
-
 import numpy as np
 import pytest
 
 from tests.graphs import END, code
 
 
-def test_arithmetic_on_shapes_leaves_no_kernel(g, tensmith):
+def test_arithmetic_on_shapes_leaves_no_kernel(g):
     x = g.input("batch", "length", 12)
     rows = g.Unsqueeze(g.Gather(g.Shape(x), 0) * g.Gather(g.Shape(x), 1), [0])
     y = g.Relu(g.Reshape(x, g.shape(rows, g.dim(x, 2) / 4, -1)))
     g.check(y, batch=[1, 3], length=[1, 5])
-    report = json.loads(tensmith("inspect", g.model_file(y), "--json").stdout)
-    assert len(report["targets"][0]["kernels"]) == 1
+    assert g.kernels(y) == ["map"]
 
 
 def test_sizes_through_floats(g):

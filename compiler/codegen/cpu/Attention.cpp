@@ -46,8 +46,8 @@ public:
     std::erase(batchAxes, queryAxis);
     tile = chooseTile(writer.machine, keys, queries);
     // A transposition takes whole squares.
-    while (tile.columns() % kSquare != 0)
-      --tile.vectors;
+    tile.vectors =
+        std::max<int64_t>(llvm::alignDown(tile.columns(), kSquare), kSquare) / tile.lanes;
     width = tile.columns();
     int64_t mostKeys = writer.machine.l1Bytes / 4 / width / bytesOf(f32);
     keysPerBlock = keys.isConstant() ? typical(ceilDiv(keys, ceilDiv(keys, mostKeys))) : mostKeys;

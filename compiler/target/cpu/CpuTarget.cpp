@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/cpu/Templates.h"
 #include "compiler/target/cpu/Configure.h"
+#include "compiler/target/cpu/HalfRoutines.h"
 #include "compiler/target/cpu/Link.h"
 
 using namespace mlir;
@@ -28,6 +29,8 @@ public:
   }
 
   std::vector<std::byte> link(const Progress &progress) override {
+    if (!modules.empty() && !llvm::is_contained(processor.features, "f16c"))
+      modules.push_back(createHalfRoutines(*modules.front()->getContext()));
     return compileAndLink(modules, processor, progress);
   }
 

@@ -1,0 +1,96 @@
+"""The same bits for every thread count, and right answers at every level of the instruction set."""
+
+import numpy as np
+import pytest
+
+from tests.graphs import assert_close, code
+
+
+def products(g):
+    x = g.input("n", 1500)
+    return x @ g.weight(1500, 301), g.input(2, 40000) @ g.input(40000, 3), g.Transpose(x) @ x
+
+
+def convolutions(g):
+    x = g.Conv(g.input(1, 64, 41, "n"), g.weight(72, 64, 3, 3), pads=[1] * 4)
+    y = g.Conv(g.Relu(x), g.weight(72, 1, 5, 5), group=72, strides=[2, 2], pads=[2] * 4)
+    pooled = g.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    return g.Conv(y + pooled, g.weight(50, 72, 3, 2)), g.GlobalAveragePool(x)
+
+
+def attention(g):
+    k, v = g.input(1, 3, 700, 40), g.input(1, 3, 700, 40)
+    causal = g.Attention(*(g.input(2, 1, 301, 13) for _ in "qkv"), is_causal=1)
+    return [causal, *(g.Attention(g.input(1, 3, queries, 40), k, v) for queries in (1, 19, "n"))]
+
+
+def reductions(g):
+    x = g.input("n", 20011)
+    return g.ReduceSum(x), g.ReduceSum(x, [0]), g.Softmax(x), g.CumSum(x, 1), g.ArgMax(x, axis=1)
+
+
+def movement(g):
+    x = g.input("n", 3001)
+    rows = g.ScatterND(x, g.given([[7], [0], [-4]]), g.input(3, 3001))
+    return (
+        g.Tanh(g.Transpose(rows)),
+        g.Gather(x, g.indices(999, high=3001), axis=1),
+        *g.TopK(x, [9], outputs=2),
+    )
+
+
+# With the kinds of kernel that each must reach.
+WORKLOADS = {
+    products: {"contract", "reduce"},
+    convolutions: {"contract", "winograd", "reduce"},
+    attention: {"attention"},
+    reductions: {"reduce", "rows", "scan"},
+    movement: {"map", "scatter", "sort"},
+}
+
+
+@pytest.mark.parametrize("workload", WORKLOADS)
+def test_threads_do_not_change_the_bits(g, tensmith, oracle, workload):
+    results = workload(g)
+    model, feeds = g.model(*results), g.feeds(n=53)
+    module = tensmith.compile(model)
+    first, *others = (
+        tensmith.run(module, feeds, flag, outputs=len(results))
+        for flag in ("--device=cpu-sync", "--threads=1", "--threads=2", "--threads=5")
+    )
+    assert_close(first, oracle(model, feeds), tolerance=2e-4)
+    for other in others:
+        assert [a.tobytes() for a in other] == [a.tobytes() for a in first]
+
+
+@pytest.mark.parametrize("workload", WORKLOADS)
+def test_level(g, level, workload):
+    results = workload(g)
+    g.check(*results, tolerance=2e-4, n=[29])
+    # Otherwise a change of a cost model could leave a template untested.
+    assert WORKLOADS[workload] <= set(g.kernels(*results))
+
+
+def test_one_module_for_every_level(g, tensmith, levels):
+    if not levels:
+        pytest.skip("runs x86-64 code")
+    tensmith.target = "cpu:x86-64"
+    g.check(*convolutions(g), tolerance=2e-4, n=[29])
+
+
+def test_f16_conversions(g, level):
+    """Every f16, and the floats at and around each point halfway between two."""
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    with np.errstate(over="ignore", invalid="ignore"):
+        exact = halves.astype(np.float32)
+        ties = np.append((exact[:-1] + exact[1:]) / 2, np.float32([65520, 1e30]))
+        floats = np.concatenate([exact, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf)])
+        expected = [exact, floats.astype(np.float16)]
+    widened = g.Cast(g.given(halves), to=code(np.float32))
+    narrowed = g.Cast(g.given(floats), to=code(np.float16))
+    assert_close(g.run(widened, narrowed), expected, tolerance=0)
+
+
+def test_compiling_twice_gives_the_same_module(g, tensmith):
+    model = g.model(*convolutions(g), *attention(g))
+    assert tensmith.compile(model).read_bytes() == tensmith.compile(model).read_bytes()
