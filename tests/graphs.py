@@ -12,6 +12,9 @@ import numpy as np
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+from bench.engines.c_api import Context
+from tests.fenced import call_fenced
+
 BF16 = np.dtype(ml_dtypes.bfloat16)
 END = np.iinfo(np.int64).max
 
@@ -35,9 +38,14 @@ def assert_close(actual, expected, tolerance=None, context=""):
             np.testing.assert_array_equal(ours, theirs, err_msg=where)
             continue
         share = TOLERANCES[theirs.dtype.name] if tolerance is None else tolerance
-        ours, theirs = ours.astype(np.float64), theirs.astype(np.float64)
+        with np.errstate(invalid="ignore"):  # For signalling NaNs.
+            ours, theirs = ours.astype(np.float64), theirs.astype(np.float64)
         largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=share * largest, err_msg=where)
+
+
+def _turns(sizes):
+    return [dict(zip(sizes, turn, strict=True)) for turn in zip(*sizes.values(), strict=True)]
 
 
 def _operator(op):
@@ -171,8 +179,7 @@ class Graph:
         The oracle is ONNX Runtime, or with `reference` the onnx package's evaluator.
         """
         model = self.model(*results)
-        turns = [dict(zip(sizes, turn, strict=True)) for turn in zip(*sizes.values(), strict=True)]
-        turns = turns or [{}] * calls
+        turns = _turns(sizes) or [{}] * calls
         program = self.tensmith.compile(model) if len(turns) > 1 else model
         for turn in turns:
             feeds = self.feeds(**turn)
@@ -181,6 +188,16 @@ class Graph:
             else:
                 expected = self.oracle(model, feeds)
             actual = self.tensmith.run(program, feeds, outputs=len(results))
+            assert_close(actual, expected, tolerance, f"at {turn}")
+
+    def check_fenced(self, *results, tolerance=None, threads=3, **sizes):
+        """Like `check`, with every call on one context and on buffers that have no slack."""
+        model = self.model(*results)
+        context = Context(self.tensmith.compile(model), "cpu", threads)
+        for turn, at_end in itertools.product(_turns(sizes) or [{}], (True, False)):
+            feeds = self.feeds(**turn)
+            expected = self.oracle(model, feeds)
+            actual = call_fenced(context, feeds.values(), expected, at_end)
             assert_close(actual, expected, tolerance, f"at {turn}")
 
     def run(self, *results, **sizes):

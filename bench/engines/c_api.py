@@ -2,6 +2,7 @@
 
 import ctypes
 import weakref
+from collections.abc import Sequence
 from ctypes import POINTER, byref, c_char, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
@@ -104,15 +105,17 @@ class Context:
         library().tensmith_device_free(device)
         library().tensmith_module_free(module)
 
-    def __call__(self, inputs: list[Array]) -> Call:
-        """Binds inputs. Calls after the first reuse its results' memory, as the peers' do."""
+    def __call__(self, inputs: list[Array], into: Sequence[Array] = ()) -> Call:
+        """Binds inputs. Results go `into` arrays, or reuse the first call's, as the peers' do."""
         tensors = (Tensor * len(inputs))()
         for tensor, value in zip(tensors, inputs, strict=True):
             assert value.flags.c_contiguous
             tensor.type, tensor.rank = TYPES.index(value.dtype), value.ndim
             tensor.dims, tensor.data = (c_int64 * value.ndim)(*value.shape), value.ctypes.data
         outputs = (Output * self._function.contents.output_count)()
-        results: list[Array] = []
+        results = list(into)
+        for output, result in zip(outputs, results, strict=False):
+            output.storage, output.storage_bytes = result.ctypes.data, result.nbytes
 
         def call() -> list[Array]:
             arguments = tensors, c_size_t(len(inputs)), outputs, c_size_t(len(outputs))

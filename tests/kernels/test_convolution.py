@@ -255,7 +255,7 @@ def test_winograd_keeps_nan_near_its_pixel(g):
     image[0, 5, 19, 20] = np.nan
     (y,) = g.run(conv(g, g.given(image), 64, 64))
     assert np.isnan(y[..., 18:21, 19:22]).all()
-    y[..., 15:24, 16:25] = 0
+    y[..., 16:23, 17:24] = 0
     assert np.isfinite(y).all()
 
 

@@ -66,7 +66,7 @@ def test_threads_do_not_change_the_bits(g, tensmith, oracle, workload):
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_level(g, level, workload):
     results = workload(g)
-    g.check(*results, tolerance=2e-4, n=[29])
+    g.check_fenced(*results, tolerance=2e-4, n=[29, 13])
     # Otherwise a change of a cost model could leave a template untested.
     assert WORKLOADS[workload] <= set(g.kernels(*results))
 
