@@ -70,6 +70,9 @@ public:
       for (const std::unique_ptr<Backend> &backend : target->createBackends())
         addVariant(*own, *backend);
     }
+    // The runtime takes the first that it can run.
+    std::ranges::stable_sort(output.variants, std::greater(),
+                             [](const auto &variant) { return variant.features.size(); });
     report("write");
     package::writeModule(output, sink);
   }

@@ -30,6 +30,18 @@ def test_shape_fixes_an_input(tensmith, add_sub):
     assert "compiled already" in tensmith("run", module, "--shape=a=3x2", status=2).stderr
 
 
+def test_the_best_target_comes_first(tensmith, dense):
+    best = tensmith.inspect(dense, "--target=cpu:x86-64-v2", "--target=CPU:x86_64-v4")
+    assert best["target"] == "cpu:x86-64-v4"
+
+
+@pytest.mark.parametrize(("typo", "valid"), [("cpuu", "cpu"), ("cpu:x86-46-v3", "cpu:x86-64-v3")])
+def test_an_unknown_target_gets_the_valid_names(tensmith, dense, typo, valid):
+    error = tensmith("compile", dense, "-o", "m.tsm", f"--target={typo}", status=1).stderr
+    problem, _, names = error.partition(";")
+    assert typo in problem and valid in names
+
+
 def test_dump_writes_the_stages(tensmith, dense):
     tensmith.compile(dense, "--dump=stages")
     assert len(list(Path("stages").iterdir())) > 1
@@ -62,3 +74,14 @@ def test_a_cut_off_module_is_refused(tensmith, dense, command):
     whole = tensmith.compile(dense).read_bytes()
     Path("cut.tsm").write_bytes(whole[: len(whole) // 2])
     assert "cut.tsm" in tensmith(command, "cut.tsm", status=1).stderr
+
+
+def test_a_damaged_module_is_refused(tensmith, dense):
+    whole = tensmith.compile(dense).read_bytes()
+    metadata_end = 64 + int.from_bytes(whole[16:24], "little")
+    for position in [*range(0, 64, 7), *range(64, metadata_end, metadata_end // 16)]:
+        damaged = bytearray(whole)
+        damaged[position] ^= 0x10
+        Path("bad.tsm").write_bytes(damaged)
+        error = tensmith("run", "bad.tsm", "--input=4x32xf32", status=1).stderr
+        assert "bad.tsm" in error and len(error.splitlines()) == 1

@@ -71,6 +71,8 @@ def test_pipes(tensmith, launch, add_sub):
         ([A, "--input=2x2xf64"], ['"b"', "f32", "f64"]),
         ([A, "--input=2x3xf32"], ['"b"', "3"]),
         ([A, "--input=5x2xf32"], ['"b"', "5", "2"]),
+        ([A, "--input=4294967296x4294967296xf32"], ['"b"', "larger than"]),
+        ([A, "--input=2x2xf32=1;2 3;4"], ['"b"', '"1;2" is not a number']),
         ([A, B, "--function=other"], ["other"]),
         ([A, B, "--device=abacus"], ["abacus"]),
         ([A, B, "--output=@missing/d.npy"], ["missing/d.npy"]),

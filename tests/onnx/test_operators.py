@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx import helper
 
-from tests.graphs import END, code
+from tests.graphs import END, assert_close, code
 
 IMAGE = (2, 4, 5, 6)
 
@@ -55,6 +55,19 @@ OLD_OPSETS = {
 def test_old_opset(g, name):
     g.opset, build = OLD_OPSETS[name]
     g.check(*build(g, g.input(*IMAGE)))
+
+
+@pytest.mark.parametrize("opset", range(7, 30))
+def test_a_network_in_every_opset(g, tensmith, oracle, opset):
+    """Of ops whose meaning here has not changed, so ONNX Runtime can read it as opset 13."""
+    y = g.Conv(g.input("n", 4, 5, 6), g.weight(3, 4, 3, 3), g.array(3), pads=[1] * 4)
+    y = g.Concat(g.MaxPool(g.Relu(y), kernel_shape=[5, 6]), g.GlobalAveragePool(y), axis=1)
+    y = g.Gemm(g.Reshape(y, [-1, 6]), g.weight(6, 5), g.array(5))
+    result, feeds = g.Softmax(g.Sigmoid(y) * y), g.feeds(n=2)
+    g.opset = 13
+    expected = oracle(g.model(result), feeds)
+    g.opset = opset
+    assert_close(tensmith.run(g.model(result), feeds), expected)
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])

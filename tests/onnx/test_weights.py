@@ -69,6 +69,28 @@ def test_odd_and_large_offsets(g, tensmith, external, offset):
     assert_close(tensmith.run(module, g.feeds()), [WEIGHTS])
 
 
+@pytest.mark.full
+def test_a_weight_over_4_gib(g, tensmith, tmp_path):
+    rows, columns = 2**20 + 3, 1024
+    marked = [0, 2**19 + 1, rows - 1]
+    model = g.model(g.Gather(WEIGHTS, g.given(marked)) + (bias := g.array(columns)))
+    table = model.graph.initializer[0]
+    table.ClearField("raw_data")
+    table.dims[:] = [rows, columns]
+    table.data_location = onnx.TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="w.bin")
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    sparse = np.memmap(tmp_path / "w.bin", np.float32, "w+", shape=(rows, columns))
+    sparse[marked] = g.array(3, columns)
+    sparse.flush()
+    module = tensmith.compile(tmp_path / "m.onnx")
+    try:
+        assert_close(tensmith.run(module, g.feeds()), [sparse[marked] + bias], tolerance=0)
+        tensmith("inspect", module)
+    finally:
+        module.unlink()
+
+
 def test_the_symbolic_links_of_a_download_cache(g, tensmith, external, tmp_path):
     path = external(location="w.bin")
     (tmp_path / "blob1").write_bytes(WEIGHTS.tobytes())

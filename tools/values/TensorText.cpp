@@ -82,11 +82,12 @@ HostTensor parseElements(const TensorType &type, std::string_view text) {
       std::memcpy(tensor.element(i), splat.data(), splat.size());
     return tensor;
   }
+  // A wrong separator or a stray word also spoils the count, and is the better thing to name.
+  for (size_t i = 0; i < std::min(elements.size(), tensor.elementCount()); ++i)
+    parseElement(type.element, elements[i], tensor.element(i));
   if (elements.size() != tensor.elementCount())
     fail("{} has {}, but {} are given", formatType(type), countOf(tensor.elementCount(), "element"),
          elements.size());
-  for (size_t i = 0; i < elements.size(); ++i)
-    parseElement(type.element, elements[i], tensor.element(i));
   return tensor;
 }
 
