@@ -51,6 +51,19 @@ Value Inliner::element(ReadOp read, const Exprs &indices, const Exprs &guards) {
   return computed[key][cast<OpResult>(read.getTensor()).getResultNumber()];
 }
 
+bool hasSmallIndices(Operation *op) {
+  constexpr unsigned kMaxOperations = 24;
+  unsigned most = 0;
+  walkExprs(op, [&](const Expr &expr) {
+    unsigned count = 0;
+    expr.walk([&](const Atom &atom) {
+      count += atom.lhs.uses(AtomKind::Index) || atom.rhs.uses(AtomKind::Index);
+    });
+    most = std::max(most, count);
+  });
+  return most <= kMaxOperations;
+}
+
 void inlineMaps(ComputeOp op, Inliner::Pick pick) {
   llvm::SetVector<Operation *> inlined;
   for (Region &region : op->getRegions())

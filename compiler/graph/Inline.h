@@ -22,6 +22,10 @@ private:
   llvm::DenseMap<std::tuple<mlir::Operation *, mlir::Attribute, mlir::Attribute>, Values> computed;
 };
 
+/// Inlining puts one index into every place where another names a loop, so along a chain of views
+/// that never cancel, indices grow exponentially. The chain has to stop at an op that fails this.
+bool hasSmallIndices(mlir::Operation *op);
+
 /// Inlines the picked maps in each region of `op`, and erases those that have no use left.
 void inlineMaps(ComputeOp op, Inliner::Pick pick);
 void inlineViews(ComputeOp op);

@@ -54,7 +54,8 @@ void inlineProducers(ComputeOp consumer, DenseSet<Operation *> &erased) {
     size_t size = sizeOf(consumer);
     for (ReadOp read : readsOf(consumer)) {
       auto map = read.getTensor().getDefiningOp<MapOp>();
-      if (!map || chosen.contains(map) || !isWorthInlining(map, consumer))
+      if (!map || chosen.contains(map) || !isWorthInlining(map, consumer) ||
+          !hasSmallIndices(read) || !hasSmallIndices(map))
         continue;
       size_t growth = sizeOf(map) * llvm::range_size(map->getUses());
       if (size + growth > kMaxOps)

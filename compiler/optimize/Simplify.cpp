@@ -17,7 +17,9 @@ bool isFree(MapOp map) {
   auto isCostly = [](Operation &op) {
     return isa<ReadOp>(op) || isa<math::MathDialect>(op.getDialect());
   };
-  return viewedRead(map) || (llvm::hasNItemsOrLess(body, kMaxOps) && llvm::none_of(body, isCostly));
+  bool isCheap =
+      viewedRead(map) || (llvm::hasNItemsOrLess(body, kMaxOps) && llvm::none_of(body, isCostly));
+  return isCheap && hasSmallIndices(map);
 }
 
 TypedAttr elementOf(ConstantOp constant, int64_t position) {

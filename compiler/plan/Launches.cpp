@@ -20,8 +20,15 @@ bool reducesAlongRows(Operation *op) {
                       [&](ReadOp read) { return typicalStride(read, innermost) == 1; });
 }
 
+/// A loop's next state goes where the current one is, of which other rows may still be needed.
+bool mayOverwriteState(Operation *op) {
+  return op->getParentOfType<LoopLikeOpInterface>() &&
+         !llvm::all_of(op->getUsers(), llvm::IsaPred<ReadOp, ConcatOp>);
+}
+
 bool canJoin(const Launch &launch, Operation *next) {
-  if (launch.stages.size() == kMaxStages || !(isa<MapOp>(next) || reducesAlongRows(next)))
+  if (launch.stages.size() == kMaxStages || !(isa<MapOp>(next) || reducesAlongRows(next)) ||
+      mayOverwriteState(next))
     return false;
   auto stage = cast<ComputeOp>(next);
   std::optional<unsigned> rowRank = launch.rowRankOf(stage);

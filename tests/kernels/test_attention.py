@@ -71,7 +71,9 @@ SCORES = {
 @pytest.mark.parametrize("name", SCORES)
 def test_spelling(g, name):
     q, k, v = operands(g)
-    g.check(g.Softmax(SCORES[name](g, q, k)) @ v)
+    y = g.Softmax(SCORES[name](g, q, k)) @ v
+    g.check_fenced(y)
+    assert "attention" in g.kernels(y)
 
 
 @pytest.mark.parametrize(
@@ -120,6 +122,12 @@ def test_dynamic_lengths(g):
     bias = additive(g, padding_mask(g, "batch", 1, 1, "keys"), LOWEST)
     y = g.Softmax(scores(g, q, k) / 4.0 + bias) @ v
     g.check(y, batch=[1, 2, 1, 3, 2], queries=[1, 7, 1, 65, 0], keys=[1, 7, 200, 129, 3])
+
+
+def test_every_size_dynamic(g):
+    q, k, v = operands(g, "q", "k", "d", "w")
+    sizes = {"q": [1, 40, 7, 0, 9], "k": [5, 1, 300, 2, 0], "d": [1, 9, 17, 3, 8]}
+    g.check_fenced(g.Softmax(scores(g, q, k)) @ v + 1.0, w=[1, 33, 5, 2, 8], **sizes)
 
 
 def test_causal_mask_made_from_the_length(g):

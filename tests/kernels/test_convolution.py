@@ -73,7 +73,8 @@ CONVOLUTIONS = {
 @pytest.mark.parametrize("name", CONVOLUTIONS)
 def test_convolution(g, name):
     shape, outputs, kernel, attributes = CONVOLUTIONS[name]
-    g.check(conv(g, g.input(*shape), shape[1], outputs, kernel, **attributes), tolerance=TOLERANCE)
+    y = conv(g, g.input(*shape), shape[1], outputs, kernel, **attributes)
+    g.check_fenced(y, tolerance=TOLERANCE)
 
 
 @pytest.mark.full
@@ -91,6 +92,11 @@ def test_convolution_of_any_size(g, name):
 def test_weights_given_at_the_call(g, group):
     weights = g.input(18, 18 // group, 3, 3)
     g.check(g.Conv(g.input(2, 18, 9, 10), weights, g.input(18), group=group, pads=[1] * 4))
+
+
+def test_every_size_dynamic(g):
+    y = g.Conv(g.input("n", "c", "h", 9), g.input("o", "c", "k", 3), pads=[1] * 4)
+    g.check_fenced(y, n=[1, 2, 1], c=[1, 19, 900], h=[3, 8, 2], o=[1, 35, 3], k=[1, 4, 2])
 
 
 TRANSPOSED = {

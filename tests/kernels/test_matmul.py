@@ -25,7 +25,7 @@ SHAPES = [
 @pytest.mark.parametrize(("m", "k", "n"), SHAPES)
 def test_shapes(g, m, k, n):
     a, b = g.input(m, k), g.input(k, n)
-    g.check(a @ g.weight(k, n), a @ b, g.weight(m, k) @ b)
+    g.check_fenced(a @ g.weight(k, n), a @ b, g.weight(m, k) @ b)
 
 
 @pytest.mark.full
@@ -141,7 +141,7 @@ def test_a_weight_that_is_also_gathered(g):
 def test_dynamic_rows(g):
     x = g.input("batch", "length", 40)
     y = g.Relu(x @ g.weight(40, 70) + g.weight(70)) @ g.weight(70, 40) + x
-    g.check(y, batch=[1, 1, 3, 2, 0, 5], length=[1, 2, 5, 6, 4, 131])
+    g.check_fenced(y, batch=[1, 1, 3, 2, 0, 5], length=[1, 2, 5, 6, 4, 131])
 
 
 def test_every_size_dynamic(g):

@@ -35,11 +35,20 @@ def test_transpose(g, shape, permutation):
     g.check(g.Transpose(g.input(*shape), perm=permutation), tolerance=0)
 
 
-def test_reshapes_that_do_not_factor(g):
+@pytest.mark.parametrize("between", ["Identity", "Neg"])
+def test_reshapes_that_do_not_factor(g, between):
+    """As one index, they would take 2^40 divisions."""
     x = g.input(6, 35)
-    for shape in ([14, 15], [10, 21], [7, 30], [2, 105], [35, 6]):
-        x = g.Reshape(g.Transpose(x), shape)
+    for shape in [[14, 15], [10, 21], [7, 30], [2, 105], [35, 6]] * 8:
+        x = g.Reshape(g.Transpose(getattr(g, between)(x)), shape)
     g.check(x, tolerance=0)
+
+
+def test_a_chain_of_reflections(g):
+    x = g.input("n")
+    for _ in range(30):
+        x = g.Slice(g.Pad(x, [2, 1], mode="reflect"), [1], [-1])
+    g.check(x, n=[5], tolerance=0)
 
 
 def test_dynamic_reshapes(g):
@@ -75,6 +84,12 @@ def test_one_value_in_several_concatenations(g):
     inner = g.Concat(y, g.Tanh(y), y, axis=1)
     outer = g.Concat(g.array(1, 40), g.Concat(inner, y, axis=1), axis=0)
     g.check(y, inner, outer, g.Concat(y, y, axis=0) @ g.weight(10, 3), n=[1, 7])
+
+
+def test_pieces_that_products_read_across_rows(g):
+    piece = g.Tanh(g.input(6, 4, 10))
+    whole = g.Concat(piece, g.Exp(g.input(6, 4, 3)), axis=2)
+    g.check_fenced(whole, *(g.Reshape(piece, [-1, n]) @ g.weight(n, 20) for n in (5, 30, 40)))
 
 
 def test_rotate_half(g):
@@ -117,6 +132,13 @@ def test_gather(g, axis):
 def test_gather_never_reads_outside(g):
     (rows,) = g.run(g.Gather(g.given([1.0, 2.0, 3.0]), g.given([-(2**62), -3, -1, 3, 2**62])))
     assert rows.tolist() == [1, 1, 3, 3, 3]
+
+
+@pytest.mark.parametrize("op", ["Gather", "GatherElements", "GatherND"])
+def test_gather_from_nothing_is_refused(g, tensmith, op):
+    y = getattr(g, op)(g.input("n", 1), g.given([[0]]))
+    error = tensmith("run", g.model_file(y), "--input=0x1xf32", "--input=1x1xi64", status=1).stderr
+    assert f'node "{y.name}"' in error
 
 
 def test_scatter_leaves_its_operand_alone(g):

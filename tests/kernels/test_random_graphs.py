@@ -178,9 +178,8 @@ class Generator:
         other, axis = self.partner(x.shape), self.axis(x)
 
         def step(_, go, state):
-            moved = self.pick(
-                [state, self.g.Slice(state, [-1], [-END], [axis], [-1]), self.g.Softmax(state)]
-            )
+            moved = self.pick([state, self.g.Slice(state, [-1], [-END], [axis], [-1])])
+            moved = self.pick([moved, self.g.Softmax(moved), moved - self.g.ReduceMax(moved, [-1])])
             return [go, (self.g.Tanh(moved) + other) * 0.5]
 
         body = self.g.subgraph(

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from tests.graphs import END
+
 STEP, CONDITION = (np.int64, []), (bool, [])
 
 
@@ -85,6 +87,17 @@ def test_carried_values_do_not_overwrite_each_other(g, count):
     initial = [g.input(18, 18) for _ in range(4)]
     results = loop(g, count, None, initial, [[18, 18]] * 4, body)
     g.check(*results, results[0] + initial[2])
+
+
+@pytest.mark.parametrize("reshaped", [False, True])
+def test_a_step_whose_rows_read_other_rows(g, reshaped):
+    def body(_, go, state):
+        other = g.Reshape(
+            g.Slice(state, [-1], [-END], [0], [-1]), [3, 4, 20] if reshaped else [12, 20]
+        )
+        return [go, g.Reshape(g.Softmax(other), [12, 20]) * 9.0]
+
+    g.check(*loop(g, 2, None, [g.input(12, 20)], [[12, 20]], body))
 
 
 def test_loop_until_a_condition(g):
