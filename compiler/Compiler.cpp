@@ -33,9 +33,15 @@ package::Signature describe(func::FuncOp function) {
   graph::Signature ports = graph::signatureOf(function);
   package::Signature signature{function.getName().str(), {}, {}, ports.symbolNames};
   for (auto [port, type] : llvm::zip(ports.inputs, function.getArgumentTypes()))
-    signature.inputs.push_back(describe(port, type, ports.symbolNames));
-  for (auto [port, type] : llvm::zip(ports.outputs, function.getResultTypes()))
+    if (!port.isGlobal)
+      signature.inputs.push_back(describe(port, type, ports.symbolNames));
+  for (auto [port, type] : llvm::zip(ports.outputs, function.getResultTypes())) {
+    if (port.isGlobal)
+      continue;
     signature.outputs.push_back(describe(port, type, ports.symbolNames));
+    if (port.tiedInput)
+      signature.outputs.back().donor = graph::publicNumberOf(ports.inputs, *port.tiedInput);
+  }
   return signature;
 }
 

@@ -68,7 +68,8 @@ enum class Operand : uint8_t {
   X(GetResult,    "result",        Buffer, Output, Ints)                                           \
   X(Copy,         "copy",          Buffer, Int, Buffer, Int, Int)                                  \
   X(Load,         "load",          Int, Type, Buffer, Int)                                         \
-  X(Launch,       "launch",        Kernel, Int, Int, Buffers, Ints, Ints, String, Int, Int)
+  X(Launch,       "launch",        Kernel, Int, Int, Buffers, Ints, Ints, String, Int, Int)     \
+  X(GetGlobal,    "global",        Buffer, Workspace, Int)
 // clang-format on
 
 enum class Opcode : uint32_t {

@@ -12,6 +12,7 @@ import onnxruntime
 import pytest
 
 from tests.graphs import Graph
+from tests.mlir_programs import Programs
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TENSMITH_BUILD_DIR", ROOT / "build"))
@@ -144,3 +145,8 @@ def shared():
     if not path.is_dir():
         pytest.skip(f"no outside test data at {path}")
     return path
+
+
+@pytest.fixture
+def mlir(tensmith, tmp_path):
+    return Programs(tensmith, tmp_path)

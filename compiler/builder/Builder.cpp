@@ -138,6 +138,19 @@ void Builder::output(std::string_view name, Tensor value) {
   irState.outputs.push_back(irValueOf(value));
 }
 
+Tensor Builder::global(std::string_view name, ElementType type, const Shape &shape) {
+  Tensor tensor = input(name, type, shape);
+  irState.signature.inputs.back().isGlobal = true;
+  return tensor;
+}
+
+void Builder::outputInto(Tensor target, Tensor value, std::string_view name) {
+  unsigned number = cast<BlockArgument>(irValueOf(target)).getArgNumber();
+  irState.signature.outputs.push_back(
+      {std::string(name), value.type(), irState.signature.inputs[number].isGlobal, number});
+  irState.outputs.push_back(irValueOf(value));
+}
+
 void Builder::endFunction() {
   func::FuncOp function = irState.function;
   func::ReturnOp::create(irState.ir, irState.outputs);

@@ -2,7 +2,8 @@
 //
 // A tensor is defined by a shape and a callback that computes one element from its indices:
 //
-//   Tensor transposed = builder.map({x.dim(1), x.dim(0)}, [&](Indices i) { return x.at({i[1], i[0]}); });
+//   Tensor transposed = builder.map({x.dim(1), x.dim(0)}, [&](Indices i) { return x.at({i[1],
+//   i[0]}); });
 //
 // Builder has only these primitives; the op library beside it is written in terms of them. Errors
 // are thrown as CompileError, and name the place last given to `setPlace`.
@@ -65,7 +66,8 @@ public:
   [[noreturn]] void fail(std::string_view message) const;
   /// Demands `condition >= 0`: fails now if that cannot hold, and checks at run time if it may not.
   /// Each `{}` in `message` stands for the next of `values`. `min` and `max` act as and and or.
-  void require(const Expr &condition, std::string_view message, const std::vector<Expr> &values = {});
+  void require(const Expr &condition, std::string_view message,
+               const std::vector<Expr> &values = {});
   void requireEqual(const Expr &a, const Expr &b, std::string_view message,
                     const std::vector<Expr> &values = {});
   /// As users know them: `batch`, `batchx128`, and `scalar` for rank 0.
@@ -81,15 +83,22 @@ public:
   /// Each dimension is a constant or a symbol.
   Tensor input(std::string_view name, ElementType type, const Shape &shape);
   void output(std::string_view name, Tensor value);
+  /// Like an input, but kept by the context from call to call, and zero at first. Every function
+  /// gives one name the same type and static shape.
+  Tensor global(std::string_view name, ElementType type, const Shape &shape);
+  /// An output that takes the memory of `target`, a global or a donated input of the same type and
+  /// shape. Each target gets at most one. That of a global needs no name.
+  void outputInto(Tensor target, Tensor value, std::string_view name = {});
   void endFunction();
 
   // Constants. Elements are row-major and little-endian, a byte for each Bool, with any alignment.
 
   /// Copies `bytes`.
-  Tensor constant(ElementType type, const std::vector<int64_t> &shape, std::span<const std::byte> bytes);
+  Tensor constant(ElementType type, const std::vector<int64_t> &shape,
+                  std::span<const std::byte> bytes);
   /// Refers to `bytes`, which stay valid for as long as `owner` lives.
-  Tensor constant(ElementType type, const std::vector<int64_t> &shape, std::span<const std::byte> bytes,
-                  std::shared_ptr<const void> owner);
+  Tensor constant(ElementType type, const std::vector<int64_t> &shape,
+                  std::span<const std::byte> bytes, std::shared_ptr<const void> owner);
 
   // Tensors defined by index. `i` ranges over `shape` and `k` over `over`. Tensors cannot be made
   // inside these callbacks.
@@ -108,8 +117,8 @@ public:
   Tensors reduce(const Shape &shape, const Shape &over, const Summand<Scalars> &elements,
                  const std::function<Scalars()> &identity, const Combiner &combine);
 
-  /// The sum over `k` of `lhs * rhs`, both converted to `accumulator` first. It is fastest when each
-  /// callback is one read; zero points and scales are arithmetic on that read.
+  /// The sum over `k` of `lhs * rhs`, both converted to `accumulator` first. It is fastest when
+  /// each callback is one read; zero points and scales are arithmetic on that read.
   Tensor contract(const Shape &shape, const Shape &over, ElementType accumulator,
                   const Summand<Scalar> &lhs, const Summand<Scalar> &rhs);
 
@@ -117,7 +126,8 @@ public:
   Tensor concatenate(const Tensors &pieces, size_t axis);
 
   /// Running results of `combine(earlier, element)` along `axis`, each including its own element.
-  Tensors scan(const Shape &shape, size_t axis, const Element<Scalars> &elements, const Combiner &combine);
+  Tensors scan(const Shape &shape, size_t axis, const Element<Scalars> &elements,
+               const Combiner &combine);
 
   /// Sorts `operands`, all of one shape, together along `axis`. Equal elements keep their order.
   Tensors sort(const Tensors &operands, size_t axis,
@@ -153,7 +163,8 @@ public:
   Tensors forLoop(const Dim &count, const Tensors &initial,
                   const std::function<Tensors(const Dim &step, const Tensors &carried)> &body);
   /// Repeats `body` while `condition` gives a positive value.
-  Tensors whileLoop(const Tensors &initial, const std::function<Dim(const Tensors &carried)> &condition,
+  Tensors whileLoop(const Tensors &initial,
+                    const std::function<Dim(const Tensors &carried)> &condition,
                     const std::function<Tensors(const Tensors &carried)> &body);
 
 private:

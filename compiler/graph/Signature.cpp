@@ -7,12 +7,18 @@ using namespace mlir;
 namespace tensmith::graph {
 namespace {
 
-constexpr StringLiteral kName = "graph.name", kType = "graph.type", kSymbols = "graph.symbols";
+constexpr StringLiteral kName = "graph.name", kType = "graph.type", kSymbols = "graph.symbols",
+                        kGlobal = "graph.global", kTied = "graph.tied";
 
 DictionaryAttr attributesOf(const Port &port, Builder &builder) {
-  return builder.getDictionaryAttr(
-      {builder.getNamedAttr(kName, builder.getStringAttr(port.name)),
-       builder.getNamedAttr(kType, builder.getStringAttr(nameOf(port.type)))});
+  NamedAttrList attributes;
+  attributes.set(kName, builder.getStringAttr(port.name));
+  attributes.set(kType, builder.getStringAttr(nameOf(port.type)));
+  if (port.isGlobal)
+    attributes.set(kGlobal, builder.getUnitAttr());
+  if (port.tiedInput)
+    attributes.set(kTied, builder.getI64IntegerAttr(*port.tiedInput));
+  return attributes.getDictionary(builder.getContext());
 }
 
 Port portFrom(DictionaryAttr attributes, Type tensor, const std::string &defaultName) {
@@ -26,7 +32,10 @@ Port portFrom(DictionaryAttr attributes, Type tensor, const std::string &default
   size_t type = 0;
   while (type + 1 < kElementTypeCount && !matches(ElementType(type)))
     ++type;
-  return {name ? name.str() : defaultName, ElementType(type)};
+  auto tied = attributes ? attributes.getAs<IntegerAttr>(kTied) : nullptr;
+  return {name ? name.str() : defaultName, ElementType(type),
+          attributes && attributes.contains(kGlobal),
+          tied ? std::optional<unsigned>(tied.getInt()) : std::nullopt};
 }
 
 } // namespace
@@ -57,6 +66,10 @@ Signature signatureOf(func::FuncOp function) {
     signature.outputs.push_back(
         portFrom(function.getResultAttrDict(n), type, "output" + std::to_string(n)));
   return signature;
+}
+
+unsigned publicNumberOf(const std::vector<Port> &ports, unsigned n) {
+  return n - std::ranges::count_if(std::span(ports).first(n), &Port::isGlobal);
 }
 
 Type irTypeOf(ElementType type, MLIRContext *context) {

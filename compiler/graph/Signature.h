@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,11 @@ namespace tensmith::graph {
 struct Port {
   std::string name;
   ElementType type;
+  /// An input that the context keeps from call to call under `name`, or the result that updates
+  /// one. The caller sees neither.
+  bool isGlobal = false;
+  /// Of a result: an input of the same shape, which may be overwritten and ends up holding it.
+  std::optional<unsigned> tiedInput;
 };
 
 struct Signature {
@@ -24,6 +30,9 @@ struct Signature {
 void setSignature(mlir::func::FuncOp function, const Signature &signature);
 /// A function written by hand may have none of it, and gets made-up names and signed integers.
 Signature signatureOf(mlir::func::FuncOp function);
+
+/// The number of `ports[n]` among those that the caller sees.
+unsigned publicNumberOf(const std::vector<Port> &ports, unsigned n);
 
 /// Integers are signless in the IR; the ops say how to read them.
 mlir::Type irTypeOf(ElementType type, mlir::MLIRContext *context);

@@ -50,6 +50,16 @@ def Host_WorkspaceOp : Host_Op<"workspace"> {
   let assemblyFormat = "$slot `,` $bytes attr-dict";
 }
 
+def Host_GlobalOp : Host_Op<"global"> {
+  let summary = "State that the context keeps between calls, and that starts as zeros";
+  let description = [{
+    Every function of the module gets the same buffer for one name, and must ask for the same size.
+  }];
+  let arguments = (ins StrAttr:$name, I64:$bytes);
+  let results = (outs Host_BufferType:$buffer);
+  let assemblyFormat = "$name `,` $bytes attr-dict";
+}
+
 def Host_ResultOp : Host_Op<"result"> {
   let summary = "Storage for one of the entry function's outputs";
   let description = [{

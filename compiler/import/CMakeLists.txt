@@ -2,6 +2,14 @@ tensmith_mlir_library(tensmith_import
   SOURCES
     Import.cpp
     MappedFile.cpp
+    linalg/read/IreeDialects.cpp
+    linalg/read/Lower.cpp
+    linalg/read/ReadUpstream.cpp
+    linalg/rules/ArithRules.cpp
+    linalg/rules/GenericRule.cpp
+    linalg/rules/ScfRules.cpp
+    linalg/rules/TensorRules.cpp
+    linalg/rules/TosaRules.cpp
     onnx/AttentionRules.cpp
     onnx/ControlFlowRules.cpp
     onnx/ElementwiseRules.cpp
@@ -27,12 +35,16 @@ tensmith_mlir_library(tensmith_import
     onnx/WindowRules.cpp
     program/CheckRules.cpp
     program/ComplexMath.cpp
+    program/ControlFlow.cpp
+    program/Fourier.cpp
+    program/Globals.cpp
     program/ImportProgram.cpp
     program/Importer.cpp
     program/Node.cpp
     program/Number.cpp
     program/Program.cpp
     program/Rules.cpp
+    program/ScalarRegion.cpp
     program/Value.cpp
     stablehlo/read/AttributeParser.cpp
     stablehlo/read/BytecodeTables.cpp
@@ -47,7 +59,6 @@ tensmith_mlir_library(tensmith_import
     stablehlo/rules/NormalizationRules.cpp
     stablehlo/rules/RandomRules.cpp
     stablehlo/rules/ReductionRules.cpp
-    stablehlo/rules/ScalarRegion.cpp
     stablehlo/rules/ShapeRules.cpp
     stablehlo/rules/SlidingWindow.cpp
     stablehlo/rules/SortRules.cpp
@@ -61,4 +72,4 @@ set_source_files_properties(onnx/RulesTest.cpp PROPERTIES
 tensmith_unit_test(program_rules_test
   SOURCES program/RulesTest.cpp LIBRARIES tensmith_import)
 set_source_files_properties(program/RulesTest.cpp PROPERTIES
-  COMPILE_DEFINITIONS STABLEHLO_MANUAL="${PROJECT_SOURCE_DIR}/docs/stablehlo.md")
+  COMPILE_DEFINITIONS MANUAL_FOLDER="${PROJECT_SOURCE_DIR}/docs/")

@@ -64,7 +64,7 @@ struct Tables {
   WeightsSection &weights;
   llvm::StringMap<Callee> callees;
   llvm::StringMap<uint32_t> strings;
-  /// Slots are renumbered densely.
+  /// Slots are renumbered densely. Those of globals have keys from 2^32 on.
   llvm::DenseMap<uint64_t, uint32_t> slots{};
 
   uint32_t intern(StringRef text) {
@@ -153,8 +153,8 @@ private:
         .Case([&](arith::XOrIOp) { binary<Xor>(op); })
         .Case<arith::ConstantOp, arith::ExtUIOp, arith::CmpIOp, arith::SelectOp, cf::BranchOp,
               cf::CondBranchOp, func::CallOp, func::ReturnOp, host::ConstantOp, host::WorkspaceOp,
-              host::ResultOp, host::LaunchOp, host::CopyOp, host::LoadOp, host::CheckOp>(
-            [&](auto typed) { emit(typed); })
+              host::GlobalOp, host::ResultOp, host::LaunchOp, host::CopyOp, host::LoadOp,
+              host::CheckOp>([&](auto typed) { emit(typed); })
         .Default([&](Operation *) { refuse(op, "the VM has no such instruction"); });
   }
 
@@ -254,6 +254,12 @@ private:
   void emit(host::WorkspaceOp op) {
     uint32_t slot = tables.slots.try_emplace(op.getSlot(), tables.slots.size()).first->second;
     writer.emit<GetWorkspace>({reg(op), slot, reg(op.getBytes())});
+  }
+
+  void emit(host::GlobalOp op) {
+    uint64_t key = (uint64_t{1} << 32) + tables.intern(op.getName());
+    uint32_t slot = tables.slots.try_emplace(key, tables.slots.size()).first->second;
+    writer.emit<GetGlobal>({reg(op), slot, reg(op.getBytes())});
   }
 
   void emit(host::ResultOp op) {

@@ -23,6 +23,7 @@ std::unique_ptr<schema::TensorInfoT> convert(const TensorInfo &tensor) {
   auto converted = std::make_unique<schema::TensorInfoT>();
   converted->name = tensor.name;
   converted->type = static_cast<uint8_t>(tensor.type);
+  converted->donor = tensor.donor;
   for (const Dimension &dim : tensor.dims)
     converted->dims.push_back(convert(dim));
   return converted;

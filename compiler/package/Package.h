@@ -26,6 +26,8 @@ struct TensorInfo {
   std::string name;
   ElementType type;
   std::vector<Dimension> dims;
+  /// Of an output: the input whose memory the caller may give it, or -1.
+  int32_t donor = -1;
 };
 
 struct Signature {

@@ -48,8 +48,12 @@ bool canTake(OpOperand &operand, function_ref<bool(ReadOp)> endInTime) {
     return false;
   if (auto rename = value.getDefiningOp<RenameOp>())
     return canTake(rename.getTensorMutable(), endInTime);
-  if (isa<BlockArgument>(value))
-    return !isa<func::FuncOp>(value.getParentBlock()->getParentOp());
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
+    return !function || llvm::any_of(signatureOf(function).outputs, [&](const Port &port) {
+      return port.tiedInput == argument.getArgNumber();
+    });
+  }
   return !isa<ConstantOp, ConcatOp>(value.getDefiningOp());
 }
 
@@ -79,13 +83,28 @@ public:
     } else if (isa<scf::YieldOp>(op)) {
       isa<scf::IfOp>(op->getParentOp()) ? visitBranchEnd(op) : visitLoopEnd(op);
     } else if (isa<func::ReturnOp>(op)) {
-      for (OpOperand &result : op->getOpOperands())
-        if (!canReturn(result))
-          copyOperand(result);
+      visitReturn(op);
     }
   }
 
 private:
+  /// A result that is tied to an input is left there, as a loop leaves what it carries.
+  void visitReturn(Operation *op) const {
+    auto function = cast<func::FuncOp>(op->getParentOp());
+    Signature signature = signatureOf(function);
+    SmallVector<OpOperand *> tied;
+    Values inputs;
+    for (auto [result, port] : llvm::zip(op->getOpOperands(), signature.outputs)) {
+      if (port.tiedInput) {
+        tied.push_back(&result);
+        inputs.push_back(function.getArgument(*port.tiedInput));
+      } else if (!canReturn(result)) {
+        copyOperand(result);
+      }
+    }
+    leaveIn(inputs, tied);
+  }
+
   /// A piece gets the strides of the whole. A contraction counts on contiguous runs, which those
   /// would break if it reads across the piece's last axis.
   bool canPlace(OpOperand &piece, ConcatOp concat) const {
@@ -126,11 +145,15 @@ private:
 
   /// A step leaves each carried tensor where it found it.
   static void visitLoopEnd(Operation *yield) {
-    auto arguments = yield->getBlock()->getArguments().take_back(yield->getNumOperands());
+    leaveIn(yield->getBlock()->getArguments().take_back(yield->getNumOperands()),
+            llvm::to_vector(llvm::make_pointer_range(yield->getOpOperands())));
+  }
+
+  static void leaveIn(ValueRange arguments, ArrayRef<OpOperand *> results) {
     SmallVector<OpOperand *> displaced;
-    for (auto [next, current] : llvm::zip(yield->getOpOperands(), arguments))
-      if (!canTake(next, always) || !canOverwrite(current, originOf(next.get())))
-        displaced.push_back(&next);
+    for (auto [next, current] : llvm::zip(results, arguments))
+      if (!canTake(*next, always) || !canOverwrite(current, originOf(next->get())))
+        displaced.push_back(next);
     // Save what the final copies could overwrite, as when a step swaps two tensors.
     for (OpOperand *next : displaced)
       if (llvm::is_contained(arguments, originOf(next->get())))

@@ -67,13 +67,14 @@ Expr flopsOf(ComputeOp op) {
 class FunctionPlanner {
 public:
   FunctionPlanner(func::FuncOp function, KernelTable &kernels)
-      : function(function), kernels(kernels), launches(groupLaunches(function)),
-        storage(function, launches), ir(function.getLoc(), function.getContext()),
-        indices(ir, IndexEmitter::Division::Signed) {}
+      : function(function), signature(signatureOf(function)), kernels(kernels),
+        launches(groupLaunches(function)), storage(function, launches),
+        ir(function.getLoc(), function.getContext()), indices(ir, IndexEmitter::Division::Signed) {}
 
   void emit(ModuleOp module) {
-    size_t symbolCount = signatureOf(function).symbolNames.size();
-    SmallVector<Type> types(function.getNumArguments(), bufferType());
+    size_t symbolCount = signature.symbolNames.size();
+    SmallVector<Type> types(publicNumberOf(signature.inputs, signature.inputs.size()),
+                            bufferType());
     types.append(symbolCount, ir.getI64Type());
     ir.setInsertionPointToEnd(module.getBody());
     entry =
@@ -92,6 +93,7 @@ public:
         emitCheck(check);
     }
     arena = host::WorkspaceOp::create(ir, bufferType(), 0, indices.valueOf(storage.arenaBytes()));
+    emitDonations();
     emitBlock(function.front());
     func::ReturnOp::create(ir);
   }
@@ -110,6 +112,9 @@ private:
     switch (buffer.kind) {
     case Buffer::Kind::Argument:
       return entry->getArgument(buffer.number);
+    case Buffer::Kind::Global:
+      return host::GlobalOp::create(ir, bufferType(), signature.inputs[buffer.number].name,
+                                    indices.valueOf(typeOf(buffer.source).getBytes()));
     case Buffer::Kind::Constant:
       return host::ConstantOp::create(ir, bufferType(),
                                       buffer.source.getDefiningOp<ConstantOp>().getValue());
@@ -130,6 +135,19 @@ private:
 
   Value offsetOf(const Place &place) {
     return indices.valueOf(place.buffer->offset + place.offsetBytes);
+  }
+
+  /// A donated input is used in its result's memory. Where they are the same, the copy is free.
+  void emitDonations() {
+    for (const Port &port : signature.outputs) {
+      if (!port.tiedInput || port.isGlobal)
+        continue;
+      Value input = function.getArgument(*port.tiedInput), zero = indices.valueOf(0);
+      Value result = bufferOf(storage.placeOf(input));
+      host::CopyOp::create(ir,
+                           entry->getArgument(publicNumberOf(signature.inputs, *port.tiedInput)),
+                           zero, result, zero, indices.valueOf(typeOf(input).getBytes()));
+    }
   }
 
   void emitCheck(CheckOp check) {
@@ -226,6 +244,7 @@ private:
   }
 
   func::FuncOp function;
+  Signature signature;
   KernelTable &kernels;
   Launches launches;
   Storage storage;

@@ -48,11 +48,20 @@ Storage::Storage(func::FuncOp function, const Launches &launches)
   std::vector<Operation *> ops = graphOpsOf(function);
   for (Operation *op : ops)
     findSharing(op);
+  Signature signature = signatureOf(function);
+  ValueRange results = function.front().getTerminator()->getOperands();
+  for (auto [result, port] : llvm::zip(results, signature.outputs))
+    if (port.tiedInput && leaderOf(result) != function.getArgument(*port.tiedInput))
+      sameAs[leaderOf(result)] = function.getArgument(*port.tiedInput);
   findLifetimes(ops, launches);
-  for (BlockArgument argument : function.getArguments())
-    usageOf(argument).buffer = {Buffer::Kind::Argument, argument, argument.getArgNumber()};
-  for (OpOperand &result : function.front().getTerminator()->getOpOperands())
-    usageOf(result.get()).buffer = {Buffer::Kind::Result, result.get(), result.getOperandNumber()};
+  for (auto [n, argument] : llvm::enumerate(function.getArguments()))
+    usageOf(argument).buffer =
+        signature.inputs[n].isGlobal
+            ? Buffer{Buffer::Kind::Global, argument, unsigned(n)}
+            : Buffer{Buffer::Kind::Argument, argument, publicNumberOf(signature.inputs, n)};
+  for (auto [n, result] : llvm::enumerate(results))
+    if (!signature.outputs[n].isGlobal)
+      usageOf(result).buffer = {Buffer::Kind::Result, result, publicNumberOf(signature.outputs, n)};
   layOutArena();
 }
 

@@ -13,7 +13,7 @@ bool hasLateSize(mlir::Value tensor, unsigned symbolCount);
 
 /// Memory that one or more tensors share.
 struct Buffer {
-  enum class Kind : uint8_t { Argument, Constant, Result, Arena, Late };
+  enum class Kind : uint8_t { Argument, Global, Constant, Result, Arena, Late };
   Kind kind = Kind::Arena;
   mlir::Value source;  ///< The argument, the constant or the returned tensor.
   unsigned number = 0; ///< Of the argument, the result or the workspace.

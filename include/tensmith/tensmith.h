@@ -94,6 +94,8 @@ typedef struct tensmith_tensor_info {
   tensmith_type type;
   size_t rank;
   const tensmith_dim *dims;
+  /// For an output, the number of an input that it can update in place; otherwise -1.
+  ptrdiff_t donor;
 } tensmith_tensor_info;
 
 size_t tensmith_module_function_count(const tensmith_module *module);
@@ -119,7 +121,7 @@ void tensmith_device_free(tensmith_device *device);
 
 //===--- Contexts and calls ---------------------------------------------------------------===//
 
-/// A module's code loaded on a device, and the working memory of its calls.
+/// A module's code loaded on a device, its globals, and the working memory of its calls.
 typedef struct tensmith_context tensmith_context;
 
 /// Uses the first of the module's variants that `device` can run.
@@ -132,7 +134,9 @@ void tensmith_context_free(tensmith_context *context);
 /// Receives one result. Start from all zeros, and the runtime allocates the result. Or set
 /// `storage`, and it is written there.
 typedef struct tensmith_output {
-  void *storage; ///< Aligned to the element's size. It must not overlap an input or another output.
+  /// Aligned to the element's size. It must not overlap an input or another output, but it may be
+  /// the very data of the output's `donor`.
+  void *storage;
   size_t storage_bytes;
   /// Set by a call that succeeds. An allocated result lives until tensmith_output_release, even if
   /// the context is gone. With `storage`, `tensor.dims` lasts until the context's next call.
@@ -143,8 +147,9 @@ typedef struct tensmith_output {
 /// Frees a result that the runtime allocated, if any, so that `output` can serve another call.
 void tensmith_output_release(tensmith_output *output);
 
-/// Calls `function` and waits for it. Inputs are read in place, and never written. After a failure
-/// there is nothing to release, and the context can still be used.
+/// Calls `function` and waits for it. Inputs are read in place, and never written unless given as
+/// an output's storage. After a failure there is nothing to release, and the context can still be
+/// used.
 tensmith_status *tensmith_context_invoke(tensmith_context *context,
                                          const tensmith_function *function,
                                          const tensmith_tensor *inputs, size_t input_count,

@@ -23,7 +23,7 @@ Status describe(const schema::Signature &metadata, Signature &signature) {
     for (const schema::TensorInfo *tensor : *tensors) {
       TENSMITH_TRY(signature.tensors.append({tensor->name()->c_str(),
                                              static_cast<tensmith_type>(tensor->type()),
-                                             tensor->dims()->size()}));
+                                             tensor->dims()->size(), nullptr, tensor->donor()}));
       for (const schema::Dimension *dim : *tensor->dims())
         TENSMITH_TRY(signature.dims.append({dim->size(), nameOf(*dim, metadata)}));
     }

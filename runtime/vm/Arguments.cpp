@@ -137,8 +137,12 @@ Status Arguments::checkOutput(size_t index, const Registers &values) const {
     return Status::error(kInvalid, "it still holds a result; release or clear it first");
   if (!output.storage)
     return {};
+  auto isDonated = [&](size_t i) {
+    return std::cmp_equal(i, signature->outputs()[index].donor) &&
+           output.storage == values.buffers[i].data;
+  };
   for (size_t i = 0; i < values.buffers.size(); ++i)
-    if (overlaps(output, values.buffers[i].data, values.buffers[i].bytes))
+    if (!isDonated(i) && overlaps(output, values.buffers[i].data, values.buffers[i].bytes))
       return Status::error(kInvalid, "its storage overlaps input \"%s\"",
                            signature->inputs()[i].name);
   for (size_t i = 0; i < index; ++i)

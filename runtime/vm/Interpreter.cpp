@@ -187,6 +187,11 @@ Status Interpreter::run() {
       TENSMITH_TRY(context.workspaces.get(slot, bytes, target));
       break;
     }
+    case GetGlobal: {
+      auto [target, slot, bytes] = operands<GetGlobal>();
+      TENSMITH_TRY(context.workspaces.getZeroed(slot, bytes, target));
+      break;
+    }
     }
   }
 }
@@ -260,7 +265,7 @@ Status Interpreter::copy() {
   void *from = nullptr;
   TENSMITH_TRY(locate(target, targetOffset, bytes, to));
   TENSMITH_TRY(locate(source, sourceOffset, bytes, from));
-  return context.queue->copy(to, from, bytes);
+  return to == from ? Status() : context.queue->copy(to, from, bytes);
 }
 
 Status Interpreter::load() {

@@ -1,6 +1,7 @@
 #include "runtime/vm/Workspaces.h"
 
 #include <cinttypes>
+#include <cstring>
 
 namespace tensmith::runtime {
 
@@ -24,6 +25,14 @@ Status Workspaces::get(size_t index, int64_t bytes, Buffer &buffer) {
     TENSMITH_TRY(grow(slot, bytes));
   slot.usedInCall = true;
   buffer = slot.memory;
+  return {};
+}
+
+Status Workspaces::getZeroed(size_t index, int64_t bytes, Buffer &buffer) {
+  size_t before = slots[index].memory.bytes;
+  TENSMITH_TRY(get(index, bytes, buffer));
+  if (buffer.bytes != before)
+    std::memset(buffer.data, 0, buffer.bytes);
   return {};
 }
 

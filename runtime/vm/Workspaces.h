@@ -16,6 +16,8 @@ public:
 
   /// Growing a slot discards its contents.
   Status get(size_t slot, int64_t bytes, Buffer &buffer);
+  /// The same, but new memory is zeroed.
+  Status getZeroed(size_t slot, int64_t bytes, Buffer &buffer);
 
   /// Call this once the queue is idle and the call's registers are dead.
   void endCall();

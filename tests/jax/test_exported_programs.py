@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 pytestmark = pytest.mark.full
-jax = pytest.importorskip("jax")
+pytest.importorskip("jaxlib")
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 

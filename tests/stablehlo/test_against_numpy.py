@@ -19,7 +19,7 @@ def normal():
     return draw
 
 
-def test_complex_functions(agree, normal):
+def test_complex_functions(mlir, normal):
     z, w = normal(33, complex=True), normal(33, complex=True)
     unary = {
         "stablehlo.abs": np.abs,
@@ -46,10 +46,10 @@ def test_complex_functions(agree, normal):
     binary = {"stablehlo.divide": np.divide, "stablehlo.power": np.power, "stablehlo.dot": np.dot}
     cases = [(op, "", [z], [function(z)]) for op, function in unary.items()]
     cases += [(op, "", [z, w], [np.asarray(function(z, w))]) for op, function in binary.items()]
-    agree(cases, rtol=1e-12, atol=1e-14)
+    mlir.check_ops(cases, rtol=1e-12, atol=1e-14)
 
 
-def test_special_functions(agree):
+def test_special_functions(mlir):
     x = np.array([-7.3, -0.5, 1e-9, 0.5, 1, 2.5, 9.9, 10.1, 150])
     y = np.array([-3, -1e-5, 0, 0.3, 1.7, 2.5])
     one, half = np.ones(1), np.full(1, 0.5)
@@ -64,10 +64,10 @@ def test_special_functions(agree):
         ("chlo.polygamma", "", [one, half], [np.pi**2 / 2 * one]),
         ("chlo.next_after", "", [y, -y + 1], [np.nextafter(y, -y + 1)]),
     ]
-    agree(cases, rtol=1e-11, atol=1e-14)
+    mlir.check_ops(cases, rtol=1e-11, atol=1e-14)
 
 
-def test_fourier_transforms(agree, normal):
+def test_fourier_transforms(mlir, normal):
     def case(kind, lengths, x, function):
         attributes = (
             f"fft_type = #stablehlo<fft_type {kind}>, "
@@ -81,10 +81,10 @@ def test_fourier_transforms(agree, normal):
         case("RFFT", [4, 6], normal(2, 4, 6), np.fft.rfftn),
         case("IRFFT", [3, 7], normal(3, 4, complex=True), np.fft.irfftn),
     ]
-    agree(cases, atol=1e-11)
+    mlir.check_ops(cases, atol=1e-11)
 
 
-def test_triangular_solve(agree, normal):
+def test_triangular_solve(mlir, normal):
     a = normal(2, 4, 4, complex=True) + 5 * np.eye(4)
     operations = {"NO_TRANSPOSE": lambda m: m, "ADJOINT": lambda m: m.mT.conj()}
     cases = []
@@ -97,10 +97,10 @@ def test_triangular_solve(agree, normal):
         )
         b = matrix @ x if left else x @ matrix
         cases.append(("stablehlo.triangular_solve", attributes, [a, b], [x]))
-    agree(cases, atol=1e-12)
+    mlir.check_ops(cases, atol=1e-12)
 
 
-def test_cholesky(agree, normal):
+def test_cholesky(mlir, normal):
     root = normal(2, 5, 5, complex=True)
     a = root @ root.mT.conj() + np.eye(5)
     lower = np.linalg.cholesky(a)
@@ -108,10 +108,10 @@ def test_cholesky(agree, normal):
         ("stablehlo.cholesky", "lower = true", [np.tril(a)], [lower]),
         ("stablehlo.cholesky", "lower = false", [np.triu(a)], [lower.mT.conj()]),
     ]
-    agree(cases, atol=1e-12)
+    mlir.check_ops(cases, atol=1e-12)
 
 
-def test_batch_norm(agree, normal):
+def test_batch_norm(mlir, normal):
     x, incoming, scale, offset = normal(6, 3), normal(6, 3), normal(3), normal(3)
     attributes = "epsilon = 0.25 : f32, feature_index = 1 : i64"
 
@@ -130,7 +130,7 @@ def test_batch_norm(agree, normal):
         ("stablehlo.batch_norm_inference", attributes, [x, scale, offset, *moments], [y]),
         ("stablehlo.batch_norm_grad", attributes, [x, scale, *moments, incoming], gradients),
     ]
-    agree(cases, atol=1e-8)
+    mlir.check_ops(cases, atol=1e-8)
 
 
 SMALL_FLOATS = {
@@ -149,14 +149,14 @@ SMALL_FLOATS = {
 
 
 @pytest.mark.parametrize("name", SMALL_FLOATS)
-def test_small_floats_at_every_code_and_tie(tensmith, program, name):
+def test_small_floats_at_every_code_and_tie(tensmith, mlir, name):
     dtype = SMALL_FLOATS[name]
     codes = np.arange(2 ** ml_dtypes.finfo(dtype).bits).astype(np.uint8)
     values = codes.view(dtype).astype(np.float32)
     finite = np.sort(values[np.isfinite(values)])
     ties = finite[:-1] / 2 + finite[1:] / 2
     samples = np.concatenate([finite, ties, ties * np.float32(1.01), np.float32([3e38, -3e38])])
-    path = program(f"""
+    path = mlir.write(f"""
       func.func @main(%codes: tensor<?x{name}>, %x: tensor<?xf32>) -> (tensor<?xf32>, tensor<?x{name}>) {{
         %0 = stablehlo.convert %codes : (tensor<?x{name}>) -> tensor<?xf32>
         %1 = stablehlo.convert %x : (tensor<?xf32>) -> tensor<?x{name}>

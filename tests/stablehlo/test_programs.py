@@ -33,9 +33,9 @@ def checking(line):
         ("", "the file has no check"),
     ],
 )
-def test_check_fails(tensmith, program, line, part):
-    good = program(checking("check.expect_close %x, %y, max_ulp_difference = 4 : tensor<2xf32>"))
-    report = tensmith("check", program(checking(line)), good, status=1).stdout
+def test_check_fails(tensmith, mlir, line, part):
+    good = mlir.write(checking("check.expect_close %x, %y, max_ulp_difference = 4 : tensor<2xf32>"))
+    report = tensmith("check", mlir.write(checking(line)), good, status=1).stdout
     assert part in report and "1 of 2 files passed" in report
 
 
@@ -67,8 +67,8 @@ func.func public @pairs(%x: tensor<?xf32> loc("x")) -> tensor<?x2xf32> {
 """
 
 
-def test_entry_points_with_dynamic_shapes(tensmith, program):
-    path = program(ENTRY_POINTS)
+def test_entry_points_with_dynamic_shapes(tensmith, mlir):
+    path = mlir.write(ENTRY_POINTS)
     module = tensmith.compile(path)
     assert tensmith.run(module, [np.int32(5)], "--function=iota_sum") == [50]
     x = np.arange(6, dtype=np.float32)
@@ -100,9 +100,9 @@ def test_entry_points_with_dynamic_shapes(tensmith, program):
     ],
     ids=lambda value: value[:30],
 )
-def test_a_fault_gets_one_located_line(tensmith, program, op, part):
+def test_a_fault_gets_one_located_line(tensmith, mlir, op, part):
     text = f"func.func @main(%x: T) -> T {{\n%y = {op}\nreturn %y : T\n}}"
-    path = program(text.replace(" T", " tensor<2x3xf32>").replace("(T", "(tensor<2x3xf32>"))
+    path = mlir.write(text.replace(" T", " tensor<2x3xf32>").replace("(T", "(tensor<2x3xf32>"))
     [line] = tensmith("inspect", path, status=1).stderr.splitlines()
     assert f"{path}:2:" in line and part in line
 

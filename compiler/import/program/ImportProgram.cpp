@@ -1,5 +1,6 @@
 #include "compiler/import/program/ImportProgram.h"
 
+#include "compiler/import/linalg/read/ReadUpstream.h"
 #include "compiler/import/program/Importer.h"
 #include "compiler/import/stablehlo/read/ReadBytecode.h"
 #include "compiler/import/stablehlo/read/ReadText.h"
@@ -25,17 +26,44 @@ public:
     Shape shape = shapeOf(name, type.shape);
     if (type.element.isComplex)
       shape.emplace_back(2);
-    return fromInterleaved(type.element, builder.input(name, type.element.storage(), shape));
+    lastInput = builder.input(name, type.element.storage(), shape);
+    return fromInterleaved(type.element, lastInput);
   }
 
-  void output(const std::string &name, const Value &value) {
+  /// Offers the last input, if it is a whole argument, to the results that JAX's attributes allow.
+  void noteDonation(const Type &type, const Attributes &attributes) {
+    int64_t result = attributes.integer("tf.aliasing_output", -1);
+    if (type.kind == Type::Tensor && (result >= 0 || attributes.flag("jax.buffer_donor")))
+      donations.push_back({lastInput, result});
+  }
+
+  void output(const std::string &name, const Value &value, int64_t number) {
     for (size_t n = 0; n < value.members.size(); ++n)
-      output(fmt::format("{}.{}", name, n), value.members[n]);
-    if (value.kind == Type::Tensor)
-      builder.output(name, toInterleaved(value));
+      output(fmt::format("{}.{}", name, n), value.members[n], -1);
+    if (value.kind != Type::Tensor)
+      return;
+    Tensor tensor = toInterleaved(value);
+    for (int64_t wanted : {number, int64_t{-1}}) {
+      auto donation = std::ranges::find_if(donations, [&](const Donation &offer) {
+        return offer.result == wanted && offer.input.type() == tensor.type() &&
+               offer.input.shape() == tensor.shape();
+      });
+      if (donation != donations.end()) {
+        builder.outputInto(donation->input, tensor, name);
+        donations.erase(donation);
+        return;
+      }
+    }
+    builder.output(name, tensor);
   }
 
 private:
+  struct Donation {
+    Tensor input;
+    /// -1 for any.
+    int64_t result;
+  };
+
   Shape shapeOf(const std::string &name, const std::vector<int64_t> &declared) {
     auto found = options.inputShapes.find(name);
     const std::vector<int64_t> &given =
@@ -60,6 +88,8 @@ private:
   Builder &builder;
   const CompileOptions &options;
   std::set<std::string> &inputNames;
+  Tensor lastInput;
+  std::vector<Donation> donations;
 };
 
 /// The names that the program gives its arguments, if they all have one of their own.
@@ -76,20 +106,25 @@ std::vector<std::string> argumentNames(const Function &function) {
 void buildEntryPoints(Importer &importer, const CompileOptions &options) {
   Builder &builder = importer.builder;
   std::set<std::string> inputNames;
-  EntryPoint entry(builder, options, inputNames);
   if (std::ranges::none_of(importer.program.functions, &Function::isPublic))
     fail("the program has no public function");
   for (const Function &function : importer.program.functions) {
     if (!function.isPublic)
       continue;
-    builder.setPlace(importer.path + function.place, "", "");
-    importer.beginFunction(function.name, nullptr);
+    importer.beginFunction(function, nullptr);
+    EntryPoint entry(builder, options, inputNames);
+    AttributeList attributes = function.attributes.list("arg_attrs");
+    attributes.resize(function.body.arguments.size());
     Values arguments;
-    for (const std::string &name : argumentNames(function))
-      arguments.push_back(entry.input(name, function.body.arguments[arguments.size()].type));
-    Values results = importer.call(function, arguments);
+    for (const std::string &name : argumentNames(function)) {
+      const Type &type = function.body.arguments[arguments.size()].type;
+      const auto *own = attributes[arguments.size()].as<Attributes>();
+      arguments.push_back(entry.input(name, type));
+      entry.noteDonation(type, own ? *own : Attributes());
+    }
+    Values results = importer.callEntry(function, arguments);
     for (size_t n = 0; n < results.size(); ++n)
-      entry.output(fmt::format("result{}", n), results[n]);
+      entry.output(fmt::format("result{}", n), results[n], n);
     builder.endFunction();
   }
   builder.setPlace(importer.path, "", "");
@@ -102,23 +137,24 @@ void buildTests(Importer &importer, SelfTest &selfTest) {
   for (const Function &function : importer.program.functions) {
     if (!function.isPublic || !function.body.arguments.empty())
       continue;
-    importer.builder.setPlace(importer.path + function.place, "", "");
-    importer.beginFunction(function.name, &selfTest.functions.emplace_back(function.name));
-    importer.call(function, {});
+    importer.beginFunction(function, &selfTest.functions.emplace_back(function.name));
+    importer.callEntry(function, {});
     importer.builder.endFunction();
   }
 }
 
+// No package has StableHLO's parser, so a program with any of its ops is ours to read.
 Program readProgram(const std::string &path, const MappedFile &file, SelfTest *selfTest) {
   if (std::optional<std::string_view> bytecode = findBytecode(file.bytes))
-    return readBytecode({*bytecode, file.owner});
+    return hasStablehloBytecode(*bytecode) ? readBytecode({*bytecode, file.owner})
+                                           : readUpstream(path, *bytecode, *bytecode);
   std::vector<std::string_view> pieces = splitPieces(file.bytes);
-  if (!selfTest) {
-    const char *end = file.bytes.data() + file.bytes.size();
-    return readText(path, file.bytes, {pieces.front().data(), end});
+  std::string_view piece(pieces.front().data(), file.bytes.data() + file.bytes.size());
+  if (selfTest) {
+    selfTest->pieceCount = pieces.size();
+    piece = pieces.at(selfTest->piece);
   }
-  selfTest->pieceCount = pieces.size();
-  return readText(path, file.bytes, pieces.at(selfTest->piece));
+  return (hasStablehloText(piece) ? readText : readUpstream)(path, file.bytes, piece);
 }
 
 } // namespace

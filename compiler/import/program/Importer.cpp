@@ -47,8 +47,9 @@ Value conform(const Value &value, const Type &type, std::string_view role) {
 
 void Importer::requireSupportedOps() {
   std::vector<const Op *> found;
-  for (const Function &function : program.functions)
-    findUnsupported(function.body, found);
+  for (const auto *functions : {&program.functions, &program.initializers})
+    for (const Function &function : *functions)
+      findUnsupported(function.body, found);
   if (found.empty())
     return;
   std::set<std::string> others;
@@ -60,12 +61,28 @@ void Importer::requireSupportedOps() {
        fmt::join(others, ", "));
 }
 
-void Importer::beginFunction(const std::string &name, SelfTest::Function *newTest) {
-  builder.beginFunction(name);
+void Importer::beginFunction(const Function &function, SelfTest::Function *newTest) {
+  builder.setPlace(path + function.place, "", "");
+  builder.beginFunction(function.name);
   test = newTest;
   testInputs.clear();
   inputOfConstant.clear();
   testResultCount = 0;
+  if (!test)
+    return;
+  // Their sizes are symbols, which must all be declared before the function computes any.
+  for (const Op &outer : function.body.ops)
+    program.walk(outer, [&](const Op &op) {
+      if (op.name == "flow.tensor.dynamic_constant" && op.results.size() == 1)
+        hiddenConstant(op.attributes.elements("value"), op.results[0].type);
+    });
+}
+
+Values Importer::callEntry(const Function &function, const Values &arguments) {
+  globals.open(function);
+  Values results = call(function, arguments);
+  globals.close();
+  return results;
 }
 
 const Op *Importer::enter(const Op *op) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/SelfTest.h"
-#include "compiler/import/program/Value.h"
+#include "compiler/import/program/Globals.h"
 
 #include <unordered_map>
 
@@ -30,11 +30,14 @@ public:
   /// In a self-test, where the caller will find `tensor`.
   SelfTest::Operand expose(Tensor tensor);
   /// Starts on another function, which is a test if `newTest` is set.
-  void beginFunction(const std::string &name, SelfTest::Function *newTest);
+  void beginFunction(const Function &function, SelfTest::Function *newTest);
+  /// Calls that function with its globals in place, once all its inputs are declared.
+  Values callEntry(const Function &function, const Values &arguments);
 
   Builder &builder;
   const std::string path;
   const Program &program;
+  Globals globals{*this};
   SelfTest::Function *test = nullptr;
   /// How many branches and loops enclose the current op.
   int controlDepth = 0;

@@ -177,6 +177,14 @@ Scalar wrapTo(int bits, Scalar integer) {
   return spare == 0 || integer.type() == Bool ? integer : (integer << spare) >> spare;
 }
 
+Scalar countOnes(Scalar bits) {
+  constexpr uint64_t kAll = ~uint64_t{0};
+  bits = bits - ((bits >> 1) & (kAll / 3));
+  bits = (bits & (kAll / 5)) + ((bits >> 2) & (kAll / 5));
+  bits = (bits + (bits >> 4)) & (kAll / 17);
+  return (bits * (kAll / 255)) >> (8 * storageBytes(bits.type()) - 8);
+}
+
 ElementType unsignedTypeLike(ElementType type) { return integerTypeLike(type, U8); }
 ElementType signedTypeLike(ElementType type) { return integerTypeLike(type, I8); }
 

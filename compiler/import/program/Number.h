@@ -1,4 +1,4 @@
-// One element of any StableHLO type, inside a callback of the Builder.
+// One element of any type, inside a callback of the Builder.
 //
 // The core has no complex, quantized or sub-byte types. A complex number is two scalars. The others
 // are stored as integers: `load` gives a number to compute with, and `store` turns it back.
@@ -41,6 +41,8 @@ Number store(const Element &element, Number number, Indices position = {});
 
 /// Extends the low `bits` bits of an integer by its type's rule.
 Scalar wrapTo(int bits, Scalar integer);
+/// Of an unsigned integer.
+Scalar countOnes(Scalar bits);
 ElementType unsignedTypeLike(ElementType type);
 ElementType signedTypeLike(ElementType type);
 /// An integer that orders floats as IEEE 754's totalOrder does.

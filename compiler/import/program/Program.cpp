@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 namespace tensmith::program {
 namespace {
@@ -26,6 +27,7 @@ constexpr Format kFormats[] = {
     {"f64", F64, 64, APFloat::IEEEdouble},
     {"i2", I8, 2},
     {"i4", I8, 4},
+    {"i48", I64, 48},
     {"ui2", U8, 2},
     {"ui4", U8, 4},
     {"f4E2M1FN", U8, 4, APFloat::Float4E2M1FN},
@@ -74,6 +76,19 @@ std::string unpackBooleans(std::string_view bytes, size_t count) {
   for (size_t n = 0; n < unpacked.size(); ++n)
     unpacked[n] = packed ? (bytes[n / 8] >> n % 8) & 1 : bytes[n] != 0;
   return unpacked;
+}
+
+Global globalOf(const Op &op) {
+  Global global{op.attributes.text("sym_name"),
+                require<Type>(op.attributes.find("type"), "type", "a type"),
+                op.attributes.flag("is_mutable")};
+  for (const char *name : {"value", "initial_value"})
+    if (const Attribute *initial = op.attributes.find(name)) {
+      if (!initial->as<Elements>())
+        fail("the initial value of global @{} must be a constant in the file", global.name);
+      global.initial = *initial->as<Elements>();
+    }
+  return global;
 }
 
 } // namespace
@@ -194,6 +209,12 @@ const Elements &Attributes::elements(std::string_view name) const {
   return require<Elements>(find(name), name, "a constant tensor");
 }
 
+AttributeList Attributes::list(std::string_view name) const {
+  const Attribute *attribute = find(name);
+  return attribute && attribute->as<AttributeList>() ? *attribute->as<AttributeList>()
+                                                     : AttributeList();
+}
+
 Attributes Attributes::dictionary(std::string_view name) const {
   const Attribute *attribute = find(name);
   return attribute && attribute->as<Attributes>() ? *attribute->as<Attributes>() : Attributes();
@@ -216,14 +237,21 @@ void Program::add(Op op) {
     for (Region &region : op.regions)
       for (Op &member : region.ops)
         add(std::move(member));
+  } else if (op.name.ends_with(".global")) {
+    Global global = globalOf(op);
+    if (std::ranges::count(globals, global.name, &Global::name) > 0)
+      fail("global @{} is defined twice", global.name);
+    globals.push_back(std::move(global));
+  } else if (op.name == "util.initializer" && !op.regions.empty()) {
+    initializers.push_back({"", op.place, false, std::move(op.regions[0])});
   } else if (op.name.ends_with(".func")) {
     std::string name = op.attributes.text("sym_name");
     if (std::ranges::count(functions, name, &Function::name) > 0)
       fail("function @{} is defined twice", name);
     std::string visibility = op.attributes.text("sym_visibility", "");
     if (!op.regions.empty() && !op.regions[0].ops.empty())
-      functions.push_back(
-          {name, op.place, visibility.empty() || visibility == "public", std::move(op.regions[0])});
+      functions.push_back({name, op.place, visibility.empty() || visibility == "public",
+                           std::move(op.regions[0]), op.attributes});
   } else if (op.name != "sdy.mesh") {
     fail("{} is not supported outside a function", op.name);
   }
@@ -234,6 +262,35 @@ const Function &Program::function(std::string_view name) const {
   if (found == functions.end())
     fail("function @{} is not defined", name);
   return *found;
+}
+
+const Function *Program::calleeOf(const Op &op) const {
+  if (op.name == "func.call" || op.name == "util.call")
+    return &function(op.attributes.text("callee"));
+  return op.name == "stablehlo.composite" ? &function(op.attributes.text("decomposition"))
+                                          : nullptr;
+}
+
+void Program::walk(const Op &op, llvm::function_ref<void(const Op &)> visit) const {
+  std::set<std::string> called;
+  for (std::vector<const Op *> waiting = {&op}; !waiting.empty();) {
+    const Op &next = *waiting.back();
+    waiting.pop_back();
+    visit(next);
+    auto enter = [&](const Region &region) {
+      for (const Op &inner : region.ops)
+        waiting.push_back(&inner);
+    };
+    std::ranges::for_each(next.regions, enter);
+    // A callee that is not defined is left to the call's own rule, which knows the place.
+    for (const char *attribute : {"callee", "decomposition"}) {
+      const Attribute *name = next.attributes.find(attribute);
+      if (name && name->as<std::string>() && called.insert(*name->as<std::string>()).second)
+        if (auto callee = std::ranges::find(functions, *name->as<std::string>(), &Function::name);
+            callee != functions.end())
+          enter(callee->body);
+    }
+  }
 }
 
 } // namespace tensmith::program

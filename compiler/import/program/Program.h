@@ -1,11 +1,13 @@
-// A StableHLO program as plain data. The readers of text and of bytecode both give this form.
+// An MLIR program as plain data. Every reader gives this form, whatever the dialects.
 //
 // Nothing here is verified but that each operand is defined: a rule checks what it uses.
 #pragma once
 
+#include "compiler/graph/Expr.h"
 #include "format/ElementType.h"
 
 #include "llvm/ADT/APFloat.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
 
 #include <fmt/format.h>
 
@@ -51,7 +53,9 @@ struct Format {
   const llvm::fltSemantics &(*semantics)() = nullptr;
 
   bool isSmallFloat() const { return semantics && !isFloat(storage); }
-  bool isSmallInteger() const { return isInteger(storage) && !semantics && bits < 8; }
+  bool isSmallInteger() const {
+    return isInteger(storage) && !semantics && bits < 8 * int(storageBytes(storage));
+  }
 };
 /// Null if there is none of that name.
 const Format *findFormat(std::string_view name);
@@ -135,7 +139,8 @@ public:
   /// From a list, nested or not, or a constant. Empty if absent.
   std::vector<int64_t> integers(std::string_view name) const;
   const Elements &elements(std::string_view name) const;
-  /// Empty if absent or of another kind.
+  /// Both are empty if it is absent or of another kind.
+  AttributeList list(std::string_view name) const;
   Attributes dictionary(std::string_view name) const;
 
 private:
@@ -143,9 +148,13 @@ private:
   AttributeList values;
 };
 
+/// The results of an affine map, whose dimensions are indices.
+using AffineResults = std::vector<Expr>;
+
 /// Holds nothing if it is of a kind that no rule reads.
 struct Attribute {
-  std::variant<std::monostate, int64_t, double, std::string, AttributeList, Attributes, Elements>
+  std::variant<std::monostate, int64_t, double, std::string, AttributeList, Attributes, Elements,
+               Type, AffineResults>
       value;
 
   template <typename Kind>
@@ -184,21 +193,40 @@ struct Op {
   Attributes attributes;
   std::vector<Region> regions;
 
-  bool isReturn() const { return name == "return" || name.ends_with(".return"); }
+  bool isReturn() const {
+    return name == "return" || name.ends_with(".return") || name.ends_with(".yield") ||
+           name == "scf.condition";
+  }
 };
 
 struct Function {
   std::string name, place;
   bool isPublic = true;
   Region body;
+  Attributes attributes;
+};
+
+struct Global {
+  std::string name;
+  Type type;
+  bool isMutable = false;
+  /// Without one it starts as zeros.
+  std::optional<Elements> initial;
 };
 
 struct Program {
   std::vector<Function> functions;
+  /// They give globals their first values, in this order.
+  std::vector<Function> initializers;
+  std::vector<Global> globals;
 
-  /// Takes the functions out of a module, however deep they lie.
+  /// Takes the functions and globals out of a module, however deep they lie.
   void add(Op op);
   const Function &function(std::string_view name) const;
+  /// The function that a call or a composite runs. Null for other ops.
+  const Function *calleeOf(const Op &op) const;
+  /// Visits `op` and the ops within it, and once those of each function that it calls.
+  void walk(const Op &op, llvm::function_ref<void(const Op &)> visit) const;
 };
 
 } // namespace tensmith::program

@@ -14,6 +14,27 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
     {"@mhlo.erf", "chlo.erf"},
     {"@mhlo.sinh", "chlo.sinh"},
     {"@mhlo.tan", "stablehlo.tan"},
+    {"arith.addf", "stablehlo.add"},
+    {"arith.andi", "stablehlo.and"},
+    {"arith.divf", "stablehlo.divide"},
+    {"arith.divsi", "stablehlo.divide"},
+    {"arith.extf", "stablehlo.convert"},
+    {"arith.fptosi", "stablehlo.convert"},
+    {"arith.maximumf", "stablehlo.maximum"},
+    {"arith.minimumf", "stablehlo.minimum"},
+    {"arith.mulf", "stablehlo.multiply"},
+    {"arith.muli", "stablehlo.multiply"},
+    {"arith.negf", "stablehlo.negate"},
+    {"arith.ori", "stablehlo.or"},
+    {"arith.remf", "stablehlo.remainder"},
+    {"arith.remsi", "stablehlo.remainder"},
+    {"arith.select", "stablehlo.select"},
+    {"arith.shli", "stablehlo.shift_left"},
+    {"arith.shrsi", "stablehlo.shift_right_arithmetic"},
+    {"arith.shrui", "stablehlo.shift_right_logical"},
+    {"arith.subf", "stablehlo.subtract"},
+    {"arith.truncf", "stablehlo.convert"},
+    {"arith.xori", "stablehlo.xor"},
     {"chlo.broadcast_add", "stablehlo.add"},
     {"chlo.broadcast_and", "stablehlo.and"},
     {"chlo.broadcast_atan2", "stablehlo.atan2"},
@@ -36,6 +57,40 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
     {"chlo.broadcast_xor", "stablehlo.xor"},
     {"chlo.broadcast_zeta", "chlo.zeta"},
     {"chlo.tan", "stablehlo.tan"},
+    {"math.absf", "stablehlo.abs"},
+    {"math.absi", "stablehlo.abs"},
+    {"math.acos", "chlo.acos"},
+    {"math.acosh", "chlo.acosh"},
+    {"math.asin", "chlo.asin"},
+    {"math.asinh", "chlo.asinh"},
+    {"math.atan", "chlo.atan"},
+    {"math.atan2", "stablehlo.atan2"},
+    {"math.atanh", "chlo.atanh"},
+    {"math.cbrt", "stablehlo.cbrt"},
+    {"math.ceil", "stablehlo.ceil"},
+    {"math.cos", "stablehlo.cosine"},
+    {"math.cosh", "chlo.cosh"},
+    {"math.ctlz", "stablehlo.count_leading_zeros"},
+    {"math.ctpop", "stablehlo.popcnt"},
+    {"math.erf", "chlo.erf"},
+    {"math.erfc", "chlo.erfc"},
+    {"math.exp", "stablehlo.exponential"},
+    {"math.expm1", "stablehlo.exponential_minus_one"},
+    {"math.floor", "stablehlo.floor"},
+    {"math.ipowi", "stablehlo.power"},
+    {"math.isfinite", "stablehlo.is_finite"},
+    {"math.isinf", "chlo.is_inf"},
+    {"math.log", "stablehlo.log"},
+    {"math.log1p", "stablehlo.log_plus_one"},
+    {"math.powf", "stablehlo.power"},
+    {"math.round", "stablehlo.round_nearest_afz"},
+    {"math.roundeven", "stablehlo.round_nearest_even"},
+    {"math.rsqrt", "stablehlo.rsqrt"},
+    {"math.sin", "stablehlo.sine"},
+    {"math.sinh", "chlo.sinh"},
+    {"math.sqrt", "stablehlo.sqrt"},
+    {"math.tan", "stablehlo.tan"},
+    {"math.tanh", "stablehlo.tanh"},
     {"stablehlo.uniform_dequantize", "stablehlo.convert"},
     {"stablehlo.uniform_quantize", "stablehlo.convert"},
 };
@@ -49,13 +104,15 @@ struct Entry {
 const std::map<std::string_view, Entry> &entries() {
   static const auto table = [] {
     std::map<std::string_view, Entry> byName;
-    for (Rules family : {checkRules(), contractionRules(), controlFlowRules(), indexingRules(),
-                         linearAlgebraRules(), normalizationRules(), randomRules(),
-                         reductionRules(), shapeRules(), sortRules()})
+    for (Rules family :
+         {callRules(), checkRules(), globalRules(), contractionRules(), controlFlowRules(),
+          indexingRules(), linearAlgebraRules(), normalizationRules(), randomRules(),
+          reductionRules(), shapeRules(), sortRules(), scfRules(), tensorRules(), tosaRules()})
       for (const Rule &rule : family)
         byName[rule.name].rule = &rule;
-    for (const ElementwiseRule &rule : elementwiseRules())
-      byName[rule.name].elementwise = &rule;
+    for (auto family : {elementwiseRules(), arithRules()})
+      for (const ElementwiseRule &rule : family)
+        byName[rule.name].elementwise = &rule;
     for (auto [synonym, name] : kSynonyms)
       byName[synonym] = byName.at(name);
     return byName;
@@ -66,6 +123,8 @@ const std::map<std::string_view, Entry> &entries() {
 } // namespace
 
 std::string ruleNameOf(const Op &op) {
+  if (op.name.starts_with("linalg.") && op.attributes.find("is_reduction"))
+    return "linalg.generic";
   return op.name == "stablehlo.custom_call" ? "@" + op.attributes.text("call_target_name", "")
                                             : op.name;
 }

@@ -13,7 +13,11 @@ struct Rule {
 };
 using Rules = std::span<const Rule>;
 
+Rules callRules();
 Rules checkRules();
+Rules globalRules();
+
+// In stablehlo/rules.
 Rules contractionRules();
 Rules controlFlowRules();
 Rules indexingRules();
@@ -24,17 +28,28 @@ Rules reductionRules();
 Rules shapeRules();
 Rules sortRules();
 
+// In linalg/rules.
+Rules scfRules();
+Rules tensorRules();
+Rules tosaRules();
+Values lowerGeneric(Node &node);
+
 struct StoredNumber {
   Element element;
   Number number;
 };
 using StoredNumbers = std::vector<StoredNumber>;
 
-/// The operands of an elementwise op, loaded.
-struct Operands {
+/// What an elementwise rule knows besides its operands' values.
+struct OpFacts {
   const Attributes &attributes;
   /// Of the last operand.
   const Format &format;
+  const Element &result;
+};
+
+/// The operands of an elementwise op, loaded.
+struct Operands : OpFacts {
   Numbers numbers;
 
   Scalar operator[](size_t index) const { return numbers[index].re; }
@@ -49,9 +64,17 @@ struct ElementwiseRule {
   /// Null if the op takes no complex numbers.
   Number (*complex)(const Operands &) = nullptr;
   /// The same on integers that follow from the symbols, where an expression can say it.
-  std::optional<Expr> (*symbolic)(const Attributes &, const Exprs &) = nullptr;
+  std::optional<Expr> (*symbolic)(const OpFacts &, const Exprs &) = nullptr;
+  /// Otherwise all operands have one type.
+  bool firstOperandDiffers = false;
 };
 std::span<const ElementwiseRule> elementwiseRules();
+std::span<const ElementwiseRule> arithRules();
+
+// `direction` is one of EQ, NE, LT, LE, GT and GE.
+Scalar compareScalars(std::string_view direction, Scalar a, Scalar b);
+/// 1 or 0.
+Expr compareExprs(std::string_view direction, const Expr &a, const Expr &b);
 
 /// Gives the stored result.
 Number apply(const ElementwiseRule &rule, const Attributes &attributes,

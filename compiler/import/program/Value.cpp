@@ -61,6 +61,13 @@ bool isTraceable(const Element &element, const Shape &shape) {
          static_cast<uint64_t>(*count) <= kMostElements;
 }
 
+Exprs guardsFor(const Shape &shape, Indices position) {
+  Exprs guards;
+  for (auto [index, size] : llvm::zip(position, shape))
+    llvm::append_values(guards, index, size - 1 - index);
+  return guards;
+}
+
 Value generate(Builder &builder, const Element &element, const Shape &shape,
                const Builder::Element<Number> &stored) {
   return Value::of(element, builder.mapMany(shape, [&](Indices i) { return stored(i).parts(); }));
@@ -82,6 +89,31 @@ Value rearrange(const Value &x, const View &view) {
 
 Value reshape(const Value &x, const Shape &shape) {
   return x.shape() == shape ? x : rearrange(x, reshapeView(x.builder(), x.shape(), shape));
+}
+
+Value concatenate(const Values &pieces, size_t axis) {
+  const Value &first = pieces.front();
+  for (const Value &piece : pieces)
+    if (!piece.element.storedLike(first.element))
+      fail("operands must have one type, got {} and {}", first.element.str(), piece.element.str());
+  Value result = Value::of(first.element, {});
+  for (size_t part = 0; part < first.parts.size(); ++part) {
+    Tensors parts;
+    for (const Value &piece : pieces)
+      parts.push_back(piece.parts[part]);
+    result.parts.push_back(concatenate(parts, axis));
+  }
+  if (!isTraceable(result.element, result.shape()) ||
+      !std::ranges::all_of(pieces, [](const Value &piece) { return piece.known.has_value(); }))
+    return result;
+  result.known.emplace();
+  int64_t rows = product(takeFront(result.shape(), axis)).constantTerm();
+  for (int64_t row = 0; row < rows; ++row)
+    for (const Value &piece : pieces) {
+      size_t length = piece.known->size() / rows;
+      result.known = join(*result.known, takeFront(dropFront(*piece.known, row * length), length));
+    }
+  return result;
 }
 
 Value withShape(const Value &x, const Shape &shape, std::string_view role) {

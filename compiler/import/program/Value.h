@@ -29,6 +29,11 @@ struct Value {
   size_t rank() const { return parts[0].rank(); }
   Dim dim(size_t axis) const { return parts[0].dim(axis); }
 
+  /// Whether every bit is known to be clear.
+  bool isZeros() const {
+    return splat && splat->bytes.find_first_not_of('\0') == std::string::npos;
+  }
+
   /// As it is stored.
   Number at(Indices indices) const;
   Number atIf(Indices indices, Indices guards) const;
@@ -41,12 +46,20 @@ using Values = std::vector<Value>;
 /// Whether a tensor like this is worth following in `Value::known`.
 bool isTraceable(const Element &element, const Shape &shape);
 
+/// None is negative if `position` is within `shape`.
+Exprs guardsFor(const Shape &shape, Indices position);
+/// The element of `x` at `position`, or zero if there is none.
+inline Number atOrZero(const Value &x, Indices position) {
+  return x.atIf(position, guardsFor(x.shape(), position));
+}
+
 /// `stored` gives each element as it is stored.
 Value generate(Builder &builder, const Element &element, const Shape &shape,
                const Builder::Element<Number> &stored);
 Value zeros(Builder &builder, const Element &element, const Shape &shape);
 Value rearrange(const Value &x, const View &view);
 Value reshape(const Value &x, const Shape &shape);
+Value concatenate(const Values &pieces, size_t axis);
 /// `x` under the expressions in `shape`, which must have the values of its own.
 Value withShape(const Value &x, const Shape &shape, std::string_view role);
 Value convert(const Value &x, const Element &element);

@@ -240,7 +240,9 @@ Attribute AttributeParser::dialectAttribute() {
 void AttributeParser::fields(std::string_view close, Attributes &into) {
   list(close, [&] {
     std::string key = name();
-    Attribute value = accept("=") ? attribute() : Attribute{int64_t{1}};
+    Attribute value = !accept("=")                          ? Attribute{int64_t{1}}
+                      : key == "type" && peekWord("tensor") ? Attribute{type()}
+                                                            : attribute();
     if (key.ends_with("dimension_numbers") && value.as<Attributes>())
       into.merge(*value.as<Attributes>());
     else

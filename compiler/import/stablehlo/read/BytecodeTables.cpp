@@ -56,6 +56,7 @@ const std::map<uint64_t, std::vector<std::string_view>> kEnumerations = {
     {4, {"NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"}},
     {7, {"FFT", "IFFT", "RFFT", "IRFFT"}},
     {12, {"DEFAULT", "THREE_FRY", "PHILOX"}},
+    {13, {"", "UNIFORM", "NORMAL"}},
     {16, {"TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"}},
 };
 
@@ -107,8 +108,6 @@ void BytecodeTables::readDialects(ByteReader section) {
   section.number();
   while (!section.rest.empty()) {
     std::string_view dialect = checkedAt(dialects, section.number());
-    if (dialect == "stablehlo")
-      fail("the bytecode is not a portable artifact; serialize it as one, or give the text");
     for (size_t count = section.count(); count > 0; --count)
       opNames.push_back(
           fmt::format("{}.{}", dialect, checkedAt(strings, section.numberAndFlag().first)));

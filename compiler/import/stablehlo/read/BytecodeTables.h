@@ -11,6 +11,7 @@ class BytecodeTables {
 public:
   explicit BytecodeTables(const MappedFile &bytecode);
 
+  bool hasDialect(std::string_view name) const { return std::ranges::count(dialects, name) > 0; }
   /// With its dialect.
   const std::string &opName(uint64_t index) const { return checkedAt(opNames, index); }
   std::string_view properties(uint64_t index) const { return checkedAt(propertyBlobs, index); }

@@ -47,7 +47,7 @@ const std::map<std::string_view, std::string_view> kProperties = {
     {"dynamic_slice", "slice_sizes"},
     {"einsum", "einsum_config"},
     {"fft", "fft_length fft_type"},
-    {"func", "- - - sym_name sym_visibility"},
+    {"func", "arg_attrs - - sym_name sym_visibility"},
     {"gather_v1",
      "collapsed_slice_dims index_vector_dim - offset_dims slice_sizes start_index_map"},
     {"gather_v2", "collapsed_slice_dims index_vector_dim - offset_dims operand_batching_dims "
@@ -60,6 +60,7 @@ const std::map<std::string_view, std::string_view> kProperties = {
     {"reduce_precision", "exponent_bits mantissa_bits"},
     {"reduce_window", "base_dilations padding window_dilations window_dimensions window_strides"},
     {"reverse", "dimensions"},
+    {"rng", "rng_distribution"},
     {"rng_bit_generator", "rng_algorithm"},
     {"scatter_v1", "index_vector_dim - inserted_window_dims scatter_dims_to_operand_dims - "
                    "update_window_dims"},
@@ -67,6 +68,7 @@ const std::map<std::string_view, std::string_view> kProperties = {
      "index_vector_dim - input_batching_dims inserted_window_dims "
      "scatter_dims_to_operand_dims scatter_indices_batching_dims - update_window_dims"},
     {"select_and_scatter", "padding window_dimensions window_strides"},
+    {"set_dimension_size", "dimension"},
     {"slice", "limit_indices start_indices strides"},
     {"sort", "dimension"},
     {"torch_index_select", "batch_dims dim"},
@@ -91,6 +93,8 @@ public:
   explicit OpReader(const MappedFile &bytecode) : tables(bytecode) {}
 
   Program program() {
+    if (tables.hasDialect("stablehlo") || tables.hasDialect("chlo"))
+      fail("the bytecode is not a portable artifact; serialize it as one, or give the text");
     ByteReader in{tables.ops};
     Scope scope;
     Program result;
@@ -215,6 +219,11 @@ std::optional<std::string_view> findBytecode(std::string_view file) {
   std::string_view bytes =
       file.substr(std::min(vector + 4, file.size()), integerAt<uint32_t>(file, vector));
   return bytes.starts_with(kMagic) ? std::optional(bytes) : std::nullopt;
+}
+
+bool hasStablehloBytecode(std::string_view bytecode) {
+  BytecodeTables tables({bytecode});
+  return tables.hasDialect("vhlo") || tables.hasDialect("stablehlo") || tables.hasDialect("chlo");
 }
 
 Program readBytecode(const MappedFile &bytecode) { return OpReader(bytecode).program(); }

@@ -39,6 +39,7 @@ constexpr Keyword kKeywords[] = {
     {"stablehlo.pad", "high", "edge_padding_high"},
     {"stablehlo.pad", "interior", "interior_padding"},
     {"stablehlo.reverse", "dims", "dimensions"},
+    {"stablehlo.rng", "distribution", "rng_distribution"},
     {"stablehlo.rng_bit_generator", "algorithm", "rng_algorithm"},
     {"stablehlo.transpose", "dims", "permutation"},
     {"stablehlo.unary_einsum", "config", "einsum_config"},
@@ -71,6 +72,7 @@ private:
     std::string_view spelling;
     Type type;
     std::string name;
+    Attributes attributes;
   };
   using Arguments = std::vector<Argument>;
 
@@ -90,6 +92,8 @@ private:
   Types module(Op &op);
   Types mesh(Op &op);
   Types function(Op &op);
+  Types global(Op &op);
+  Types globalAccess(Op &op);
   Types constantOp(Op &op);
   Types reduce(Op &op);
   Types whileLoop(Op &op);
@@ -141,7 +145,7 @@ Parser::Argument Parser::argument() {
   expect(":");
   result.type = type();
   if (peek() == '{')
-    skipBrackets();
+    dictionary(result.attributes);
   result.name = location();
   return result;
 }
@@ -181,6 +185,14 @@ Op Parser::operation() {
       {"sdy.mesh", &Parser::mesh},
       {"func.func", &Parser::function},
       {"util.func", &Parser::function},
+      {"util.initializer", &Parser::module},
+      {"util.global", &Parser::global},
+      {"util.global.load", &Parser::globalAccess},
+      {"util.global.store", &Parser::globalAccess},
+      {"ml_program.global", &Parser::global},
+      {"ml_program.global_load", &Parser::globalAccess},
+      {"ml_program.global_load_const", &Parser::globalAccess},
+      {"ml_program.global_store", &Parser::globalAccess},
       {"stablehlo.constant", &Parser::constantOp},
       {"chlo.constant", &Parser::constantOp},
       {"arith.constant", &Parser::constantOp},
@@ -325,12 +337,48 @@ Parser::Types Parser::function(Op &op) {
   Arguments arguments;
   expect("(");
   list(")", [&] { arguments.push_back(peek() == '%' ? argument() : Argument{"", type()}); });
+  AttributeList attributes;
+  for (const Argument &given : arguments)
+    attributes.push_back({given.attributes});
+  op.attributes.set("arg_attrs", {attributes});
   if (accept("->"))
     resultTypes();
   optionalAttributes(op);
   if (peek() == '{' && !peek("{-#"))
     op.regions.push_back(region(arguments));
   return {};
+}
+
+// private mutable @x(value) : type    or    private mutable @x {...} = value : type
+Parser::Types Parser::global(Op &op) {
+  while (!accept("@"))
+    if (word() == "mutable")
+      op.attributes.set("is_mutable", {int64_t{1}});
+  op.attributes.set("sym_name", {name()});
+  if (peek() == '{')
+    dictionary(op.attributes);
+  bool inParentheses = accept("(");
+  if (inParentheses || accept("=")) {
+    op.attributes.set("value", peek() == '#' ? attribute() : Attribute{constant()});
+  }
+  if (inParentheses)
+    expect(")");
+  op.attributes.set("type", {accept(":") ? type() : op.attributes.elements("value").type});
+  if (peek() == '{' && !peek("{-#"))
+    dictionary(op.attributes);
+  return {};
+}
+
+// immutable @x : type    or    %value, @x : type    or    @x = %value : type
+Parser::Types Parser::globalAccess(Op &op) {
+  acceptWord("immutable");
+  do {
+    if (peek() == '%')
+      op.operands.push_back(operand());
+    else
+      op.attributes.set("global", attribute());
+  } while (accept(",") || accept("="));
+  return signature(op);
 }
 
 Parser::Types Parser::constantOp(Op &op) {
@@ -458,7 +506,19 @@ bool looksLikeText(std::string_view file) {
     return llvm::isAlpha(scanner.peek()) && !scanner.word().empty() && scanner.peek() == '=';
   scanner.accept("\"");
   return scanner.peekWord("module") || scanner.peek("builtin.") || scanner.peek("func.") ||
-         scanner.peek("util.");
+         scanner.peek("util.") || scanner.peek("ml_program.") || scanner.peek("tosa.");
+}
+
+bool hasStablehloText(std::string_view text) {
+  for (std::string_view dialect : {"stablehlo.", "chlo.", "sdy."})
+    for (size_t at = text.find(dialect); at != text.npos; at = text.find(dialect, at + 1)) {
+      llvm::StringRef line = llvm::StringRef(text.substr(0, at)).substr(text.rfind('\n', at) + 1);
+      llvm::StringRef before = line.rtrim("\" \t");
+      if (!line.contains("//") &&
+          (before.empty() || llvm::StringRef("={!").contains(before.back())))
+        return true;
+    }
+  return false;
 }
 
 std::vector<std::string_view> splitPieces(std::string_view file) {

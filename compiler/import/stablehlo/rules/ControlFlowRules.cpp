@@ -1,57 +1,19 @@
-// Calls, branches and loops.
+// Composites, branches and loops.
 #include "compiler/builder/Elementwise.h"
-#include "compiler/import/program/Rules.h"
-#include "compiler/import/stablehlo/rules/ScalarRegion.h"
+#include "compiler/import/program/ControlFlow.h"
 
 namespace tensmith::program {
 namespace {
-
-Values callNamed(Node &node, std::string_view attribute) {
-  Importer &importer = node.importer;
-  return importer.call(importer.program.function(node.attributes.text(attribute)), node.operands);
-}
 
 /// A portable artifact wraps a CHLO op in a composite, whose decomposition is slower than its rule.
 Values composite(Node &node) {
   std::string name = node.attributes.text("name");
   const ElementwiseRule *rule = findElementwiseRule(name);
   if (name != "chlo.top_k" && !(name.starts_with("chlo.") && rule))
-    return callNamed(node, "decomposition");
+    return node.importer.call(*node.importer.program.calleeOf(node.op), node.operands);
   Attributes attributes = node.attributes.dictionary("composite_attributes");
   Node inner{node.importer, node.builder, node.op, attributes, node.frame, node.operands};
   return lower(name, inner);
-}
-
-Values runNested(const Node &node, size_t index, const Values &arguments) {
-  Nesting nesting(node.importer.controlDepth);
-  return node.importer.run(node.region(index), arguments, node.frame);
-}
-
-/// The value of a tensor with one integer, for the host. A negative one may count as zero.
-Expr onHost(const Node &node, const Value &value, ElementType type) {
-  if (value.kind != Type::Tensor || value.element.format != &formatOf(type) ||
-      product(value.shape()) != Expr(1))
-    fail("the condition must be one {}", nameOf(type));
-  return value.known && !node.importer.test ? value.known->front()
-                                            : node.builder.readBack(value.parts[0]);
-}
-
-Values branch(const Node &node, const Expr &condition, size_t thenRegion,
-              const std::function<Values()> &otherwise) {
-  auto conformed = [&](Values values) {
-    if (values.size() != node.op.results.size())
-      fail("a branch must give {} results, got {}", node.op.results.size(), values.size());
-    for (size_t n = 0; n < values.size(); ++n)
-      values[n] = conform(values[n], node.op.results[n].type, "a branch's result");
-    return values;
-  };
-  if (condition.isConstant())
-    return condition.constantTerm() > 0 ? runNested(node, thenRegion, {}) : otherwise();
-  Values kinds;
-  Tensors results = node.builder.ifElse(
-      condition, [&] { return flatten(kinds = conformed(runNested(node, thenRegion, {}))); },
-      [&] { return flatten(conformed(otherwise())); });
-  return unflatten(kinds, results);
 }
 
 Values ifOp(Node &node) {
@@ -103,15 +65,20 @@ public:
   Values build() {
     if (std::optional<Counter> counter = findCounter())
       return counted(*counter);
-    auto condition = [&](const Tensors &tensors) {
-      Values results = runNested(node, 0, unpack(tensors));
+    auto only = [](const auto &results) {
       if (results.size() != 1)
         fail("the condition must be one i1");
-      return onHost(node, results[0], ElementType::Bool);
+      return results[0];
     };
-    return unpack(node.builder.whileLoop(pack(initial), condition, [&](const Tensors &tensors) {
-      return pack(runNested(node, 1, unpack(tensors)));
-    }));
+    Values carried = pack(initial);
+    if (isScalarLoop(node, carried))
+      return unpack(scalarWhileLoop(
+          node, carried, [&](const Locals &locals) { return only(evaluate(0, unpack(locals))); },
+          [&](const Locals &locals) { return pack(evaluate(1, unpack(locals))); }));
+    return unpack(whileLoop(
+        node, carried,
+        [&](const Values &values) { return only(runNested(node, 0, unpack(values))); },
+        [&](const Values &values) { return pack(runNested(node, 1, unpack(values))); }));
   }
 
 private:
@@ -164,24 +131,30 @@ private:
   /// The host counts, so it never waits for the condition.
   Values counted(const Counter &counter) {
     std::erase(changing, counter.slot);
-    auto after = [&](const Dim &steps, const Tensors &tensors) {
-      Values values = unpack(tensors);
-      Value &count = values[counter.slot];
-      count = Value::of(node.builder.map({}, [&](Indices) {
-        return convert(node.builder.valueOf(counter.start + steps), count.element.storage());
-      }));
-      count.known = Exprs{counter.start + steps};
+    Element element = initial[counter.slot].element;
+    auto after = [&](const Dim &steps, const Values &carried) {
+      Values values = unpack(carried);
+      values[counter.slot] = knownInteger(node.builder, element.storage(), counter.start + steps);
       return values;
     };
-    auto turn = [&](const Dim &step, const Tensors &tensors) {
-      return pack(runNested(node, 1, after(step, tensors)));
+    auto turn = [&](const Dim &step, const Values &carried) {
+      return pack(runNested(node, 1, after(step, carried)));
+    };
+    auto scalarTurn = [&](const Index &step, const Locals &carried) {
+      Locals arguments = unpack(carried);
+      arguments[counter.slot] = {element,
+                                 store(element, {node.builder.valueOf(counter.start + step)})};
+      return pack(evaluate(1, arguments));
     };
     Dim turns = max(counter.limit - counter.start, 0);
-    Tensors carried = pack(initial);
-    if (!isWorthUnrolling(turns))
-      return after(turns, node.builder.forLoop(turns, carried, turn));
-    for (int64_t step = 0; step < turns.constantTerm(); ++step)
-      carried = turn(step, carried);
+    Values carried = pack(initial);
+    if (isWorthUnrolling(turns))
+      for (int64_t step = 0; step < turns.constantTerm(); ++step)
+        carried = turn(step, carried);
+    else if (isScalarLoop(node, carried))
+      carried = scalarForLoop(node, turns, carried, scalarTurn);
+    else
+      carried = forLoop(node, turns, carried, turn);
     return after(turns, carried);
   }
 
@@ -193,22 +166,29 @@ private:
            isStraightAndSmall(node.importer.program, body, budget);
   }
 
-  Values changingOf(const Values &values) const {
+  Locals evaluate(size_t region, const Locals &arguments) const {
+    return ScalarEvaluator(node).run(node.region(region), arguments);
+  }
+
+  // Between all of the loop's values and those that change.
+
+  Values pack(const Values &values) const {
     Values picked;
     for (size_t n : changing)
       picked.push_back(conform(values[n], body.arguments[n].type, "a carried value"));
     return picked;
   }
 
-  Tensors pack(const Values &values) const {
-    Tensors tensors = flatten(changingOf(values)), first = flatten(changingOf(initial));
-    for (size_t n = 0; n < tensors.size(); ++n)
-      tensors[n] = withShape(Value::of(tensors[n]), first[n].shape(), "a carried value").parts[0];
-    return tensors;
+  Locals pack(const Locals &locals) const {
+    Locals picked;
+    for (size_t n : changing)
+      picked.push_back(locals[n]);
+    return picked;
   }
 
-  Values unpack(const Tensors &tensors) const {
-    Values values = initial, changed = unflatten(changingOf(initial), tensors);
+  template <typename List>
+  List unpack(const List &changed) const {
+    List values(initial.begin(), initial.end());
     for (size_t n = 0; n < changing.size(); ++n)
       values[changing[n]] = changed[n];
     return values;
@@ -240,9 +220,9 @@ Values scan(Node &node) {
     state.push_back(zeros(builder, node.resultElement(n), node.resultShape(n)));
   std::ranges::for_each(joinValues(inputs, state), requireLength);
   state = joinValues(state, carries);
-  auto turn = [&](const Dim &step, const Tensors &tensors) {
+  auto turn = [&](const Dim &step, const Values &before) {
     Index position = node.attributes.flag("is_reverse") ? length - 1 - step : step;
-    Values before = unflatten(state, tensors), arguments;
+    Values arguments;
     for (const Value &input : inputs)
       arguments.push_back(rearrange(input, selectView(input.shape(), axis, position)));
     arguments.insert(arguments.end(), before.begin() + outputCount, before.end());
@@ -259,14 +239,12 @@ Values scan(Node &node) {
           return Builder::Update{insertAt(i, axis, position), after[n].at(i).parts()};
         });
     }
-    return flatten(after);
+    return after;
   };
-  return unflatten(state, builder.forLoop(length, flatten(state), turn));
+  return forLoop(node, length, state, turn);
 }
 
 constexpr Rule kRules[] = {
-    {"func.call", [](Node &node) { return callNamed(node, "callee"); }},
-    {"util.call", [](Node &node) { return callNamed(node, "callee"); }},
     {"stablehlo.composite", composite},
     {"stablehlo.if", ifOp},
     {"stablehlo.case", caseOp},

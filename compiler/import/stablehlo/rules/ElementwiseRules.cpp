@@ -10,6 +10,7 @@ namespace {
 
 using enum ElementType;
 using In = const Operands &;
+using Given = const OpFacts &;
 using Symbolic = std::optional<Expr>;
 
 template <Scalar (*Function)(Scalar)>
@@ -38,21 +39,11 @@ Number bitwise(In x) {
   return {Operator()(x[0], x[1])};
 }
 template <typename Operator>
-Symbolic symbolic(const Attributes &, const Exprs &x) {
+Symbolic symbolic(Given, const Exprs &x) {
   return Operator()(x[0], x[1]);
 }
 
 // Comparisons.
-
-Scalar compareScalars(const std::string &direction, Scalar a, Scalar b) {
-  if (direction == "EQ" || direction == "NE")
-    return direction == "EQ" ? a == b : a != b;
-  if (direction == "LT" || direction == "GT")
-    return direction == "LT" ? a < b : a > b;
-  if (direction == "LE" || direction == "GE")
-    return direction == "LE" ? a <= b : a >= b;
-  fail("{:?} is not a comparison", direction);
-}
 
 Number compare(In x) {
   std::string direction = x.attributes.text("comparison_direction");
@@ -67,16 +58,8 @@ Scalar compareComplex(const std::string &direction, Number a, Number b) {
                 compareScalars(direction, a.re, b.re));
 }
 
-Symbolic compareSymbolic(const Attributes &attributes, const Exprs &x) {
-  auto atLeast = [](const Expr &a, const Expr &b) { return min(max(a - b + 1, 0), 1); };
-  Expr greaterOrEqual = atLeast(x[0], x[1]), lessOrEqual = atLeast(x[1], x[0]);
-  const std::map<std::string, Expr> answers = {{"GE", greaterOrEqual},
-                                               {"LE", lessOrEqual},
-                                               {"LT", 1 - greaterOrEqual},
-                                               {"GT", 1 - lessOrEqual},
-                                               {"EQ", min(greaterOrEqual, lessOrEqual)},
-                                               {"NE", 1 - min(greaterOrEqual, lessOrEqual)}};
-  return answers.at(attributes.text("comparison_direction"));
+Symbolic compareSymbolic(Given op, const Exprs &x) {
+  return compareExprs(op.attributes.text("comparison_direction"), x[0], x[1]);
 }
 
 Number complexMaximum(Number a, Number b) { return select(compareComplex("GE", a, b), a, b); }
@@ -93,14 +76,6 @@ Scalar unsignedBits(In x, size_t index) {
 Number shiftRightArithmetic(In x) {
   ElementType type = signedTypeLike(x[0].type());
   return {wrapTo(x.format.bits, convert(unsignedBits(x, 0), type)) >> convert(x[1], type)};
-}
-
-Scalar countOnes(Scalar bits) {
-  constexpr uint64_t kAll = ~uint64_t{0};
-  bits = bits - ((bits >> 1) & (kAll / 3));
-  bits = (bits & (kAll / 5)) + ((bits >> 2) & (kAll / 5));
-  bits = (bits + (bits >> 4)) & (kAll / 17);
-  return (bits * (kAll / 255)) >> (8 * storageBytes(bits.type()) - 8);
 }
 
 Number countLeadingZeros(In x) {
@@ -161,14 +136,14 @@ Number same(In x) { return x.numbers[0]; }
 Number square(In x) { return x.numbers[0] * x.numbers[0]; }
 
 /// Rounds toward zero.
-Symbolic divideSymbolic(const Attributes &, const Exprs &x) {
+Symbolic divideSymbolic(Given, const Exprs &x) {
   if (x[1].isConstant() ? *x[1].constant() <= 0 : !provablyNonNegative(x[1]))
     return std::nullopt;
   return floorDiv(max(x[0], 0), x[1]) - floorDiv(max(-x[0], 0), x[1]);
 }
 
-Symbolic remainderSymbolic(const Attributes &attributes, const Exprs &x) {
-  if (!divideSymbolic(attributes, x))
+Symbolic remainderSymbolic(Given op, const Exprs &x) {
+  if (!divideSymbolic(op, x))
     return std::nullopt;
   return mod(max(x[0], 0), x[1]) - mod(max(-x[0], 0), x[1]);
 }
@@ -176,15 +151,13 @@ Symbolic remainderSymbolic(const Attributes &attributes, const Exprs &x) {
 bool isTruth(const Expr &x) { return provablyNonNegative(x) && provablyNonNegative(1 - x); }
 
 template <Expr (*Function)(const Expr &, const Expr &)>
-Symbolic logical(const Attributes &, const Exprs &x) {
+Symbolic logical(Given, const Exprs &x) {
   return isTruth(x[0]) && isTruth(x[1]) ? Symbolic(Function(x[0], x[1])) : std::nullopt;
 }
 template <Expr (*Function)(const Expr &, const Expr &)>
-Symbolic extreme(const Attributes &, const Exprs &x) {
+Symbolic extreme(Given, const Exprs &x) {
   return Function(x[0], x[1]);
 }
-
-using Given = const Attributes &;
 
 constexpr ElementwiseRule kRules[] = {
     {"stablehlo.add", 2, either<std::plus<>>, either<std::plus<>>, symbolic<std::plus<>>},
@@ -216,7 +189,7 @@ constexpr ElementwiseRule kRules[] = {
      },
      compareSymbolic},
     {"stablehlo.select", 3, choose, choose,
-     [](Given, const Exprs &x) { return Symbolic(x[0] * (x[1] - x[2]) + x[2]); }},
+     [](Given, const Exprs &x) { return Symbolic(x[0] * (x[1] - x[2]) + x[2]); }, true},
     {"stablehlo.convert", 1, same, same, [](Given, const Exprs &x) { return Symbolic(x[0]); }},
 
     {"stablehlo.and", 2, bitwise<std::bit_and<>>, nullptr, logical<min>},
@@ -307,7 +280,8 @@ std::optional<Exprs> knownResult(const ElementwiseRule &rule, const Node &node,
     Exprs operands;
     for (const Value &operand : node.operands)
       operands.push_back((*operand.known)[n % operand.known->size()]);
-    Symbolic element = rule.symbolic(node.attributes, operands);
+    Symbolic element = rule.symbolic(
+        {node.attributes, *node.operands.back().element.format, result.element}, operands);
     if (!element || !fitsIn(*element, result.element.storage()))
       return std::nullopt;
     elements.push_back(*element);
@@ -358,15 +332,37 @@ Shape commonShape(const Values &operands) {
 
 std::span<const ElementwiseRule> elementwiseRules() { return kRules; }
 
+Scalar compareScalars(std::string_view direction, Scalar a, Scalar b) {
+  if (direction == "EQ" || direction == "NE")
+    return direction == "EQ" ? a == b : a != b;
+  if (direction == "LT" || direction == "GT")
+    return direction == "LT" ? a < b : a > b;
+  if (direction == "LE" || direction == "GE")
+    return direction == "LE" ? a <= b : a >= b;
+  fail("{:?} is not a comparison", direction);
+}
+
+Expr compareExprs(std::string_view direction, const Expr &a, const Expr &b) {
+  auto atLeast = [](const Expr &x, const Expr &y) { return min(max(x - y + 1, 0), 1); };
+  Expr greaterOrEqual = atLeast(a, b), lessOrEqual = atLeast(b, a);
+  const std::map<std::string_view, Expr> answers = {{"GE", greaterOrEqual},
+                                                    {"LE", lessOrEqual},
+                                                    {"LT", 1 - greaterOrEqual},
+                                                    {"GT", 1 - lessOrEqual},
+                                                    {"EQ", min(greaterOrEqual, lessOrEqual)},
+                                                    {"NE", 1 - min(greaterOrEqual, lessOrEqual)}};
+  return answers.at(direction);
+}
+
 Number apply(const ElementwiseRule &rule, const Attributes &attributes,
              const StoredNumbers &operands, const Element &result, Indices position) {
   if (operands.size() != rule.operandCount)
     fail("expected {} operands, got {}", rule.operandCount, operands.size());
   const Element &last = operands.back().element;
-  Operands loaded{attributes, *last.format};
+  Operands loaded{{attributes, *last.format, result}};
   for (const auto &[element, number] : operands) {
-    bool isCondition = rule.real == choose && loaded.numbers.empty();
-    if (!isCondition && !element.storedLike(last) && !(element.quantized && last.quantized))
+    bool mayDiffer = rule.firstOperandDiffers && loaded.numbers.empty();
+    if (!mayDiffer && !element.storedLike(last) && !(element.quantized && last.quantized))
       fail("operands must have one type, got {} and {}", element.str(), last.str());
     loaded.numbers.push_back(load(element, number, position));
   }
@@ -374,19 +370,21 @@ Number apply(const ElementwiseRule &rule, const Attributes &attributes,
     fail("the op does not take complex numbers");
   Number number = last.isComplex ? rule.complex(loaded) : rule.real(loaded);
   bool keepsType = !result.quantized && !last.quantized && result.format == last.format;
-  if (!keepsType && rule.real != same && !last.quantized && number.re.type() != result.storage())
+  if (!keepsType && rule.real != same && !last.quantized &&
+      number.re.type() != computeTypeOf(result))
     fail("the result is {}, but is declared as {}", nameOf(number.re.type()), result.str());
   return store(result, number, position);
 }
 
 Values lowerElementwise(const ElementwiseRule &rule, Node &node) {
   const Element &element = node.resultElement();
-  if (rule.real == same && node.tensor(0).element.isPlain() && element.isPlain() &&
-      node.tensor(0).element.storedLike(element))
+  const Element &first = node.tensor(0).element;
+  bool isCast = rule.real == same || rule.name == "builtin.unrealized_conversion_cast";
+  if (isCast && first.storedLike(element) && first.quantized == element.quantized &&
+      node.operands.size() == 1)
     return {node.tensor(0)};
   if (node.op.name.starts_with("chlo.broadcast_"))
     broadcastOperands(node);
-  node.tensor(0);
   Value result = generate(node.builder, element, commonShape(node.tensors(0)), [&](Indices i) {
     StoredNumbers operands;
     for (const Value &operand : node.operands)

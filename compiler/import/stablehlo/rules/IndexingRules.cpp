@@ -1,6 +1,5 @@
 // Ops whose positions come from data. A read is moved into range, and a write outside is skipped.
-#include "compiler/import/program/Rules.h"
-#include "compiler/import/stablehlo/rules/ScalarRegion.h"
+#include "compiler/import/program/ScalarRegion.h"
 
 namespace tensmith::program {
 namespace {

@@ -3,6 +3,7 @@
 #include "compiler/import/program/Rules.h"
 
 #include <array>
+#include <numbers>
 
 namespace tensmith::program {
 namespace {
@@ -126,7 +127,51 @@ Values generateBits(Node &node, const Shape &shape) {
   return {Value::of(next), Value::of(bits)};
 }
 
+/// From 53 of the bits, in [0, 1).
+Scalar fractionOf(Scalar bits) { return convert(convert(bits >> 11, I64), F64) * 0x1p-53; }
+
+Scalar uniform(Scalar bits, Scalar least, Scalar limit) {
+  ElementType type = least.type();
+  if (!isFloat(type))
+    return least + convert(bits % maximum(convert(limit, U64) - convert(least, U64), 1), type);
+  Scalar from = convert(least, F64);
+  Scalar x = convert(from + fractionOf(bits) * (convert(limit, F64) - from), type);
+  // Rounding must not reach the limit.
+  return select(x < limit, x, least);
+}
+
+/// Each element takes the next value of a counter in the context, so each call draws anew.
+Values rng(Node &node) {
+  Builder &builder = node.builder;
+  const Element &element = node.resultElement();
+  bool isNormal = node.attributes.text("rng_distribution") == "NORMAL";
+  if (!element.isPlain() || (isNormal && !isFloat(element.storage())))
+    fail("cannot draw {} from this distribution", element.str());
+  Shape shape = node.shapeIn(2);
+  Globals &globals = node.importer.globals;
+  Value counter = globals.load(Globals::kRandomCounter);
+  auto advanced = [&](const Index &steps) {
+    return counter.scalar().re + convert(builder.valueOf(steps), U64);
+  };
+  Value result = generate(builder, element, shape, [&](Indices i) {
+    Scalar zero = constantScalar(builder, U64, 0);
+    Scalar a = node.tensor(0).scalar().re, b = node.tensor(1).scalar().re;
+    auto words = philox(zero, advanced(linearize(i, shape)), zero);
+    Scalar first = joinWords(words[0], words[1]), second = joinWords(words[2], words[3]);
+    if (!isNormal)
+      return store(element, {uniform(first, a, b)});
+    // Box and Muller's transform.
+    Scalar normal =
+        sqrt(-2 * log1p(-fractionOf(first))) * cos(2 * std::numbers::pi * fractionOf(second));
+    return store(element, {convert(a, F64) + convert(b, F64) * normal});
+  });
+  globals.store(Globals::kRandomCounter,
+                Value::of(builder.map({}, [&](Indices) { return advanced(product(shape)); })));
+  return {result};
+}
+
 constexpr Rule kRules[] = {
+    {"stablehlo.rng", rng},
     {"stablehlo.rng_bit_generator",
      [](Node &node) { return generateBits(node, node.resultShape(1)); }},
     {"@stablehlo.dynamic_rng_bit_generator",

@@ -1,7 +1,6 @@
 // Ops that apply a region to elements.
 #include "compiler/builder/Reductions.h"
-#include "compiler/import/program/Rules.h"
-#include "compiler/import/stablehlo/rules/ScalarRegion.h"
+#include "compiler/import/program/ScalarRegion.h"
 #include "compiler/import/stablehlo/rules/SlidingWindow.h"
 
 #include <cmath>

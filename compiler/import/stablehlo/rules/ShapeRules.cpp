@@ -1,5 +1,5 @@
 // Constants, and ops that only move elements.
-#include "compiler/import/program/Rules.h"
+#include "compiler/import/program/ControlFlow.h"
 
 namespace tensmith::program {
 namespace {
@@ -33,10 +33,17 @@ Value iota(Node &node, const Shape &shape) {
 
 Values dimensionSize(Node &node) {
   Dim size = node.tensor(0).dim(node.axis("dimension", node.tensor(0).rank()));
-  Value result = Value::of(
-      node.builder.map({}, [&](Indices) { return convert(node.builder.valueOf(size), I32); }));
-  result.known = Exprs{size};
-  return {result};
+  return {knownInteger(node.builder, I32, size)};
+}
+
+/// The elements past the new size are dropped, so that the shape itself is the dynamic size.
+Values setDimensionSize(Node &node) {
+  const Value &x = node.tensor(0);
+  size_t axis = node.axis("dimension", x.rank());
+  Dim size = node.integersIn(1, 1, Node::AnySign)[0];
+  node.builder.require(min(size, x.dim(axis) - size), "cannot take {} of {} elements",
+                       {size, x.dim(axis)});
+  return {rearrange(x, sliceView(x.shape(), axis, {0, size}))};
 }
 
 Value broadcastInDim(const Value &x, const Shape &shape, const Axes &axes) {
@@ -127,9 +134,8 @@ Value padded(Node &node, const Exprs &low, const Exprs &high, const Exprs &inter
       i[axis] = floorDiv(offset, interior[axis] + 1);
     }
     // A guarded read gives zero by itself.
-    bool isZero = filler.splat && filler.splat->bytes.find_first_not_of('\0') == std::string::npos;
     Number inside = x.atIf(i, guards);
-    return isZero ? inside : select(node.builder.holds(guards), inside, filler.scalar());
+    return filler.isZeros() ? inside : select(node.builder.holds(guards), inside, filler.scalar());
   });
 }
 
@@ -147,33 +153,13 @@ Values dynamicPad(Node &node) {
 }
 
 Values concatenateOp(Node &node) {
-  const Value &first = node.tensor(0);
-  size_t axis = node.axis("dimension", first.rank());
+  size_t axis = node.axis("dimension", node.tensor(0).rank());
   const Element &element = node.resultElement();
   Values pieces = node.tensors(0);
-  Value result = Value::of(first.element, {});
-  for (Value &piece : pieces) {
-    requireSameElement(first, piece);
-    if (element.quantized && !element.quantized->axis)
+  if (element.quantized && !element.quantized->axis)
+    for (Value &piece : pieces)
       piece = convert(piece, element);
-  }
-  for (size_t part = 0; part < first.parts.size(); ++part) {
-    Tensors parts;
-    for (const Value &piece : pieces)
-      parts.push_back(piece.parts[part]);
-    result.parts.push_back(concatenate(parts, axis));
-  }
-  if (!isTraceable(result.element, result.shape()) ||
-      !std::ranges::all_of(pieces, [](const Value &piece) { return piece.known.has_value(); }))
-    return {result};
-  result.known.emplace();
-  int64_t rows = product(takeFront(result.shape(), axis)).constantTerm();
-  for (int64_t row = 0; row < rows; ++row)
-    for (const Value &piece : pieces) {
-      size_t length = piece.known->size() / rows;
-      result.known = join(*result.known, takeFront(dropFront(*piece.known, row * length), length));
-    }
-  return {result};
+  return {concatenate(pieces, axis)};
 }
 
 /// A wider type has the narrower one's elements along a last axis, lowest bits first.
@@ -244,6 +230,7 @@ constexpr Rule kRules[] = {
     {"stablehlo.iota", [](Node &node) { return Values{iota(node, node.resultShape())}; }},
     {"stablehlo.dynamic_iota", [](Node &node) { return Values{iota(node, node.shapeIn(0))}; }},
     {"stablehlo.get_dimension_size", dimensionSize},
+    {"stablehlo.set_dimension_size", setDimensionSize},
     {"stablehlo.partition_id", zeroId},
     {"stablehlo.replica_id", zeroId},
 
@@ -275,7 +262,6 @@ constexpr Rule kRules[] = {
     {"stablehlo.optimization_barrier", operands},
     {"util.optimization_barrier", operands},
     {"tensor.cast", operands},
-    {"builtin.unrealized_conversion_cast", operands},
     {"sdy.sharding_constraint", operands},
     {"@Sharding", operands},
     {"@LayoutConstraint", operands},

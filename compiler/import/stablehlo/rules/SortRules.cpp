@@ -1,5 +1,4 @@
-#include "compiler/import/program/Rules.h"
-#include "compiler/import/stablehlo/rules/ScalarRegion.h"
+#include "compiler/import/program/ScalarRegion.h"
 
 namespace tensmith::program {
 namespace {
