@@ -1,5 +1,7 @@
 """The same bits for every thread count, and right answers at every level of the instruction set."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -94,3 +96,28 @@ def test_f16_conversions(g, level):
 def test_compiling_twice_gives_the_same_module(g, tensmith):
     model = g.model(*convolutions(g), *attention(g))
     assert tensmith.compile(model).read_bytes() == tensmith.compile(model).read_bytes()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_elementary_functions(g, level, dtype):
+    """They rely on fused multiply-adds, which the lowest level has to emulate."""
+    wide = np.append(g.array(4000) * 10.0 ** g.random.uniform(-3, 12, 4000), [np.inf, 1e38, 0])
+    wide, narrow = wide.astype(dtype), (g.array(4003) * 15).astype(dtype)
+    cases = [
+        (g.Exp, np.exp, [narrow]),
+        (g.Tanh, np.tanh, [narrow]),
+        (g.Log, np.log, [np.abs(wide)]),
+        (g.Sin, np.sin, [wide]),
+        (g.Tan, np.tan, [wide]),
+        (g.Asinh, np.arcsinh, [wide]),
+        (g.Pow, np.power, [np.abs(wide), narrow]),
+        (functools.partial(g.Mod, fmod=1), np.fmod, [wide, narrow]),
+    ]
+    results = g.run(*(op(*map(g.given, operands)) for op, _, operands in cases))
+    for actual, (_, function, operands) in zip(results, cases, strict=True):
+        with np.errstate(all="ignore"):
+            expected = function(*(x.astype(np.longdouble) for x in operands)).astype(dtype)
+        limits = np.finfo(dtype)
+        np.testing.assert_allclose(
+            actual, expected, 3 * limits.eps, limits.smallest_subnormal, err_msg=function.__name__
+        )

@@ -1,6 +1,7 @@
 #include "compiler/target/cpu/Link.h"
 
 #include "compiler/CompileError.h"
+#include "compiler/codegen/math/EmulateFma.h"
 #include "compiler/codegen/math/ExpandMath.h"
 
 #include "lld/Common/Driver.h"
@@ -37,27 +38,10 @@ constexpr StringLiteral kOptimizations =
     "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
 
-/// Without the instruction, an FMA would be a call into libm. In f64, a product of f32 is exact.
-void expandFma(ModuleOp module) {
-  module.walk([](math::FmaOp op) {
-    ImplicitLocOpBuilder ir(op.getLoc(), op);
-    auto vector = dyn_cast<VectorType>(op.getType());
-    Type wide = vector ? Type(vector.clone(ir.getF64Type())) : ir.getF64Type();
-    auto widen = [&](Value x) -> Value {
-      return x.getType() == wide ? x : arith::ExtFOp::create(ir, wide, x);
-    };
-    Value product = arith::MulFOp::create(ir, widen(op.getA()), widen(op.getB()));
-    Value sum = arith::AddFOp::create(ir, product, widen(op.getC()));
-    op.replaceAllUsesWith(wide == op.getType() ? sum
-                                               : arith::TruncFOp::create(ir, op.getType(), sum));
-    op.erase();
-  });
-}
-
 LogicalResult lowerToLlvmDialect(ModuleOp module, const Machine &machine) {
   expandMath(module);
   if (!machine.hasFma)
-    expandFma(module);
+    emulateFma(module);
   PassManager passes(module.getContext());
   passes.enableVerifier(false);
   passes.addPass(createSCFToControlFlowPass());
