@@ -48,6 +48,7 @@ tensmith_mlir_library(tensmith_import
     program/Value.cpp
     stablehlo/read/AttributeParser.cpp
     stablehlo/read/BytecodeTables.cpp
+    stablehlo/read/Properties.cpp
     stablehlo/read/ReadBytecode.cpp
     stablehlo/read/ReadText.cpp
     stablehlo/read/Scanner.cpp
@@ -73,3 +74,6 @@ tensmith_unit_test(program_rules_test
   SOURCES program/RulesTest.cpp LIBRARIES tensmith_import)
 set_source_files_properties(program/RulesTest.cpp PROPERTIES
   COMPILE_DEFINITIONS MANUAL_FOLDER="${PROJECT_SOURCE_DIR}/docs/")
+
+tensmith_unit_test(read_bytecode_test
+  SOURCES stablehlo/read/ReadBytecodeTest.cpp LIBRARIES tensmith_import)

@@ -1,4 +1,6 @@
-"""Programs that JAX exports, as text and serialized, against XLA's results."""
+"""Programs that JAX exports, in each of their forms, against XLA's results."""
+
+import io
 
 import numpy as np
 import pytest
@@ -9,16 +11,31 @@ pytest.importorskip("jaxlib")
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.extend.mlir import ir
+from jax.interpreters.mlir import make_ir_context
 
 from bench.models.jax_programs import PROGRAMS, Exported, data, export
 
 
-@pytest.fixture(params=["text", "serialized"])
+def as_bytecode(exported):
+    file = io.BytesIO()
+    with make_ir_context():
+        ir.Module.parse(exported.mlir_module()).operation.write_bytecode(file)
+    return file.getvalue()
+
+
+FORMS = {
+    "text": lambda exported: exported.mlir_module().encode(),
+    "serialized": lambda exported: exported.serialize(),
+    "bytecode": as_bytecode,
+}
+
+
+@pytest.fixture(params=FORMS)
 def agree(request, tensmith, tmp_path):
     def run(program):
-        path, exported = tmp_path / "program", program.export
-        is_text = request.param == "text"
-        path.write_bytes(exported.mlir_module().encode() if is_text else exported.serialize())
+        path = tmp_path / "program"
+        path.write_bytes(FORMS[request.param](program.export))
         expected = program.expected()
         actual = tensmith.run(path, program.inputs, outputs=len(expected))
         for got, wanted in zip(actual, expected, strict=True):
@@ -62,8 +79,42 @@ def scatter_and_fft(x):
     return x.at[jnp.array([1, 1, 9]), 2:4].add(1.0), abs(jnp.fft.rfft2(x))
 
 
-@pytest.mark.parametrize(
-    "function", [random_bits, control_flow, orderings, special_functions, scatter_and_fft]
-)
+def linear_algebra(x):
+    square, batch = x[:, :6], x.reshape(2, 6, 5)[:, :5]
+    positive, z = square @ square.T + jnp.eye(6), square + 1j * x[:, 4:]
+    factors = jnp.linalg.cholesky(positive), jnp.linalg.cholesky(square), jax.scipy.linalg.lu(x)
+    solved = jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(positive), x)
+    return factors, solved, jnp.linalg.det(batch), jnp.linalg.inv(z).imag
+
+
+def scalar_loops(x):
+    def step(i, s):
+        return lax.cond(s > 1, lambda: s / 2, lambda: s + x[i % 6, 0] ** 2)
+
+    decayed, _ = lax.scan(lambda total, a: (0.9 * total + a, None), 0.0, x.ravel(), reverse=True)
+    return (
+        lax.fori_loop(0, 100, step, 0.0),
+        decayed,
+        jax.random.gamma(jax.random.key(1), abs(x) + 1),
+    )
+
+
+def narrow_types(x):
+    dtypes = [jnp.bfloat16, jnp.float8_e4m3fn, jnp.float8_e5m2, jnp.float4_e2m1fn, jnp.int4]
+    masks = [np.ones(10, bool), np.arange(10) == 0, np.arange(6)[:, None] == 0]
+    return [x.astype(dtype).astype(np.float32) for dtype in dtypes], [x * mask for mask in masks]
+
+
+def grouped_products(x):
+    image, kernel = x.reshape(1, 3, 5, 4), x[:, :6].reshape(3, 3, 4, 1)
+    spread = lax.conv_transpose(image, kernel, (2, 2), "SAME")
+    return spread, lax.ragged_dot(x, jnp.stack([x.T, -x.T]), jnp.array([2, 4]))
+
+
+FUNCTIONS = [random_bits, control_flow, orderings, special_functions, scatter_and_fft]
+FUNCTIONS += [linear_algebra, scalar_loops, narrow_types, grouped_products]
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
 def test_library_functions(agree, function):
     agree(Exported((function, data(6, 10))))

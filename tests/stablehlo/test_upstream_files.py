@@ -1,8 +1,11 @@
 """StableHLO's own test files, from the outside test data. `make test` takes a sample."""
 
+import subprocess
 import tarfile
 
 import pytest
+
+from tests.conftest import BUILD
 
 SHARDS = 8
 
@@ -77,6 +80,14 @@ def test_self_checking_files(tensmith, corpus, shard):
 def test_dynamic_files_compile(tensmith, corpus, shard):
     for path in sorted(corpus.glob("testdata/dynamic/*.mlir"))[shard::SHARDS]:
         tensmith.compile(path)
+
+
+def test_artifacts_equal_their_text(corpus):
+    environment = {"VHLO_ARTIFACTS": str(corpus / "vhlo")}
+    test = subprocess.run(
+        BUILD / "unit/read_bytecode_test", env=environment, capture_output=True, text=True
+    )
+    assert test.returncode == 0 and test.stdout.count("functions compared") == 7, test.stdout
 
 
 def test_artifacts_decode(tensmith, corpus):

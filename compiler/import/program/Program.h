@@ -130,6 +130,7 @@ public:
   void set(std::string_view name, Attribute value);
   void merge(const Attributes &other);
   const Attribute *find(std::string_view name) const;
+  const std::vector<std::string> &keys() const { return names; }
 
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
   double real(std::string_view name, double fallback) const;

@@ -47,6 +47,22 @@ module @syntax attributes {mhlo.num_replicas = 1 : i32} {
 
 // -----
 
+// Sizes as torch-mlir computes them.
+func.func @sizes_as_scalars() {
+  %x = flow.tensor.dynamic_constant dense<[[1, 2], [3, 4]]> : tensor<2x2xi32> -> tensor<?x2xi32>
+  %c0 = arith.constant 0 : index
+  %two = arith.constant 2 : i64
+  %rows = tensor.dim %x, %c0 : tensor<?x2xi32>
+  %wide = arith.index_cast %rows : index to i64
+  %count = arith.muli %wide, %two : i64
+  %shape = tensor.from_elements %count : tensor<1xi64>
+  %y = stablehlo.dynamic_reshape %x, %shape : (tensor<?x2xi32>, tensor<1xi64>) -> tensor<?xi32>
+  check.expect_eq_const %y, dense<[1, 2, 3, 4]> : tensor<4xi32>
+  %third = tensor.extract %y[%rows] : tensor<?xi32>
+  check.expect_eq_const %third, dense<3> : tensor<i32>
+  return
+}
+
 // IREE's style.
 func.func @hidden_shapes() {
   %x = flow.tensor.dynamic_constant dense<[1.0, 2.0, 3.0]> : tensor<3xf32> -> tensor<?xf32>

@@ -1,5 +1,9 @@
 #include "compiler/import/stablehlo/read/BytecodeTables.h"
 
+#include "compiler/import/stablehlo/read/AttributeParser.h"
+
+#include "llvm/ADT/StringExtras.h"
+
 namespace tensmith::program {
 namespace {
 
@@ -18,6 +22,10 @@ constexpr std::string_view kVhloFormats[] = {
     "",         "i2",       "ui2",      "",           "",           "f8E4M3",
     "f8E3M4",   "f4E2M1FN", "f6E2M3FN", "f6E3M2FN",   "f8E8M0FNU"};
 constexpr std::string_view kBuiltinFormats[] = {"", "index", "", "bf16", "f16", "f32", "f64"};
+constexpr uint64_t kFirstSmallFloat = 22;
+constexpr std::string_view kBuiltinSmallFloats[] = {
+    "f8E5M2", "f8E4M3",   "f8E4M3FN", "f8E5M2FNUZ", "f8E4M3FNUZ", "f8E4M3B11FNUZ",
+    "f8E3M4", "f4E2M1FN", "f6E2M3FN", "f6E3M2FN",   "f8E8M0FNU"};
 
 enum class VhloType : uint8_t {
   Complex = 1,
@@ -28,7 +36,13 @@ enum class VhloType : uint8_t {
   Quantized = 24,
   QuantizedPerAxis = 30,
 };
-enum class BuiltinType : uint8_t { Integer = 0, Complex = 9, Tensor = 13, Tuple = 15 };
+enum class BuiltinType : uint8_t {
+  Integer = 0,
+  Complex = 9,
+  Tensor = 13,
+  BoundedTensor = 14,
+  Tuple = 15
+};
 
 enum class VhloAttribute : uint8_t {
   List = 1,
@@ -44,9 +58,11 @@ enum class BuiltinAttribute : uint8_t {
   Dictionary = 1,
   String = 2,
   Symbol = 4,
+  Unit = 7,
   Integer = 8,
   Float = 9,
   NameLocation = 14,
+  Array = 17,
   Tensor = 18,
 };
 
@@ -59,6 +75,49 @@ const std::map<uint64_t, std::vector<std::string_view>> kEnumerations = {
     {13, {"", "UNIFORM", "NORMAL"}},
     {16, {"TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"}},
 };
+
+/// The codes that VHLO has for the enumerations of StableHLO and of CHLO.
+const std::map<uint64_t, uint64_t> kStablehloEnumerations = {{2, 3},  {3, 4},   {6, 7},
+                                                             {9, 12}, {10, 13}, {12, 16}};
+const std::map<uint64_t, uint64_t> kChloEnumerations = {{0, 3}, {1, 4}};
+
+/// The fields of StableHLO's structs, by their code. A list ends in `[]`.
+const std::map<uint64_t, llvm::StringRef> kStructs = {
+    {4,
+     "input_batch_dimension input_feature_dimension input_spatial_dimensions[] "
+     "kernel_input_feature_dimension kernel_output_feature_dimension kernel_spatial_dimensions[] "
+     "output_batch_dimension output_feature_dimension output_spatial_dimensions[]"},
+    {5, "lhs_batching_dimensions[] rhs_batching_dimensions[] lhs_contracting_dimensions[] "
+        "rhs_contracting_dimensions[]"},
+    {7, "offset_dims[] collapsed_slice_dims[] operand_batching_dims[] "
+        "start_indices_batching_dims[] start_index_map[] index_vector_dim"},
+    {11, "update_window_dims[] inserted_window_dims[] input_batching_dims[] "
+         "scatter_indices_batching_dims[] scatter_dims_to_operand_dims[] index_vector_dim"},
+};
+
+Attribute enumerator(uint64_t vhloCode, ByteReader in) {
+  if (!kEnumerations.contains(vhloCode))
+    return {};
+  return {std::string(checkedAt(kEnumerations.at(vhloCode), in.number()))};
+}
+
+Attribute plainAttribute(bool isChlo, ByteReader in) {
+  uint64_t code = in.number();
+  const auto &enumerations = isChlo ? kChloEnumerations : kStablehloEnumerations;
+  if (enumerations.contains(code))
+    return enumerator(enumerations.at(code), in);
+  if (isChlo || !kStructs.contains(code))
+    return {};
+  Attributes fields;
+  for (llvm::StringRef name : llvm::split(kStructs.at(code), ' ')) {
+    bool isList = name.consume_back("[]");
+    AttributeList members(isList ? in.count() : 1);
+    for (Attribute &member : members)
+      member = {in.signedNumber()};
+    fields.set(name, isList ? Attribute{members} : members[0]);
+  }
+  return {std::move(fields)};
+}
 
 Type scalarType(std::string_view name) {
   const Format *format = findFormat(name);
@@ -120,7 +179,7 @@ void BytecodeTables::readEntries(ByteReader offsets, ByteReader data) {
     while (entries.size() < total) {
       std::string_view dialect = checkedAt(dialects, offsets.number());
       for (size_t count = offsets.count(); count > 0; --count) {
-        // The others are text, which no dialect here has.
+        // The others are text.
         auto [size, isBinary] = offsets.numberAndFlag();
         entries.push_back({isBinary ? dialect : "", data.take(size)});
       }
@@ -134,10 +193,11 @@ const Type &BytecodeTables::type(uint64_t index) {
   Nesting nesting(depth);
   Entry<Type> &entry = checkedAt(types, index);
   if (!entry.decoded)
-    entry.decoded = entry.dialect == "vhlo" ? vhloType({entry.bytes})
-                    : entry.dialect == "builtin"
-                        ? builtinType({entry.bytes})
-                        : scalarType(entry.bytes.substr(0, entry.bytes.find('\0')));
+    entry.decoded =
+        entry.dialect == "vhlo"        ? vhloType({entry.bytes})
+        : entry.dialect == "stablehlo" ? Type{entry.bytes == "\1" ? Type::Token : Type::Unsupported}
+        : entry.dialect == "builtin"   ? builtinType({entry.bytes})
+                                       : scalarType(entry.bytes.substr(0, entry.bytes.find('\0')));
   return *entry.decoded;
 }
 
@@ -173,12 +233,16 @@ Type BytecodeTables::builtinType(ByteReader in) {
   }
   case Complex:
     return complexType(in);
+  case BoundedTensor:
+    in.number();
+    return tensorType(in);
   case Tensor:
     return tensorType(in);
   case Tuple:
     return tupleType(in);
   }
-  return scalarType(kBuiltinFormats, code);
+  return code < kFirstSmallFloat ? scalarType(kBuiltinFormats, code)
+                                 : scalarType(kBuiltinSmallFloats, code - kFirstSmallFloat);
 }
 
 Type BytecodeTables::tensorType(ByteReader in) {
@@ -229,10 +293,18 @@ Type BytecodeTables::quantizedType(ByteReader in, bool perAxis) {
 const Attribute &BytecodeTables::attribute(uint64_t index) {
   Nesting nesting(depth);
   Entry<Attribute> &entry = checkedAt(attributes, index);
-  if (!entry.decoded)
-    entry.decoded = entry.dialect == "vhlo"      ? vhloAttribute({entry.bytes})
-                    : entry.dialect == "builtin" ? builtinAttribute({entry.bytes})
-                                                 : Attribute();
+  if (entry.decoded)
+    return *entry.decoded;
+  if (entry.dialect == "vhlo")
+    entry.decoded = vhloAttribute({entry.bytes});
+  else if (entry.dialect == "builtin")
+    entry.decoded = builtinAttribute({entry.bytes});
+  else if (entry.dialect == "stablehlo" || entry.dialect == "chlo")
+    entry.decoded = plainAttribute(entry.dialect == "chlo", {entry.bytes});
+  else if (entry.dialect.empty() && entry.bytes.starts_with("#chlo."))
+    entry.decoded = AttributeParser(entry.bytes, 0).attribute();
+  else
+    entry.decoded.emplace();
   return *entry.decoded;
 }
 
@@ -254,9 +326,7 @@ Attribute BytecodeTables::vhloAttribute(ByteReader in) {
   case Tensor:
     return elements(in);
   }
-  if (!kEnumerations.contains(code))
-    return {};
-  return {std::string(checkedAt(kEnumerations.at(code), in.number()))};
+  return enumerator(code, in);
 }
 
 Attribute BytecodeTables::builtinAttribute(ByteReader in) {
@@ -268,6 +338,10 @@ Attribute BytecodeTables::builtinAttribute(ByteReader in) {
     return dictionary(in);
   case String:
     return {std::string(checkedAt(strings, in.number()))};
+  case Unit:
+    return {int64_t{1}};
+  case Array:
+    return array(in);
   case Symbol:
   case NameLocation:
     return attribute(in.number());
@@ -278,6 +352,13 @@ Attribute BytecodeTables::builtinAttribute(ByteReader in) {
     return elements(in);
   }
   return {};
+}
+
+Attribute BytecodeTables::array(ByteReader in) {
+  Type list = type(in.number());
+  list.shape = {static_cast<int64_t>(in.count())};
+  return list.kind == Type::Tensor ? Attribute{elementsFromRaw(list, in.blob(), owner)}
+                                   : Attribute();
 }
 
 Attribute BytecodeTables::list(ByteReader in) {

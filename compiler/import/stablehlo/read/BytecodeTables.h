@@ -1,4 +1,5 @@
-// The tables that the ops in MLIR's bytecode refer to by number, for the builtin dialect and VHLO.
+// The tables that the ops in MLIR's bytecode refer to by number, for the builtin dialect,
+// VHLO, StableHLO and CHLO.
 #pragma once
 
 #include "compiler/import/MappedFile.h"
@@ -41,6 +42,7 @@ private:
   Type quantizedType(ByteReader in, bool perAxis);
   Attribute vhloAttribute(ByteReader in);
   Attribute builtinAttribute(ByteReader in);
+  Attribute array(ByteReader in);
   Attribute list(ByteReader in);
   Attribute dictionary(ByteReader in);
   Attribute number(ByteReader in);

@@ -1,7 +1,9 @@
-// The ops of a portable artifact. VHLO's `name_v1`, `name_v2`, ... all become StableHLO's `name`.
+// The ops in bytecode. In a portable artifact, VHLO's `name_v1`, `name_v2`, ... all become
+// StableHLO's `name`.
 #include "compiler/import/stablehlo/read/ReadBytecode.h"
 
 #include "compiler/import/stablehlo/read/BytecodeTables.h"
+#include "compiler/import/stablehlo/read/Properties.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -9,73 +11,6 @@ namespace tensmith::program {
 namespace {
 
 constexpr std::string_view kMagic = "ML\xefR";
-
-/// An op's properties are its attributes in alphabetical order, without their names. A row ends at
-/// the last one that a rule reads, and has `-` for the others. A row without a version serves all.
-const std::map<std::string_view, std::string_view> kProperties = {
-    {"batch_norm_grad", "epsilon feature_index"},
-    {"batch_norm_inference", "epsilon feature_index"},
-    {"batch_norm_training", "epsilon feature_index"},
-    {"broadcast", "broadcast_sizes"},
-    {"broadcast_in_dim", "broadcast_dimensions"},
-    {"call", "callee"},
-    {"cholesky", "lower"},
-    {"compare", "compare_type comparison_direction"},
-    {"composite", "composite_attributes decomposition name"},
-    {"concatenate", "dimension"},
-    {"constant", "value"},
-    {"convolution",
-     "batch_group_count feature_group_count input_batch_dimension input_feature_dimension "
-     "input_spatial_dimensions kernel_input_feature_dimension kernel_output_feature_dimension "
-     "kernel_spatial_dimensions lhs_dilation output_batch_dimension output_feature_dimension "
-     "output_spatial_dimensions padding - rhs_dilation window_reversal window_strides"},
-    {"custom_call", "- backend_config call_target_name called_computations"},
-    {"dot_general_v1", "lhs_batching_dimensions lhs_contracting_dimensions - "
-                       "rhs_batching_dimensions rhs_contracting_dimensions"},
-    {"dot_general_v2", "- - lhs_batching_dimensions - lhs_contracting_dimensions - - - "
-                       "rhs_batching_dimensions - rhs_contracting_dimensions"},
-    {"dynamic_broadcast_in_dim", "broadcast_dimensions"},
-    {"dynamic_conv_v2",
-     "batch_group_count feature_group_count input_batch_dimension input_feature_dimension "
-     "input_spatial_dimensions kernel_input_feature_dimension kernel_output_feature_dimension "
-     "kernel_spatial_dimensions lhs_dilation output_batch_dimension output_feature_dimension "
-     "output_spatial_dimensions - rhs_dilation window_reversal window_strides"},
-    {"dynamic_gather_v1", "collapsed_slice_dims index_vector_dim - offset_dims start_index_map"},
-    {"dynamic_gather_v2", "collapsed_slice_dims index_vector_dim - offset_dims "
-                          "operand_batching_dims start_index_map start_indices_batching_dims"},
-    {"dynamic_iota", "iota_dimension"},
-    {"dynamic_slice", "slice_sizes"},
-    {"einsum", "einsum_config"},
-    {"fft", "fft_length fft_type"},
-    {"func", "arg_attrs - - sym_name sym_visibility"},
-    {"gather_v1",
-     "collapsed_slice_dims index_vector_dim - offset_dims slice_sizes start_index_map"},
-    {"gather_v2", "collapsed_slice_dims index_vector_dim - offset_dims operand_batching_dims "
-                  "slice_sizes start_index_map start_indices_batching_dims"},
-    {"get_dimension_size", "dimension"},
-    {"get_tuple_element", "index"},
-    {"iota", "iota_dimension"},
-    {"pad", "edge_padding_high edge_padding_low interior_padding"},
-    {"reduce", "dimensions"},
-    {"reduce_precision", "exponent_bits mantissa_bits"},
-    {"reduce_window", "base_dilations padding window_dilations window_dimensions window_strides"},
-    {"reverse", "dimensions"},
-    {"rng", "rng_distribution"},
-    {"rng_bit_generator", "rng_algorithm"},
-    {"scatter_v1", "index_vector_dim - inserted_window_dims scatter_dims_to_operand_dims - "
-                   "update_window_dims"},
-    {"scatter_v2",
-     "index_vector_dim - input_batching_dims inserted_window_dims "
-     "scatter_dims_to_operand_dims scatter_indices_batching_dims - update_window_dims"},
-    {"select_and_scatter", "padding window_dimensions window_strides"},
-    {"set_dimension_size", "dimension"},
-    {"slice", "limit_indices start_indices strides"},
-    {"sort", "dimension"},
-    {"torch_index_select", "batch_dims dim"},
-    {"transpose", "permutation"},
-    {"triangular_solve", "left_side lower transpose_a unit_diagonal"},
-    {"unary_einsum", "einsum_config"},
-};
 
 /// Which parts an op has.
 enum Part : uint8_t {
@@ -93,8 +28,6 @@ public:
   explicit OpReader(const MappedFile &bytecode) : tables(bytecode) {}
 
   Program program() {
-    if (tables.hasDialect("stablehlo") || tables.hasDialect("chlo"))
-      fail("the bytecode is not a portable artifact; serialize it as one, or give the text");
     ByteReader in{tables.ops};
     Scope scope;
     Program result;
@@ -159,7 +92,9 @@ private:
         op.attributes = *entries;
     ByteReader properties{parts & HasProperties ? tables.properties(in.number()) : ""};
     if (op.name.starts_with("vhlo."))
-      adopt(op, properties);
+      adoptPortable(op, properties);
+    else if (parts & HasProperties)
+      adoptPlain(op, properties);
     for (size_t count = parts & HasResults ? in.count() : 0; count > 0; --count)
       op.results.push_back({checkedAt(scope, next++), tables.type(in.number())});
     for (size_t count = parts & HasOperands ? in.count() : 0; count > 0; --count)
@@ -178,16 +113,38 @@ private:
     return op;
   }
 
-  void adopt(Op &op, ByteReader properties) {
+  void adoptPortable(Op &op, ByteReader properties) {
     std::string versioned = op.name.substr(op.name.find('.') + 1);
     std::string name = versioned.substr(0, versioned.rfind("_v"));
     op.name = (name == "func" || name == "call" ? "func." : "stablehlo.") + name;
-    auto row = kProperties.find(kProperties.contains(versioned) ? versioned : name);
-    if (row == kProperties.end())
-      return;
-    for (llvm::StringRef attribute : llvm::split(row->second, ' '))
-      if (uint64_t index = properties.number(); attribute != "-")
-        op.attributes.set(attribute, tables.attribute(index));
+    readProperties(portableProperties(versioned), properties, op.attributes);
+  }
+
+  void adoptPlain(Op &op, ByteReader properties) {
+    llvm::StringRef names = plainProperties(op.name);
+    size_t count = 0;
+    for (ByteReader rest = properties; !names.empty() && !rest.rest.empty(); ++count)
+      rest.number();
+    if (!names.empty() && count != names.count(' ') + 1)
+      fail("{} is laid out as by another release of StableHLO; serialize the program as a portable "
+           "artifact, or give the text",
+           op.name);
+    readProperties(names, properties, op.attributes);
+  }
+
+  void readProperties(llvm::StringRef names, ByteReader in, Attributes &into) {
+    for (; !names.empty(); names = names.split(' ').second) {
+      llvm::StringRef name = names.split(' ').first;
+      auto [index, isPresent] =
+          name.consume_back("?") ? in.numberAndFlag() : std::pair(in.number(), true);
+      if (!isPresent || name == "-")
+        continue;
+      const Attribute &value = tables.attribute(index);
+      if (name == "dimension_numbers" && value.as<Attributes>())
+        into.merge(*value.as<Attributes>());
+      else
+        into.set(name, value);
+    }
   }
 
   BytecodeTables tables;

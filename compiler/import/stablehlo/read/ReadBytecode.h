@@ -11,7 +11,7 @@ std::optional<std::string_view> findBytecode(std::string_view file);
 /// Whether it has ops of StableHLO, in any of its dialects.
 bool hasStablehloBytecode(std::string_view bytecode);
 
-/// Reads a portable artifact. Large constants stay where they are.
+/// Reads a portable artifact, or plain StableHLO. Large constants stay where they are.
 Program readBytecode(const MappedFile &bytecode);
 
 } // namespace tensmith::program

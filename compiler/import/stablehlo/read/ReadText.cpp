@@ -99,6 +99,7 @@ private:
   Types whileLoop(Op &op);
   Types slice(Op &op);
   Types scan(Op &op);
+  Types query(Op &op);
 
   void item(Op &op);
   void keywordItem(Op &op, std::string_view keyword);
@@ -203,6 +204,8 @@ Op Parser::operation() {
       {"stablehlo.while", &Parser::whileLoop},
       {"stablehlo.slice", &Parser::slice},
       {"chlo.scan", &Parser::scan},
+      {"tensor.dim", &Parser::query},
+      {"tensor.extract", &Parser::query},
   };
   Op op{.place = place()};
   size_t begin = position, resultCount = 0;
@@ -478,6 +481,14 @@ Parser::Types Parser::scan(Op &op) {
   optionalAttributes(op);
   op.regions.push_back(region());
   return signature(op);
+}
+
+// %x[%i] : type    The type is that of %x.
+Parser::Types Parser::query(Op &op) {
+  Types types = pretty(op);
+  for (Type &type : types)
+    type = {Type::Tensor, op.name == "tensor.dim" ? Element::of(ElementType::I64) : type.element};
+  return types;
 }
 
 Program Parser::program() {

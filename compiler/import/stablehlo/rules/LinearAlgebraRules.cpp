@@ -1,4 +1,5 @@
 // Fourier transforms, factorizations and solvers.
+#include "compiler/builder/Reductions.h"
 #include "compiler/import/program/Fourier.h"
 #include "compiler/import/program/Rules.h"
 
@@ -147,10 +148,99 @@ Values cholesky(Node &node) {
   return {convert(turned(factor, {isUpper, isUpper}), node.tensor(0).element)};
 }
 
+// JAX on the CPU calls LAPACK, whose options are letters.
+
+bool hasOption(const Node &node, std::string_view name, char letter) {
+  return node.attributes.dictionary("mhlo.backend_config").integer(name) == letter;
+}
+
+Values lowerWith(const Node &node, const Attributes &attributes, Values (*rule)(Node &)) {
+  Node inner{node.importer, node.builder, node.op, attributes, node.frame, node.operands};
+  return rule(inner);
+}
+
+Values trsm(Node &node) {
+  if (node.operands.size() != 2)
+    fail("expected 2 operands, got {}", node.operands.size());
+  Attributes attributes;
+  attributes.set("left_side", {int64_t{hasOption(node, "side", 'L')}});
+  attributes.set("lower", {int64_t{hasOption(node, "uplo", 'L')}});
+  attributes.set("unit_diagonal", {int64_t{hasOption(node, "diag", 'U')}});
+  attributes.set("transpose_a", {hasOption(node, "trans_x", 'N')   ? "NO_TRANSPOSE"
+                                 : hasOption(node, "trans_x", 'T') ? "TRANSPOSE"
+                                                                   : "ADJOINT"});
+  return lowerWith(node, attributes, triangularSolve);
+}
+
+/// The second result is not 0 if the matrix is not positive definite.
+Values potrf(Node &node) {
+  Attributes attributes;
+  attributes.set("lower", {int64_t{hasOption(node, "uplo", 'L')}});
+  Value factor = lowerWith(node, attributes, cholesky)[0];
+  size_t batchRank = factor.rank() - 2;
+  Tensor failures = reduce(
+      node.builder, takeFront(factor.shape(), batchRank), {factor.dim(batchRank)}, ElementType::I32,
+      Reduction::Sum, [&](Indices i, Indices k) { return ~(entry(factor, i, k[0], k[0]).re > 0); });
+  return {factor, Value::of(failures)};
+}
+
+/// One step of Gaussian elimination, with row `pivots` swapped into row `step` first.
+Value eliminate(const Value &a, const Index &step, Tensor pivots) {
+  Builder &builder = a.builder();
+  size_t batchRank = a.rank() - 2;
+  return generate(builder, a.element, a.shape(), [&](Indices i) {
+    const Index &row = i[batchRank], &column = i.back();
+    Scalar pivot = pivots.at(takeFront(i, batchRank)), own = builder.valueOf(row);
+    Scalar first = builder.valueOf(step);
+    Index top = builder.indexFrom(pivot);
+    Index source = builder.indexFrom(select(own == first, pivot, select(own == pivot, first, own)));
+    Number divisor = entry(a, i, top, step), lead = entry(a, i, source, step);
+    Scalar isSingular =
+        divisor.isComplex() ? (divisor.re == 0) & (divisor.im == 0) : divisor.re == 0;
+    Number factor = select(isSingular, lead, lead / divisor), old = entry(a, i, source, column);
+    Number next =
+        select(builder.holds({step - column}), factor, old - factor * entry(a, i, top, column));
+    return select(builder.holds({row - step - 1, column - step}), next, old);
+  });
+}
+
+/// Gives both factors in one matrix, the row that each step took, counted from 1, and a status.
+Values getrf(Node &node) {
+  Builder &builder = node.builder;
+  const Value &a = node.tensor(0);
+  requireFloatParts(a);
+  requireMinRank(a.parts[0], 2, "the matrix");
+  Shape batch = takeFront(a.shape(), a.rank() - 2);
+  Dim rows = a.dim(batch.size()), steps = min(rows, a.dim(batch.size() + 1));
+  Element integer = Element::of(ElementType::I32);
+  Values state = {a, zeros(builder, integer, join(batch, {steps}))};
+  auto turn = [&](const Dim &step, const Tensors &tensors) {
+    Values now = unflatten(state, tensors);
+    Tensor pivots = reduceToFirst(
+        builder, batch, {rows}, a.element.storage(), Order::Descending, [&](Indices i, Indices k) {
+          Number z = entry(now[0], i, k[0], step);
+          Scalar size = z.isComplex() ? abs(z.re) + abs(z.im) : abs(z.re);
+          return Scalars{select(builder.holds({k[0] - step}), size, -1), builder.valueOf(k[0])};
+        })[1];
+    Tensors taken = builder.scatter(now[1].parts, batch, [&](Indices i) {
+      return Builder::Update{join(i, {step}), {convert(pivots.at(i) + 1, ElementType::I32)}};
+    });
+    return flatten({eliminate(now[0], step, pivots), Value::of(taken[0])});
+  };
+  Values results = unflatten(state, builder.forLoop(steps, flatten(state), turn));
+  results.push_back(zeros(builder, integer, batch));
+  return results;
+}
+
 constexpr Rule kRules[] = {
-    {"stablehlo.fft", fft},
-    {"stablehlo.triangular_solve", triangularSolve},
-    {"stablehlo.cholesky", cholesky},
+    {"stablehlo.fft", fft},           {"stablehlo.triangular_solve", triangularSolve},
+    {"stablehlo.cholesky", cholesky}, {"@lapack_sgetrf_ffi", getrf},
+    {"@lapack_dgetrf_ffi", getrf},    {"@lapack_cgetrf_ffi", getrf},
+    {"@lapack_zgetrf_ffi", getrf},    {"@lapack_spotrf_ffi", potrf},
+    {"@lapack_dpotrf_ffi", potrf},    {"@lapack_cpotrf_ffi", potrf},
+    {"@lapack_zpotrf_ffi", potrf},    {"@lapack_strsm_ffi", trsm},
+    {"@lapack_dtrsm_ffi", trsm},      {"@lapack_ctrsm_ffi", trsm},
+    {"@lapack_ztrsm_ffi", trsm},
 };
 
 } // namespace
