@@ -68,12 +68,24 @@ Order layOutContraction(ContractOp op, Order axes) {
   return axes;
 }
 
+/// Whether a map's results go only to the outside, or to larger maps whose results do. A
+/// transposition is cheapest where the tensor is smallest.
+bool needsModelOrder(Operation *op) {
+  auto map = dyn_cast<MapOp>(op);
+  return map && llvm::all_of(map->getUsers(), [&](Operation *user) {
+           auto reader = isa<ReadOp>(user) ? dyn_cast<MapOp>(user->getParentOp()) : nullptr;
+           if (!reader)
+             return !isa<ReadOp, ConcatOp>(user);
+           return estimate(product(reader.getShape())) >= 2 * estimate(product(map.getShape())) &&
+                  needsModelOrder(reader);
+         });
+}
+
 Order chooseOrder(ComputeOp op) {
   Order axes = axesOtherThanOnes(op.getShape());
   if (auto contract = dyn_cast<ContractOp>(*op))
     return layOutContraction(contract, axes);
-  auto needsModelOrder = [](Operation *user) { return !isa<ReadOp, ConcatOp>(user); };
-  if (isa<MapOp>(op) && llvm::all_of(op->getUsers(), needsModelOrder))
+  if (needsModelOrder(op))
     return axes;
   axes = followReads(llvm::to_vector(op->getRegion(0).getOps<ReadOp>()), op.getShape(), axes);
   if (auto attention = dyn_cast<AttentionOp>(*op))

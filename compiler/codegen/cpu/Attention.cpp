@@ -4,6 +4,7 @@
 // across lanes, and keys and values are only ever broadcast, so they need no packing.
 #include "compiler/codegen/cpu/Templates.h"
 #include "compiler/codegen/cpu/Tile.h"
+#include "compiler/codegen/math/Functions.h"
 #include "compiler/graph/Loops.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -44,58 +45,87 @@ public:
         keys(op.getOver()[0]), depth(op.getOver()[1]), features(op.getShape().back()) {
     batchAxes = orderRange(0, rank - 1);
     std::erase(batchAxes, queryAxis);
-    tile = chooseTile(writer.machine, keys, queries);
-    // A transposition takes whole squares.
-    tile.vectors =
-        std::max<int64_t>(llvm::alignDown(tile.columns(), kSquare), kSquare) / tile.lanes;
-    width = tile.columns();
-    int64_t mostKeys = writer.machine.l1Bytes / 4 / width / bytesOf(f32);
-    keysPerBlock = keys.isConstant() ? typical(ceilDiv(keys, ceilDiv(keys, mostKeys))) : mostKeys;
-    keysPerBlock =
-        llvm::alignTo(keysPerBlock, keys.isConstant() && typical(keys) <= mostKeys ? 1 : tile.rows);
+    chooseTiles();
+    int64_t mostKeys = writer.machine.l1Bytes / 2 / tiles.front().columns() / bytesOf(f32);
+    keysPerBlock = evenPart(keys, mostKeys).constant().value_or(mostKeys);
+    if (keys != keysPerBlock)
+      keysPerBlock = llvm::alignTo(keysPerBlock, tiles.front().rows);
   }
 
   void emit() {
-    Expr wholeDepth = roundUp(depth, kSquare), wholeFeatures = roundUp(features, kSquare);
     // Tiles may run a few rows past the end of what they read and write.
-    stagedKeys = writer.allocate(f32, (keys + tile.rows) * depth);
-    stagedValues = writer.allocate(f32, keys * features + tile.rows);
-    byRow = writer.allocate(f32, width * max(wholeDepth, wholeFeatures));
-    stagedQueries = writer.allocate(f32, wholeDepth * width);
-    scores = writer.allocate(f32, (keysPerBlock + tile.rows) * width);
-    output = writer.allocate(f32, (wholeFeatures + tile.rows) * width);
+    int64_t spare = tiles.back().rows, widest = tiles.front().columns();
+    stagedKeys = writer.allocate(f32, (keys + spare) * depth);
+    stagedValues = writer.allocate(f32, keys * features + spare);
+    byRow = writer.allocate(f32, widest * roundUp(max(depth, features), kSquare));
+    stagedQueries = writer.allocate(f32, roundUp(depth, kSquare) * widest);
+    scores = writer.allocate(f32, (keysPerBlock + spare) * widest);
+    output = writer.allocate(f32, (roundUp(features, kSquare) + spare) * widest);
 
     Exprs batchShape = pick(op.getShape(), batchAxes), counts = batchShape;
-    counts.push_back(ceilDiv(queries, width));
+    counts.push_back(ceilDiv(queries, widest));
     writer.forEachTask(counts, [&](const Exprs &task) {
       batch.assign(task.begin(), task.end() - 1);
-      firstQuery = task.back() * width;
+      firstQuery = task.back() * widest;
       writer.stageOnce(linearize(batch, batchShape), [&] { stageKeysAndValues(); });
-      writer.loop(width, [&](const Expr &n) {
-        Expr query = writer.let(min(firstQuery + n, queries - 1), queries);
-        copyRow(op.getQuery(), depth, writer.advance(byRow, n * wholeDepth),
-                [&](const Expr &d) { return indicesOf(query, 0, 0, d); });
-      });
-      transpose(byRow, stagedQueries, width, wholeDepth);
-      writer.loop(wholeFeatures,
-                  [&](const Expr &row) { writer.storeVector(number(0), output, row * width); });
-
-      Values statistics = writer.loop(ceilDiv(keys, keysPerBlock), {number(-HUGE_VAL), number(0)},
-                                      [&](const Expr &block, ValueRange before) {
-                                        return addBlock(block * keysPerBlock, before[0], before[1]);
-                                      });
-      normalize(statistics[1]);
-      transpose(output, byRow, wholeFeatures, width);
-      writer.loop(min(width, queries - firstQuery), [&](const Expr &n) {
-        writer.vectorLoop(features, writer.machine.lanes(), [&](const Expr &feature) {
-          evaluate(writer, op.getEpilogue(), indicesOf(firstQuery + n, feature, 0, 0),
-                   writer.load(byRow, n * wholeFeatures + feature));
-        });
-      });
+      attendWithNarrowest(tiles);
     });
   }
 
 private:
+  /// The widest tile, six rows high, and narrower ones for the last queries. A transposition takes
+  /// whole squares.
+  void chooseTiles() {
+    const Machine &machine = writer.machine;
+    int64_t lanes = machine.lanes(), grain = std::max(lanes, kSquare);
+    auto add = [&](int64_t columns) {
+      int64_t vectors = int64_t(llvm::PowerOf2Ceil(llvm::alignTo(columns, grain))) / lanes;
+      if (vectors > 0 && (tiles.empty() || vectors < tiles.back().vectors))
+        tiles.push_back({tallestTile(machine, vectors), vectors, lanes});
+    };
+    int64_t widest = machine.vectorRegisters / 8 * lanes;
+    add(std::clamp(queries.constant().value_or(widest), grain, widest));
+    if (queries.isConstant())
+      return add(queries.constantTerm() % tiles.front().columns());
+    for (int64_t columns = widest / 2; columns >= grain; columns /= 2)
+      add(columns);
+  }
+
+  void attendWithNarrowest(ArrayRef<Tile> choices) {
+    if (choices.size() == 1)
+      return attend(choices.front());
+    writer.when(
+        {queries - firstQuery - choices[1].columns() - 1}, [&] { attend(choices.front()); },
+        [&] { attendWithNarrowest(choices.drop_front()); });
+  }
+
+  void attend(const Tile &chosen) {
+    tile = chosen;
+    width = tile.columns();
+    Expr wholeDepth = roundUp(depth, kSquare), wholeFeatures = roundUp(features, kSquare);
+    writer.loop(width, [&](const Expr &n) {
+      Expr query = writer.let(min(firstQuery + n, queries - 1), queries);
+      copyRow(op.getQuery(), depth, writer.advance(byRow, n * wholeDepth),
+              [&](const Expr &d) { return indicesOf(query, 0, 0, d); });
+    });
+    transpose(byRow, stagedQueries, width, wholeDepth);
+    writer.loop(wholeFeatures,
+                [&](const Expr &row) { writer.storeVector(number(0), output, row * width); });
+
+    Values statistics = writer.loop(ceilDiv(keys, keysPerBlock), {number(-HUGE_VAL), number(0)},
+                                    [&](const Expr &block, ValueRange before) {
+                                      return addBlock(block * keysPerBlock, before[0], before[1]);
+                                    });
+    normalize(statistics[1]);
+    transpose(output, byRow, wholeFeatures, width);
+    writer.loop(min(width, queries - firstQuery), [&](const Expr &n) {
+      writer.vectorLoop(features, writer.machine.lanes(), [&](const Expr &feature) {
+        evaluate(writer, op.getEpilogue(), indicesOf(firstQuery + n, feature, 0, 0),
+                 writer.load(byRow, n * wholeFeatures + feature));
+      });
+    });
+  }
+
   Value number(double value) { return writer.constant(f32, value, width); }
 
   Value select(arith::CmpFPredicate order, Value a, Value b, Value ifTrue, Value ifFalse) {
@@ -184,7 +214,7 @@ private:
     // While every score is masked, the weights must be zeros and not NaNs.
     Value shift = select(OEQ, peak, number(-HUGE_VAL), number(0), peak);
     auto weightOf = [&](Value score) -> Value {
-      return math::ExpOp::create(ir, arith::SubFOp::create(ir, score, shift));
+      return ieee::flushedExp({{&ir, arith::SubFOp::create(ir, score, shift)}}).value;
     };
     Value decay = weightOf(oldPeak);
     Value sum = writer
@@ -229,6 +259,7 @@ private:
   unsigned rank, queryAxis;
   Order batchAxes;
   Expr queries, keys, depth, features;
+  std::vector<Tile> tiles;
   Tile tile{};
   int64_t width = 0, keysPerBlock = 0;
 

@@ -23,12 +23,9 @@ int64_t knob(const char *name, int64_t value) {
   return text ? atoll(text) : value;
 }
 
-/// The largest part, up to `limit`, that cuts `total` evenly.
-int64_t evenPart(const Expr &total, int64_t limit) {
-  limit = std::max<int64_t>(limit, 1);
-  return total.isConstant()
-             ? llvm::divideCeil(typical(total), llvm::divideCeil(typical(total), limit))
-             : limit;
+/// For sizes that shape the code, and so cannot wait for a symbol's value.
+int64_t fixedPart(const Expr &total, int64_t limit) {
+  return evenPart(total, limit).constant().value_or(std::max<int64_t>(limit, 1));
 }
 
 class Contraction {
@@ -53,6 +50,8 @@ public:
     Exprs counts = pick(op.getShape(), batchAxes);
     llvm::append_values(counts, ceilDiv(rowTiles.count(), tilesPerBlock),
                         ceilDiv(columnTiles, groupSize));
+    tilesPerBlock = writer.let(tilesPerBlock, rowTiles.count() + 2);
+    groupSize = writer.let(groupSize, columnTiles + 2);
     writer.forEachTask(counts, [&](const Exprs &task) {
       batch.assign(task.begin(), task.end() - 2);
       Expr firstTile = task[batch.size()] * tilesPerBlock, group = task.back();
@@ -85,11 +84,11 @@ private:
     const Machine &machine = writer.machine;
     int64_t bytes = bytesOf(element), depth = typical(product(op.getOver()));
     int64_t maxDepth = knob("KC", 768);
-    runLength = llvm::alignTo(evenPart(run, maxDepth), kUnroll);
+    runLength = llvm::alignTo(fixedPart(run, maxDepth), kUnroll);
     runParts = ceilDiv(run, runLength);
     segments = product(taps) * runParts;
     int64_t segmentDepth = std::min(runLength, typical(run));
-    segmentsPerBlock = evenPart(segments, maxDepth / segmentDepth);
+    segmentsPerBlock = fixedPart(segments, maxDepth / segmentDepth);
     depthBlocks = max(ceilDiv(segments, segmentsPerBlock), 1);
 
     int64_t tileBytes = tile.rows * std::min(depth, segmentsPerBlock * segmentDepth) * bytes;
@@ -101,16 +100,16 @@ private:
         evenPart(rowTiles, streamsWeights
                                ? machine.l2Bytes * knob("MC", 80) / 100 / tileBytes
                                : std::min<int64_t>(machine.l1Bytes / 2 / tileBytes, knob("MT", 4)));
-    int64_t widest = !streamsWeights ? typical(columnTiles) : depthBlocks == 1 ? 1 : knob("G", 4);
+    Expr widest = !streamsWeights ? columnTiles : depthBlocks == 1 ? 1 : Expr(knob("G", 4));
     constexpr int64_t kEnoughTasks = 16;
-    int64_t others =
-        typical(product(pick(op.getShape(), batchAxes)) * ceilDiv(rowTiles, tilesPerBlock));
-    groupSize =
-        evenPart(columnTiles, std::min(widest, typical(columnTiles) * others / kEnoughTasks));
+    Expr others = product(pick(op.getShape(), batchAxes)) * ceilDiv(rowTiles, tilesPerBlock);
+    groupSize = evenPart(columnTiles, min(widest, floorDiv(columnTiles * others, kEnoughTasks)));
   }
 
-  Expr columnOf(const Position &position) const {
-    return (position.group * groupSize + position.inGroup) * tile.columns();
+  Expr columnOf(const Position &position) {
+    return writer.let(position.group * groupSize + position.inGroup,
+                      ceilDiv(columns, tile.columns())) *
+           tile.columns();
   }
 
   Exprs indicesOf(const Expr &row, const Expr &column) {
@@ -123,16 +122,34 @@ private:
     return indices;
   }
 
-  /// Where `read` starts in a segment.
-  Pointer addressOf(ReadOp read, const Expr &row, const Expr &column, const Expr &segment) {
-    Exprs indices = indicesOf(row, column), guards;
+  Exprs startOf(const Expr &segment, const Expr &row, const Expr &column) {
+    Exprs indices = indicesOf(row, column);
     llvm::append_range(indices, delinearize(floorDiv(segment, runParts), taps));
     indices.push_back(mod(segment, runParts) * runLength);
+    return indices;
+  }
+
+  Exprs guardsOf(ReadOp read, const Exprs &indices) {
+    Exprs guards;
     for (const Expr &guard : read.getGuards())
       guards.push_back(guard.substituteIndices(indices));
+    return writer.domain.simplifyGuards(guards);
+  }
+
+  /// Where `read` starts in a segment.
+  Pointer addressOf(ReadOp read, const Expr &row, const Expr &column, const Expr &segment) {
+    Exprs indices = startOf(segment, row, column);
     return writer.orZeros(writer.advance(writer.bufferOf(read.getTensor()),
                                          read.getIndices().front().substituteIndices(indices)),
-                          guards);
+                          guardsOf(read, indices));
+  }
+
+  /// Whether any of the rows has this segment outside the padding.
+  Value anyInside(const Exprs &tileRows, const Expr &segment) {
+    Value any = arith::ConstantIntOp::create(writer.ir, 0, 1);
+    for (const Expr &row : tileRows)
+      any = writer.binary<arith::OrIOp>(writer.holds(guardsOf(lhs, startOf(segment, row, 0))), any);
+    return any;
   }
 
   void prefetchNext(TileOperands &operands, const Position &position, const Expr &segmentInBlock) {
@@ -141,7 +158,9 @@ private:
     Position next{mod(blocks, depthBlocks), position.group + floorDiv(blocks, depthBlocks),
                   mod(step, groupSize)};
     // Past the last column lie the weights of the next kernel.
-    Expr first = writer.let(columnOf(next), roundUp(columns, groupSize * tile.columns()) + 1);
+    Expr firstTile =
+        writer.let(next.group * groupSize + next.inGroup, 2 * ceilDiv(columns, tile.columns()) + 1);
+    Expr first = firstTile * tile.columns();
     Expr segment = writer.let(next.depthBlock * segmentsPerBlock, segments);
     Expr length = min(runLength, run);
     setPrefetch(
@@ -171,12 +190,18 @@ private:
           for (const Expr &row : tileRows)
             operands.rows.push_back(addressOf(lhs, row, 0, segment));
           operands.rowStep = 1;
+          operands.rowsAreEven =
+              rows.isConstant() && rowAxes.size() == 1 && lhs.getGuards().empty();
           setColumns(writer, operands, shape, columnOf(position), columns,
                      [&](const Expr &column) { return addressOf(rhs, 0, column, segment); });
           operands.depth = min(runLength, run - mod(segment, runParts) * runLength);
           if (streamsWeights && knob("PF", 1))
             prefetchNext(operands, position, n);
-          return multiplyTile(writer, operands, tile.lanes, before);
+          auto accumulate = [&] { return multiplyTile(writer, operands, tile.lanes, before); };
+          if (lhs.getGuards().empty())
+            return accumulate();
+          return writer.branch(anyInside(tileRows, segment), accumulate,
+                               [&] { return Values(before); });
         });
     storeTile(writer, shape, sums, partial, tile.columns());
   }
@@ -207,8 +232,8 @@ private:
   Exprs taps, batch;
   Tile tile{};
 
-  Expr runParts, segments, depthBlocks;
-  int64_t runLength = 0, segmentsPerBlock = 0, tilesPerBlock = 0, groupSize = 0;
+  Expr runParts, segments, depthBlocks, tilesPerBlock, groupSize;
+  int64_t runLength = 0, segmentsPerBlock = 0;
   bool streamsWeights = false;
 };
 

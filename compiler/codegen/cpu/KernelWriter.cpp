@@ -26,6 +26,15 @@ int64_t widthOf(Value value) {
   return vector ? vector.getNumElements() : 1;
 }
 
+LLVM::InlineAsmOp emptyAssembly(ImplicitLocOpBuilder &ir, ValueRange values,
+                                StringRef constraints) {
+  LLVM::InlineAsmOp::Properties properties;
+  properties.asm_string = ir.getStringAttr("");
+  properties.constraints = ir.getStringAttr(constraints);
+  properties.has_side_effects = ir.getUnitAttr();
+  return LLVM::InlineAsmOp::create(ir, values.getTypes(), values, properties);
+}
+
 bool neverHold(const Exprs &simplified) { return simplified == Exprs{-1}; }
 
 } // namespace
@@ -190,6 +199,9 @@ void KernelWriter::vectorLoop(const Expr &count, int64_t width,
   while (left != 0) {
     if (left.isConstant())
       width = std::clamp<int64_t>(left.constantTerm(), 1, width);
+    // Between blocks, LLVM takes apart a vector that spans an odd number of registers.
+    if (width > machine.lanes())
+      width = int64_t(llvm::bit_floor(uint64_t(width)));
     Expr steps = domain.simplify(floorDiv(left, width));
     loop(steps, [&](const Expr &step) {
       withLanes(width, [&](const Expr &offset) {
@@ -256,6 +268,12 @@ Pointer KernelWriter::orZeros(Pointer pointer, const Exprs &guards) {
                                              LLVM::AddressOfOp::create(ir, zeros));
   return pointer;
 }
+
+Pointer KernelWriter::settled(Pointer pointer) {
+  return {emptyAssembly(ir, pointer.address, "=r,0").getRes(), pointer.element};
+}
+
+void KernelWriter::fence() { emptyAssembly(ir, {}, "~{memory}"); }
 
 bool KernelWriter::isUniform(const Expr &expr) {
   bool varies = lane && expr.usesIndex(*lane);

@@ -75,6 +75,11 @@ public:
   void storeVector(mlir::Value value, Pointer pointer, const Expr &offset);
   void prefetchToL2(Pointer pointer, const Expr &offset);
 
+  /// The same address, in a register: LLVM would otherwise work it out again inside a hot loop.
+  Pointer settled(Pointer pointer);
+  /// Stops LLVM from moving later loads up, where they would crowd out a tile's registers.
+  void fence();
+
   bool isUniform(const Expr &expr);
 
   const Machine &machine;

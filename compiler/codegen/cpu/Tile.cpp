@@ -19,16 +19,18 @@ double cyclesOf(double rows, double vectors, int64_t vectorBytes) {
 
 } // namespace
 
+int64_t tallestTile(const Machine &machine, int64_t vectors) {
+  int64_t spare = machine.vectorRegisters - 1 - !machine.hasFma;
+  return std::min((spare - vectors) / vectors, kMaxRows);
+}
+
 Tile chooseTile(const Machine &machine, const Expr &rows, const Expr &columns,
                 int64_t elementBytes) {
   int64_t lanes = machine.lanes(elementBytes);
   Tile best{};
   double least = HUGE_VAL;
   for (int64_t vectors = 1; vectors <= kMaxVectors; ++vectors) {
-    int64_t spare = machine.vectorRegisters - 1 - !machine.hasFma;
-    int64_t height = typical(rows) == 1 && rows.isConstant()
-                         ? 1
-                         : std::min((spare - vectors) / vectors, kMaxRows);
+    int64_t height = rows == 1 ? 1 : tallestTile(machine, vectors);
     if (height < 1 || (!rows.isConstant() && height < 4))
       break;
     double tiles = double(llvm::divideCeil(typical(rows), height));
@@ -66,8 +68,11 @@ void RowTiles::forEach(KernelWriter &writer,
   });
 }
 
-Values multiplyTile(KernelWriter &writer, const TileOperands &operands, int64_t lanes,
-                    ValueRange sums) {
+Values multiplyTile(KernelWriter &writer, TileOperands operands, int64_t lanes, ValueRange sums) {
+  // Rows that are a constant apart can share a register.
+  for (Pointer &row : operands.rows)
+    if (!operands.rowsAreEven)
+      row = writer.settled(row);
   auto step = [&](const Expr &k, ValueRange before) {
     Values columns, after;
     for (Pointer column : operands.columns)
@@ -77,6 +82,7 @@ Values multiplyTile(KernelWriter &writer, const TileOperands &operands, int64_t 
       for (Value column : columns)
         after.push_back(writer.multiplyAdd(element, column, before[after.size()]));
     }
+    writer.fence();
     return after;
   };
   Expr depth = writer.domain.simplify(operands.depth), whole = floorDiv(depth, kUnroll);

@@ -16,6 +16,13 @@ struct Tile {
 Tile chooseTile(const Machine &machine, const Expr &rows, const Expr &columns,
                 int64_t elementBytes = 4);
 
+int64_t tallestTile(const Machine &machine, int64_t vectors);
+
+/// The largest part, up to `limit`, that cuts `total` evenly.
+inline Expr evenPart(const Expr &total, const Expr &limit) {
+  return max(ceilDiv(total, max(ceilDiv(total, max(limit, 1)), 1)), 1);
+}
+
 /// Covers rows with tiles of the full height and of one row less, so that none is nearly empty.
 class RowTiles {
 public:
@@ -43,10 +50,11 @@ struct TileOperands {
   /// What to fetch meanwhile: each of these advances by `prefetchStep` for every kUnroll of depth.
   llvm::SmallVector<Pointer> prefetched;
   Expr prefetchStep;
+  bool rowsAreEven = true;
 };
 inline constexpr int64_t kUnroll = 4;
 
-Values multiplyTile(KernelWriter &writer, const TileOperands &operands, int64_t lanes,
+Values multiplyTile(KernelWriter &writer, TileOperands operands, int64_t lanes,
                     mlir::ValueRange sums);
 
 /// A tile's accumulators in memory, with rows `stride` apart.

@@ -66,38 +66,40 @@ public:
     int64_t fitting = writer.machine.l2Bytes * knob("WL", 40) / 100 /
                       (span * span * typical(channels) * bytesOf(f32));
     int64_t most = std::clamp<int64_t>(fitting, knob("WMIN", 30), 60);
-    blockSize = patches.isConstant() ? typical(ceilDiv(patches, ceilDiv(patches, most))) : most;
-    tile = chooseTile(writer.machine, patches.isConstant() ? Expr(blockSize) : patches, columns);
+    blockSize = evenPart(patches, most);
+    mostPatches = blockSize.constant().value_or(most);
+    tile = chooseTile(writer.machine, patches.isConstant() ? blockSize : patches, columns);
     groupSize = std::clamp<int64_t>(knob("WG", 64) / tile.columns(), 1,
                                     typical(ceilDiv(columns, tile.columns())));
     groupWidth = groupSize * tile.columns();
     // An odd number of cache lines apart, the points of a patch fall in different cache sets.
     auto padded = [](const Expr &size) { return roundUp(size, 2 * kPanelWidth) + kPanelWidth; };
-    inputStride = padded((blockSize + tile.rows) * channels);
-    sumStride = padded((blockSize + tile.rows) * groupWidth);
+    inputStride = padded((mostPatches + tile.rows) * channels);
+    sumStride = padded((mostPatches + tile.rows) * groupWidth);
   }
 
   void emit() {
     inputs = writer.allocate(f32, span * span * inputStride);
     sums = writer.allocate(f32, span * span * sumStride);
     pixels = writer.allocate(f32, side * side * groupWidth);
-    writer.forEachTask(
-        {ceilDiv(patches, blockSize), ceilDiv(columns, groupWidth)}, [&](const Exprs &task) {
-          Expr firstPatch = task[0] * blockSize, firstColumn = task[1] * groupWidth;
-          Expr count = writer.domain.simplify(min(blockSize, patches - firstPatch));
-          Expr width = writer.domain.simplify(min(groupWidth, columns - firstColumn));
-          writer.stageOnce(task[0], [&] {
-            writer.loop(count, [&](const Expr &n) { transformInput(originOf(firstPatch + n), n); });
-          });
-          writer.loops({span * span, ceilDiv(width, tile.columns())}, {},
-                       [&](const Exprs &at, ValueRange) {
-                         multiply(at[0], firstColumn, at[1], count);
-                         return Values();
-                       });
-          writer.loop(count, [&](const Expr &n) {
-            transformOutput(originOf(firstPatch + n), n, firstColumn, width);
-          });
-        });
+    Expr blocks = ceilDiv(patches, blockSize);
+    blockSize = writer.let(blockSize, mostPatches + 1);
+    writer.forEachTask({blocks, ceilDiv(columns, groupWidth)}, [&](const Exprs &task) {
+      Expr firstPatch = task[0] * blockSize, firstColumn = task[1] * groupWidth;
+      Expr count = writer.domain.simplify(min(blockSize, patches - firstPatch));
+      Expr width = writer.domain.simplify(min(groupWidth, columns - firstColumn));
+      writer.stageOnce(task[0], [&] {
+        writer.loop(count, [&](const Expr &n) { transformInput(originOf(firstPatch + n), n); });
+      });
+      writer.loops({span * span, ceilDiv(width, tile.columns())}, {},
+                   [&](const Exprs &at, ValueRange) {
+                     multiply(at[0], firstColumn, at[1], count);
+                     return Values();
+                   });
+      writer.loop(count, [&](const Expr &n) {
+        transformOutput(originOf(firstPatch + n), n, firstColumn, width);
+      });
+    });
   }
 
 private:
@@ -215,9 +217,9 @@ private:
   Expr channels, columns;
   int64_t dilation;
   Exprs grid;
-  Expr patches, inputStride, sumStride;
+  Expr patches, blockSize, inputStride, sumStride;
   Tile tile{};
-  int64_t blockSize = 0, groupSize = 0, groupWidth = 0;
+  int64_t mostPatches = 0, groupSize = 0, groupWidth = 0;
   Pointer inputs, sums, pixels;
 };
 

@@ -99,6 +99,13 @@ Real exp(Real x) {
   return fma(evaluate(kExp, r), r, 1) * power * power;
 }
 
+Real flushedExp(Real x) {
+  Whole n = nearestWhole(x, kLog2E.high, x.exponentBias());
+  Real r = subtractMultiple(x, n.real, kLn2);
+  Real mantissa = fma(fma(evaluate(kExpm1, r), r, 1), r, 1);
+  return select(x < -100 * kLn2.high, 0, mantissa * powerOfTwo(n.bits));
+}
+
 Real exp2(Real x) {
   x = clamp(x, -expLimit(x), expLimit(x));
   Whole n = nearestExponent(x, 1);

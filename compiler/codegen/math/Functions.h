@@ -10,6 +10,9 @@ namespace tensmith::ieee {
 
 // Exponential.cpp
 Real exp(Real x);
+/// For a softmax's weights, where x <= 0. Results under 2^-100 are 0: they cannot change the sum,
+/// and their products would be subnormal, which some processors take a hundred cycles over.
+Real flushedExp(Real x);
 Real exp2(Real x);
 Real expm1(Real x);
 Real sinh(Real x);

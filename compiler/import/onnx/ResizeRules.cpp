@@ -116,6 +116,11 @@ Values lowerResize(Node &node) {
   if (mode != Nearest && !isFloat(type))
     node.fail("only nearest mode is supported for {}", nameOf(type));
   std::vector<ResizeAxis> targets = targetsOf(node);
+  // The last axis is the one that needs gathers, so it goes where the tensor is smallest.
+  auto growing = std::ranges::stable_partition(targets, [&](const ResizeAxis &target) {
+    return estimate(target.size) <= estimate(x.dim(target.axis));
+  });
+  std::ranges::reverse(growing);
   for (const ResizeAxis &target : targets) {
     bool isUnchanged = target.size == x.dim(target.axis) && target.scale.value_or(1) == 1;
     if (isUnchanged && target.alignment != Alignment::CentersNotShifted)

@@ -69,6 +69,22 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   passes.run(module, modules);
 }
 
+/// AVX-512's byte instructions bring masks of 64 lanes. LLVM builds those for vectors that span
+/// several registers, only to take them apart again, so a kernel has them only if it needs them.
+bool hasNarrowLanes(ModuleOp module) {
+  auto isNarrow = [](Type type) {
+    auto vector = dyn_cast<VectorType>(type);
+    return vector && vector.getElementType().isIntOrFloat() &&
+           llvm::is_contained({8u, 16u}, vector.getElementTypeBitWidth());
+  };
+  return module
+      .walk([&](Operation *op) {
+        return llvm::any_of(op->getResultTypes(), isNarrow) ? WalkResult::interrupt()
+                                                            : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 LogicalResult writeObject(ModuleOp source, const Processor &processor, const std::string &path) {
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
@@ -81,7 +97,8 @@ LogicalResult writeObject(ModuleOp source, const Processor &processor, const std
   if (!module || !target)
     return failure();
   std::unique_ptr<llvm::TargetMachine> machine(target->createTargetMachine(
-      triple, processor.level, "", {}, llvm::Reloc::PIC_, llvm::CodeModel::Small));
+      triple, processor.level, hasNarrowLanes(source) ? "" : "-avx512bw", {}, llvm::Reloc::PIC_,
+      llvm::CodeModel::Small));
   module->setTargetTriple(triple);
   module->setDataLayout(machine->createDataLayout());
   std::string vectorBits = std::to_string(8 * processor.machine.vectorBytes);
@@ -116,10 +133,7 @@ public:
       throw CompileError("cannot create a temporary directory for the linker: " + error.message());
   }
   TemporaryDirectory(const TemporaryDirectory &) = delete;
-  ~TemporaryDirectory() {
-    if (!getenv("KEEP"))
-      (void)llvm::sys::fs::remove_directories(path);
-  }
+  ~TemporaryDirectory() { (void)llvm::sys::fs::remove_directories(path); }
 
   std::string file(const std::string &name) const { return (path + "/" + name).str(); }
 

@@ -46,22 +46,33 @@ std::optional<int64_t> matchConvolution(ContractOp op) {
   return matches ? std::optional(dilation) : std::nullopt;
 }
 
+/// The share of taps along an axis that a tile of `height` results finds outside the padding.
+double usefulTaps(const Expr &extent, int64_t dilation, double height) {
+  double inside = estimate(extent) - double(dilation);
+  return (1 + 2 * std::min(inside > 0 ? (inside + height - 1) / estimate(extent) : 0, 1.0)) / kTaps;
+}
+
 /// The side of the results' tile that takes the fewest cycles, or 0 for the direct convolution.
 int64_t chooseSide(const Machine &machine, const Exprs &shape, double channels, int64_t dilation) {
   // Transformed filters are up to four times as large, and come from memory.
-  constexpr double kFilterBytesPerCycle = 4, kTransformCyclesPerVector = 4.5, kLeastGain = 0.85;
+  static const double kFilterBytesPerCycle = getenv("FB") ? atof(getenv("FB")) : 4;
+  constexpr double kTransformCyclesPerVector = 4.5, kLeastGain = 0.85;
   auto lanes = double(machine.lanes());
   double columns = estimate(shape[3]), perPoint = channels * columns / (2 * lanes);
   auto total = [&](double points, double work) {
     double streaming = points * channels * columns * sizeof(float) / kFilterBytesPerCycle;
     return std::max(points * work, streaming) + 0.25 * std::min(points * work, streaming);
   };
-  double least =
-      kLeastGain * total(kTaps * kTaps, estimate(shape[0] * shape[1] * shape[2]) * perPoint);
+  // Few images gain least from the larger filters, so a batch of unknown size counts as one.
+  auto images = double(shape[0].constant().value_or(1));
+  constexpr double kTileRows = 6;
+  double taps =
+      kTaps * kTaps * usefulTaps(shape[1], dilation, 1) * usefulTaps(shape[2], dilation, kTileRows);
+  double least = kLeastGain * total(taps, images * estimate(shape[1] * shape[2]) * perPoint);
   int64_t best = 0;
   for (int64_t side : {2, 4}) {
-    double patches = estimate(shape[0] * dilation * dilation * ceilDiv(shape[1], side * dilation) *
-                              ceilDiv(shape[2], side * dilation));
+    double patches = images * estimate(dilation * dilation * ceilDiv(shape[1], side * dilation) *
+                                       ceilDiv(shape[2], side * dilation));
     double cycles =
         total(double((side + 2) * (side + 2)),
               patches * (perPoint + kTransformCyclesPerVector * (channels + columns) / lanes));
