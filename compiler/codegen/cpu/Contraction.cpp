@@ -18,10 +18,10 @@ using namespace tensmith::graph;
 namespace tensmith::cpu {
 namespace {
 
-int64_t knob(const char *name, int64_t value) {
-  const char *text = getenv(name);
-  return text ? atoll(text) : value;
-}
+/// Of the sum in one block. It fits KernelWriter::kZeroBytes in f64.
+constexpr int64_t kMaxDepth = 768;
+/// Up to this depth, storing the results is much of a product's time.
+constexpr int64_t kShallowDepth = 96;
 
 /// For sizes that shape the code, and so cannot wait for a symbol's value.
 int64_t fixedPart(const Expr &total, int64_t limit) {
@@ -50,7 +50,8 @@ public:
     Exprs counts = pick(op.getShape(), batchAxes);
     llvm::append_values(counts, ceilDiv(rowTiles.count(), tilesPerBlock),
                         ceilDiv(columnTiles, groupSize));
-    tilesPerBlock = writer.let(tilesPerBlock, rowTiles.count() + 2);
+    int64_t typicalPasses = typical(tilesPerBlock);
+ tilesPerBlock = writer.let(tilesPerBlock, rowTiles.count() + 2);
     groupSize = writer.let(groupSize, columnTiles + 2);
     writer.forEachTask(counts, [&](const Exprs &task) {
       batch.assign(task.begin(), task.end() - 2);
@@ -58,17 +59,25 @@ public:
       Expr tilesHere = writer.domain.simplify(min(tilesPerBlock, rowTiles.count() - firstTile));
       Exprs loops = {depthBlocks, min(groupSize, columnTiles - group * groupSize), tilesHere};
       writer.loops(loops, {}, [&](const Exprs &at, ValueRange) {
-        Position position{at[0], group, at[1], at[2], tilesHere};
+        Position position{at[0], group, at[1], {at[2], tilesHere, typicalPasses}};
         Pointer sums = depthBlocks == 1
                            ? partial
                            : writer.advance(partial, (at[1] * tilesPerBlock + at[2]) * tileSize);
+        Expr firstColumn = columnOf(position), isLastBlock = at[0] + 1 - depthBlocks;
         rowTiles.dispatch(writer, firstTile + at[2], [&](const Expr &firstRow, int64_t height) {
-          multiply(position, firstRow, {height, tile.vectors, tile.lanes}, sums);
+          Tile shape{height, tile.vectors, tile.lanes};
+          if (!isShallow)
+            writer.when({isLastBlock}, [&] { prefetchResults(firstRow, height, firstColumn); });
+          Values products = multiply(position, firstRow, shape, sums);
+          if (finishesInRegisters())
+            finishInRegisters(firstRow, shape, firstColumn, products);
+          else
+            storeTile(writer, shape, products, sums, tile.columns());
         });
-        writer.when({at[0] + 1 - depthBlocks}, [&] {
+        writer.when({finishesInRegisters() ? Expr(-1) : isLastBlock}, [&] {
           Expr firstRow = rowTiles.start(firstTile + at[2]);
-          finish(firstRow, min(rowTiles.start(firstTile + at[2] + 1), rows) - firstRow,
-                 columnOf(position), sums);
+          finish(firstRow, min(rowTiles.start(firstTile + at[2] + 1), rows) - firstRow, firstColumn,
+                 sums);
         });
         return Values();
       });
@@ -77,31 +86,33 @@ public:
 
 private:
   struct Position {
-    Expr depthBlock, group, inGroup, inBlock, tilesInBlock;
+    Expr depthBlock, group, inGroup;
+ Pass pass;
   };
 
   void chooseBlocks() {
     const Machine &machine = writer.machine;
     int64_t bytes = bytesOf(element), depth = typical(product(op.getOver()));
-    int64_t maxDepth = knob("KC", 768);
-    runLength = llvm::alignTo(fixedPart(run, maxDepth), kUnroll);
+    isShallow = depth <= kShallowDepth;
+    runLength = int64_t(llvm::alignTo(fixedPart(run, kMaxDepth), kUnroll));
     runParts = ceilDiv(run, runLength);
     segments = product(taps) * runParts;
     int64_t segmentDepth = std::min(runLength, typical(run));
-    segmentsPerBlock = fixedPart(segments, maxDepth / segmentDepth);
+    segmentsPerBlock = fixedPart(segments, kMaxDepth / segmentDepth);
     depthBlocks = max(ceilDiv(segments, segmentsPerBlock), 1);
 
+    constexpr int64_t kFewTiles = 4, kEnoughTasks = 16;
     int64_t tileBytes = tile.rows * std::min(depth, segmentsPerBlock * segmentDepth) * bytes;
     Expr rowTiles = ceilDiv(rows, tile.rows), columnTiles = ceilDiv(columns, tile.columns());
-    streamsWeights = !columns.isConstant() ||
-                     depth * typical(columns) * bytes > machine.l2Bytes * knob("SW", 25) / 100;
+    streamsWeights = !columns.isConstant() || depth * typical(columns) * bytes > machine.l2Bytes / 4;
     // Weights that stay in L2 let each row be read and written once, from end to end.
-    tilesPerBlock =
-        evenPart(rowTiles, streamsWeights
-                               ? machine.l2Bytes * knob("MC", 80) / 100 / tileBytes
-                               : std::min<int64_t>(machine.l1Bytes / 2 / tileBytes, knob("MT", 4)));
-    Expr widest = !streamsWeights ? columnTiles : depthBlocks == 1 ? 1 : Expr(knob("G", 4));
-    constexpr int64_t kEnoughTasks = 16;
+    int64_t tallest = isShallow ? 1 : std::min(machine.l1Bytes / 2 / tileBytes, kFewTiles);
+    Expr widest = columnTiles;
+    if (streamsWeights) {
+      tallest = machine.l2Bytes * 4 / 5 / tileBytes;
+      widest = depthBlocks == 1 ? 1 : kFewTiles;
+    }
+    tilesPerBlock = evenPart(rowTiles, tallest);
     Expr others = product(pick(op.getShape(), batchAxes)) * ceilDiv(rowTiles, tilesPerBlock);
     groupSize = evenPart(columnTiles, min(widest, floorDiv(columnTiles * others, kEnoughTasks)));
   }
@@ -168,22 +179,23 @@ private:
         [&](const Expr &column) {
           return addressOf(rhs, 0, floorDiv(first + column, kPanelWidth) * kPanelWidth, segment);
         },
-        position.inBlock, position.tilesInBlock, segmentsPerBlock * length,
+        position.pass, segmentsPerBlock * length,
         segmentInBlock * length);
   }
 
-  void multiply(const Position &position, const Expr &firstRow, const Tile &shape,
+  /// A tile that runs past the last row takes that row again.
+  Expr rowAt(const Expr &row) { return rows.isConstant() ? row : writer.let(min(row, rows - 1), rows); }
+
+  Values multiply(const Position &position, const Expr &firstRow, const Tile &shape,
                 Pointer partial) {
     Values sums = writer.branch(
         {position.depthBlock - 1}, [&] { return loadTile(writer, shape, partial, tile.columns()); },
         [&] { return zeroTile(writer, shape, element); });
     Exprs tileRows;
     for (int64_t row = 0; row < shape.rows; ++row)
-      tileRows.push_back(rows.isConstant() ? firstRow + row
-                                           : writer.let(min(firstRow + row, rows - 1), rows));
+      tileRows.push_back(rowAt(firstRow + row));
     Expr firstSegment = position.depthBlock * segmentsPerBlock;
-    sums = writer.loop(
-        min(segmentsPerBlock, segments - firstSegment), sums,
+    return writer.loop( min(segmentsPerBlock, segments - firstSegment), sums,
         [&](const Expr &n, ValueRange before) {
           Expr segment = writer.let(firstSegment + n, segments);
           TileOperands operands;
@@ -195,7 +207,7 @@ private:
           setColumns(writer, operands, shape, columnOf(position), columns,
                      [&](const Expr &column) { return addressOf(rhs, 0, column, segment); });
           operands.depth = min(runLength, run - mod(segment, runParts) * runLength);
-          if (streamsWeights && knob("PF", 1))
+          if (streamsWeights )
             prefetchNext(operands, position, n);
           auto accumulate = [&] { return multiplyTile(writer, operands, tile.lanes, before); };
           if (lhs.getGuards().empty())
@@ -203,12 +215,56 @@ private:
           return writer.branch(anyInside(tileRows, segment), accumulate,
                                [&] { return Values(before); });
         });
-    storeTile(writer, shape, sums, partial, tile.columns());
+    
+  }
+
+  /// What the epilogue will read and write of these rows arrives while they are multiplied.
+  void prefetchResults(const Expr &firstRow, int64_t height, const Expr &firstColumn) {
+    for (IndexedOp access : op.getEpilogue().getOps<IndexedOp>()) {
+      auto usesRow = [&](unsigned axis) { return usesIndex(access, axis); };
+      if (!isa<ReadOp, WriteOp>(access) || !access.getDynamic().empty() ||
+          llvm::none_of(rowAxes, usesRow))
+        continue;
+      Pointer buffer = writer.bufferOf(access->getOperand(isa<WriteOp>(access)));
+      writer.loop(height, [&](const Expr &n) {
+        writer.withLanes(tile.columns(), [&](const Expr &column) {
+          Exprs indices = indicesOf(writer.let(firstRow + n, rows), firstColumn + column);
+          writer.prefetchLanes(buffer, access.getIndices().front().substituteIndices(indices));
+          return Values();
+        });
+      });
+    }
+  }
+
+  void forEachWidth(const Expr &firstColumn, function_ref<void(const Expr &)> body) {
+    writer.when({columns - tile.columns() - firstColumn}, [&] { body(tile.columns()); },
+        [&] { body(mod(columns, tile.columns())); });
+  }
+
+  /// A trip through memory would be much of a shallow product's time.
+  bool finishesInRegisters() {
+    constexpr size_t kShortEpilogue = 12;
+    return  isShallow && depthBlocks == 1 && columns.isConstant() &&
+           llvm::hasNItemsOrLess(op.getEpilogue().front(), kShortEpilogue) &&
+           llvm::none_of(op.getEpilogue().front(), [](Operation &scalar) { return isa<math::MathDialect>(scalar.getDialect()); });
+  }
+
+  void finishInRegisters(const Expr &firstRow, const Tile &shape, const Expr &firstColumn, ValueRange sums) {
+    forEachWidth(firstColumn, [&](const Expr &count) {
+      for (int64_t n = 0; n < shape.rows; ++n) {
+        Expr row = rowAt(firstRow + n);
+        for (int64_t column = 0; column < count.constantTerm(); column += shape.lanes)
+          writer.withLanes(std::min(shape.lanes, count.constantTerm() - column), [&](const Expr &lane) {
+            return evaluate(writer, op.getEpilogue(), indicesOf(row, firstColumn + column + lane),
+                            writer.lanesOf(sums[n * shape.vectors + column / shape.lanes], 0, writer.lanesInUse()));
+          });
+      }
+    });
   }
 
   /// The epilogue is one loop for every height of tile, and leaves the product all the registers.
   void finish(const Expr &firstRow, const Expr &height, const Expr &firstColumn, Pointer sums) {
-    auto emitColumns = [&](const Expr &count) {
+    forEachWidth(firstColumn, [&](const Expr &count) {
       writer.loop(height, [&](const Expr &n) {
         Expr row = writer.let(firstRow + n, rows);
         writer.vectorLoop(count, tile.columns(), [&](const Expr &column) {
@@ -216,10 +272,7 @@ private:
                    writer.load(sums, n * tile.columns() + column));
         });
       });
-    };
-    writer.when(
-        {columns - tile.columns() - firstColumn}, [&] { emitColumns(tile.columns()); },
-        [&] { emitColumns(mod(columns, tile.columns())); });
+    });
   }
 
   KernelWriter &writer;
@@ -234,7 +287,7 @@ private:
 
   Expr runParts, segments, depthBlocks, tilesPerBlock, groupSize;
   int64_t runLength = 0, segmentsPerBlock = 0;
-  bool streamsWeights = false;
+  bool streamsWeights = false, isShallow = false;
 };
 
 } // namespace

@@ -10,8 +10,7 @@ namespace {
 class Evaluator {
 public:
   Evaluator(KernelWriter &writer, const Exprs &indices, const Exprs &guards,
-            const Assumption &assumed)
-      : writer(writer), ir(writer.ir), indices(indices), outerGuards(guards), assumed(assumed) {}
+            const Assumption &assumed, WriteHook hook) : writer(writer), ir(writer.ir), indices(indices), outerGuards(guards), assumed(assumed), hook(hook) {}
 
   Values run(Block &block, ValueRange arguments) {
     values.map(block.getArguments(), arguments);
@@ -43,14 +42,20 @@ private:
       return writer.holds(writer.domain.simplifyGuards(guards));
     Expr address = op.getIndices().front().substituteIndices(indices);
     llvm::append_range(guards, outerGuards);
-    if (auto read = dyn_cast<ReadOp>(*op))
-      return writer.load(writer.bufferOf(read.getTensor()), address, guards);
-    if (auto write = dyn_cast<WriteOp>(*op)) {
-      writer.store(values.lookup(write.getValue()), writer.bufferOf(write.getTensor()), address,
-                   guards);
-      return {};
-    }
-    return writer.valueOf(writer.domain.simplify(address));
+    if (isa<IndexOp>(op))
+      return writer.valueOf(writer.domain.simplify(address));
+    auto write = dyn_cast<WriteOp>(*op);
+    Pointer buffer = writer.bufferOf(write ? write.getTensor() : cast<ReadOp>(*op).getTensor());
+    if (std::optional<Expr> stride = writer.row ? address.strideOf(*writer.row) : std::nullopt)
+      if (*stride != 0 )
+        writer.prefetchLanes(buffer, address + *stride);
+    if (!write)
+      return writer.load(buffer, address, guards);
+    if (hook)
+      hook(write, values.lookup(write.getValue()));
+    else
+      writer.store(values.lookup(write.getValue()), buffer, address, guards);
+    return {};
   }
 
   Value emitArithmetic(Operation &op) {
@@ -84,14 +89,14 @@ private:
   ImplicitLocOpBuilder &ir;
   const Exprs &indices, &outerGuards;
   const Assumption &assumed;
-  IRMapping values;
+WriteHook hook;
+ IRMapping values;
 };
 
 } // namespace
 
 Values evaluate(KernelWriter &writer, Region &region, const Exprs &indices, ValueRange arguments,
-                const Exprs &guards, const Assumption &assumed) {
-  return Evaluator(writer, indices, guards, assumed).run(region.front(), arguments);
+                const Exprs &guards, const Assumption &assumed, WriteHook hook) { return Evaluator(writer, indices, guards, assumed, hook).run(region.front(), arguments);
 }
 
 } // namespace tensmith::cpu

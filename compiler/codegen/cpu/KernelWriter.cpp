@@ -223,6 +223,14 @@ Value KernelWriter::splat(Value value, int64_t width) {
   return ir.createOrFold<vector::BroadcastOp>(vectorOf(value.getType(), width), value);
 }
 
+Value KernelWriter::lanesOf(Value vector, int64_t first, int64_t count) {
+  if (count == widthOf(vector))
+    return vector;
+  if (count == 1)
+    return vector::ExtractOp::create(ir, vector, first);
+  return vector::ShuffleOp::create(ir, vector, vector, llvm::to_vector(llvm::seq(first, first + count)));
+}
+
 Value KernelWriter::constant(Type element, double value, int64_t width) {
   TypedAttr scalar = isa<FloatType>(element) ? TypedAttr(ir.getFloatAttr(element, value))
                                              : ir.getIntegerAttr(element, int64_t(value));
@@ -267,6 +275,14 @@ Pointer KernelWriter::orZeros(Pointer pointer, const Exprs &guards) {
     pointer.address = LLVM::SelectOp::create(ir, holds(open), pointer.address,
                                              LLVM::AddressOfOp::create(ir, zeros));
   return pointer;
+}
+
+void KernelWriter::prefetchLanes(Pointer pointer, const Expr &offset) {
+  Expr address = domain.simplify(offset);
+  if (!isContiguous(address))
+    return;
+  for (int64_t n = 0; n < laneCount; n += int64_t(kBufferAlignment) / bytesOf(pointer.element))
+    prefetchToL2(pointer, address - Expr::index(*lane) + n);
 }
 
 Pointer KernelWriter::settled(Pointer pointer) {

@@ -54,9 +54,11 @@ public:
   /// Covers `[0, count)` with vectors of `width`, and then narrower ones.
   void vectorLoop(const Expr &count, int64_t width, llvm::function_ref<void(const Expr &)> body);
   int64_t lanesInUse() const { return laneCount; }
+  Expr atFirstLane(const Expr &expr) const { return lane ? expr.substitute(AtomKind::Index, *lane, 0) : expr; }
   /// `value` in every lane.
   mlir::Value splat(mlir::Value value, int64_t width);
-  mlir::Value constant(mlir::Type element, double value, int64_t width = 1);
+  mlir::Value lanesOf(mlir::Value vector, int64_t first, int64_t count);
+ mlir::Value constant(mlir::Type element, double value, int64_t width = 1);
   mlir::Value multiplyAdd(mlir::Value a, mlir::Value b, mlir::Value c);
 
   // Memory. An offset that uses the lane index makes an access a vector's.
@@ -74,6 +76,8 @@ public:
   mlir::Value loadVector(Pointer pointer, const Expr &offset, int64_t width);
   void storeVector(mlir::Value value, Pointer pointer, const Expr &offset);
   void prefetchToL2(Pointer pointer, const Expr &offset);
+  /// The lines that a vector at `offset` would touch, if its lanes lie side by side.
+  void prefetchLanes(Pointer pointer, const Expr &offset);
 
   /// The same address, in a register: LLVM would otherwise work it out again inside a hot loop.
   Pointer settled(Pointer pointer);
@@ -83,6 +87,9 @@ public:
   bool isUniform(const Expr &expr);
 
   const Machine &machine;
+  /// In a kernel of rows, the row's index. Each access then prefetches its part of the next row,
+  /// so that memory stays busy while a stage only computes.
+  std::optional<unsigned> row;
 
 private:
   mlir::Value addressesOf(Pointer pointer, mlir::Value index);
@@ -104,11 +111,14 @@ struct Assumption {
   bool hold = true;
 };
 
+/// Takes the value of a write, in place of the store.
+using WriteHook = llvm::function_ref<void(graph::WriteOp, mlir::Value)>;
+
 /// Emits the scalar ops of `region` at `indices`, on vectors where a value differs between lanes.
 /// It reads and writes nothing where one of `guards` is negative.
 Values evaluate(KernelWriter &writer, mlir::Region &region, const Exprs &indices,
                 mlir::ValueRange arguments = {}, const Exprs &guards = {},
-                const Assumption &assumed = {});
+                const Assumption &assumed = {}, WriteHook hook = nullptr);
 
 inline int64_t bytesOf(mlir::Type element) { return (element.getIntOrFloatBitWidth() + 7) / 8; }
 /// For cost models.

@@ -3,6 +3,8 @@
 #include "compiler/codegen/cpu/Templates.h"
 #include "compiler/graph/Loops.h"
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
 using namespace mlir;
 using namespace tensmith::graph;
 
@@ -21,9 +23,25 @@ double workOf(Region &region) {
   return work;
 }
 
+/// The extent of the last axis, if it is short, and the results at all its values lie side by side
+/// with those of the neighbours along `axis`.
+std::optional<int64_t> interleavingOf(MapOp op, unsigned axis) {
+  constexpr int64_t kMaxWays = 8;
+  std::optional<int64_t> ways = op.getShape().back().constant();
+  auto isDense = [&](WriteOp write) {
+    const Expr &address = write.getIndices().front();
+    return write.getGuards().empty() && address.strideOf(axis) == Expr(*ways) &&
+           address.strideOf(axis + 1) == Expr(1);
+  };
+  bool fits = axis + 2 == op.getShape().size() && ways && *ways > 1 && *ways <= kMaxWays &&
+              llvm::all_of(op.getBody().getOps<WriteOp>(), isDense);
+  return fits ? ways : std::nullopt;
+}
+
 /// The accesses of `region` that are neither the same for all lanes nor side by side.
 int64_t countScattered(Region &region, unsigned axis) {
-  DenseSet<Value> varying;
+  auto map = dyn_cast<MapOp>(region.getParentOp());
+ DenseSet<Value> varying;
   int64_t count = 0;
   for (Operation &op : region.front().without_terminator()) {
     bool varies =
@@ -32,7 +50,8 @@ int64_t countScattered(Region &region, unsigned axis) {
       varies |= usesIndex(indexed, axis);
       if (isa<ReadOp, WriteOp>(op)) {
         std::optional<Expr> stride = indexed.getIndices().front().strideOf(axis);
-        count += (stride != Expr(0) && stride != Expr(1)) ||
+        bool isInterleaved = isa<WriteOp>(op) && map && interleavingOf(map, axis);
+        count += (stride != Expr(0) && stride != Expr(1) && !isInterleaved) ||
                  llvm::any_of(indexed.getDynamic(),
                               [&](Value operand) { return varying.contains(operand); });
       }
@@ -41,6 +60,38 @@ int64_t countScattered(Region &region, unsigned axis) {
       varying.insert_range(op.getResults());
   }
   return count;
+}
+
+Value interleave(KernelWriter &writer, Values vectors) {
+  auto ways = int64_t(vectors.size());
+  int64_t width = writer.lanesInUse();
+  vectors.resize(llvm::PowerOf2Ceil(ways), vectors.back());
+  for (int64_t joined = 2 * width; vectors.size() > 2; joined *= 2) {
+    for (size_t n = 0; n < vectors.size(); n += 2)
+      vectors[n / 2] = vector::ShuffleOp::create(writer.ir, vectors[n], vectors[n + 1],
+                                                 llvm::to_vector(llvm::seq(joined)));
+    vectors.truncate(vectors.size() / 2);
+  }
+  auto source = [&](int64_t n) { return n % ways * width + n / ways; };
+  return vector::ShuffleOp::create(writer.ir, vectors[0], vectors[1],
+                                   llvm::map_to_vector(llvm::seq(ways * width), source));
+}
+
+/// Computes a vector for each value of the last axis, and stores them shuffled together.
+void emitInterleaved(KernelWriter &writer, MapOp op, Exprs point, int64_t ways) {
+  bool isScalar = writer.lanesInUse() == 1;
+  llvm::MapVector<WriteOp, Values> results;
+  auto keep = [&](WriteOp write, Value value) {
+    results[write].push_back(writer.splat(value, writer.lanesInUse()));
+  };
+  for (int64_t way = 0; way < ways; ++way) {
+    point.back() = way;
+    evaluate(writer, op.getBody(), point, {}, {}, {}, isScalar ? nullptr : WriteHook(keep));
+  }
+  point.back() = 0;
+  for (auto &[write, vectors] : results)
+    writer.storeVector(interleave(writer, vectors), writer.bufferOf(write.getTensor()),
+                       writer.atFirstLane(write.getIndices().front().substituteIndices(point)));
 }
 
 } // namespace
@@ -126,11 +177,18 @@ void emitMap(KernelWriter &writer, MapOp op, const std::optional<Expr> &row) {
   std::optional<Lanes> lanes =
       chooseLanes(writer.machine, op.getBody(), orderRange(row.has_value(), op.getShape().size()));
   // Two vectors a step hide the latency of a long chain, and halve the cost of a short loop.
-  if (lanes && countScattered(op.getBody(), lanes->axis) == 0)
+  if (lanes && countScattered(op.getBody(), lanes->axis) == 0 && !interleavingOf(op, lanes->axis))
     lanes->width *= 2;
-  auto emitBox = [&](const Box &box) {
-    forEachPoint(writer, box, lanes,
-                 [&](const Exprs &point) { evaluate(writer, op.getBody(), point); });
+  std::optional<int64_t> ways = lanes ? interleavingOf(op, lanes->axis) : std::nullopt;
+  auto emitBox = [&](Box box) {
+    if (ways)
+      box.extents.back() = 1;
+    forEachPoint(writer, box, lanes, [&](const Exprs &point) {
+      if (ways)
+        emitInterleaved(writer, op, point, *ways);
+      else
+        evaluate(writer, op.getBody(), point);
+    });
   };
   forEachBox(writer, op.getShape(), workOf(op.getBody()), lanes, emitBox, row);
 }

@@ -4,7 +4,7 @@
 #include "compiler/codegen/cpu/Templates.h"
 #include "compiler/graph/Loops.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
 
 using namespace mlir;
 using namespace tensmith::graph;
@@ -68,14 +68,8 @@ private:
     for (; width > target; width /= 2) {
       Values low, high;
       for (Value value : values) {
-        auto half = [&](int64_t first) -> Value {
-          if (width == 2)
-            return vector::ExtractOp::create(writer.ir, value, first);
-          return vector::ShuffleOp::create(writer.ir, value, value,
-                                           llvm::to_vector(llvm::seq(first, first + width / 2)));
-        };
-        low.push_back(half(0));
-        high.push_back(half(width / 2));
+        low.push_back(writer.lanesOf(value, 0, width / 2));
+        high.push_back(writer.lanesOf(value, width / 2, width / 2));
       }
       values = combine(low, high, width / 2);
     }

@@ -16,7 +16,9 @@ void emitRows(KernelWriter &writer, ArrayRef<ComputeOp> stages) {
   for (ComputeOp stage : stages)
     work += workOf(stage) * double(typical(product(stage.getShape()))) / double(typical(rows));
   forEachBox(writer, {rows}, work, std::nullopt, [&](const Box &box) {
-    forEachPoint(writer, box, std::nullopt, [&](const Exprs &row) {
+    forEachPoint(writer, box, std::nullopt, [&](const Exprs &point) {
+      Exprs row = {writer.let(point.front(), rows)};
+      writer.row = row.front().asVariable(AtomKind::Index);
       for (Operation *stage : stages)
         if (auto map = dyn_cast<MapOp>(stage))
           emitMap(writer, map, row.front());

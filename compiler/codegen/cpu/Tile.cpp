@@ -130,16 +130,16 @@ void setColumns(KernelWriter &writer, TileOperands &operands, const Tile &tile, 
 }
 
 void setPrefetch(KernelWriter &writer, TileOperands &operands, const Tile &tile, ColumnAddress next,
-                 const Expr &pass, const Expr &passes, const Expr &depth, const Expr &done) {
+                 const Pass &pass, const Expr &depth, const Expr &done) {
   constexpr int64_t kRound = kUnroll * kPanelWidth;
   // One pass has no time to spare, and streams as fast as the memory allows by itself.
-  if (typical(passes) < 2)
+  if (pass.typicalCount < 2)
     return;
-  operands.prefetchStep = writer.let(ceilDiv(kRound, passes), kRound + 1);
-  Expr offset = floorDiv(pass * depth + done, kUnroll) * operands.prefetchStep;
+  operands.prefetchStep = writer.let(ceilDiv(kRound, pass.count), kRound + 1);
+  Expr offset = floorDiv(pass.index * depth + done, kUnroll) * operands.prefetchStep;
   for (int64_t column = 0; column < tile.columns(); column += kPanelWidth) {
     operands.prefetched.push_back(writer.advance(next(column), offset));
-    if (typical(passes) < kUnroll)
+    if (pass.typicalCount < kUnroll)
       operands.prefetched.push_back(writer.advance(operands.prefetched.back(), kPanelWidth));
   }
 }

@@ -67,9 +67,14 @@ Values zeroTile(KernelWriter &writer, const Tile &tile, mlir::Type element);
 using ColumnAddress = llvm::function_ref<Pointer(const Expr &column)>;
 void setColumns(KernelWriter &writer, TileOperands &operands, const Tile &tile, const Expr &first,
                 const Expr &columns, ColumnAddress panelAt);
-/// Has this pass over `operands`, one of `passes`, fetch its share of the tile's columns at `next`,
+/// One of the row tiles that take the same columns in turn.
+struct Pass {
+  Expr index, count;
+  int64_t typicalCount;
+};
+/// Has this pass over `operands` fetch its share of the tile's columns at `next`,
 /// which has `depth`. `done` of that depth has been multiplied in this pass already.
 void setPrefetch(KernelWriter &writer, TileOperands &operands, const Tile &tile, ColumnAddress next,
-                 const Expr &pass, const Expr &passes, const Expr &depth, const Expr &done = 0);
+                 const Pass &pass, const Expr &depth, const Expr &done = 0);
 
 } // namespace tensmith::cpu

@@ -11,11 +11,6 @@ using namespace tensmith::graph;
 namespace tensmith::cpu {
 namespace {
 
-int64_t knob(const char *name, int64_t value) {
-  const char *text = getenv(name);
-  return text ? atoll(text) : value;
-}
-
 /// The one-dimensional transforms, for the points 0, 1, -1, then 2, -2, and infinity.
 class Transforms {
 public:
@@ -62,14 +57,14 @@ public:
         grid{op.getShape()[0], dilation, dilation, ceilDiv(op.getShape()[1], side * dilation),
              ceilDiv(op.getShape()[2], side * dilation)},
         patches(product(grid)) {
-    // Enough patches to pay for streaming the filters, and if possible few enough to stay in L2.
-    int64_t fitting = writer.machine.l2Bytes * knob("WL", 40) / 100 /
-                      (span * span * typical(channels) * bytesOf(f32));
-    int64_t most = std::clamp<int64_t>(fitting, knob("WMIN", 30), 60);
-    blockSize = evenPart(patches, most);
-    mostPatches = blockSize.constant().value_or(most);
+    // Each block streams all the filters, which costs more than its patches' leaving L2 does.
+    constexpr int64_t kMostPatches = 64;
+    blockSize = evenPart(patches, kMostPatches);
+    mostPatches = blockSize.constant().value_or(kMostPatches);
     tile = chooseTile(writer.machine, patches.isConstant() ? blockSize : patches, columns);
-    groupSize = std::clamp<int64_t>(knob("WG", 64) / tile.columns(), 1,
+    // The sums of a group take about half of L2.
+    constexpr int64_t kL2BytesPerColumn = 16 << 10;
+    groupSize = std::clamp<int64_t>(writer.machine.l2Bytes / kL2BytesPerColumn / tile.columns(), 1,
                                     typical(ceilDiv(columns, tile.columns())));
     groupWidth = groupSize * tile.columns();
     // An odd number of cache lines apart, the points of a patch fall in different cache sets.
@@ -173,7 +168,7 @@ private:
             return filterAt(floorDiv(nextColumn + column, kPanelWidth) * kPanelWidth,
                             mod(nextPoint, span * span));
           },
-          pass, rowTiles.count(), channels);
+          {pass, rowTiles.count(), (mostPatches + tile.rows - 1) / tile.rows}, channels);
       storeTile(
           writer, shape, multiplyTile(writer, operands, tile.lanes, zeroTile(writer, shape, f32)),
           writer.advance(sums, point * sumStride + first * groupWidth + inGroup * tile.columns()),

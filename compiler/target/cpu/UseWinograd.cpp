@@ -55,8 +55,7 @@ double usefulTaps(const Expr &extent, int64_t dilation, double height) {
 /// The side of the results' tile that takes the fewest cycles, or 0 for the direct convolution.
 int64_t chooseSide(const Machine &machine, const Exprs &shape, double channels, int64_t dilation) {
   // Transformed filters are up to four times as large, and come from memory.
-  static const double kFilterBytesPerCycle = getenv("FB") ? atof(getenv("FB")) : 4;
-  constexpr double kTransformCyclesPerVector = 4.5, kLeastGain = 0.85;
+  constexpr double kFilterBytesPerCycle = 5, kTransformCyclesPerVector = 4.5, kLeastGain = 0.85;
   auto lanes = double(machine.lanes());
   double columns = estimate(shape[3]), perPoint = channels * columns / (2 * lanes);
   auto total = [&](double points, double work) {
