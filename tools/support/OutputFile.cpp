@@ -102,8 +102,11 @@ void OutputFile::copyOldContents() {
 }
 
 void OutputFile::write(std::span<const std::byte> bytes) {
+  // Linux caches a file in the pieces that it was written in, and maps a whole piece when a byte is
+  // read. A few rows of an embedding table should not make all of it resident.
+  constexpr size_t kPieceBytes = 256 << 10;
   while (!bytes.empty()) {
-    ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    ssize_t written = ::write(descriptor, bytes.data(), std::min(bytes.size(), kPieceBytes));
     if (written < 0)
       check(errno == EINTR);
     else
