@@ -8,8 +8,8 @@ struct tensmith_bench_rates {
   double gigabytes;
 };
 
-tensmith_bench_rates tensmith_bench_ceilings(size_t threads) {
-  tensmith::tools::Ceilings ceilings = tensmith::tools::measureCeilings(threads);
+tensmith_bench_rates tensmith_bench_ceilings(size_t threads, size_t maxLanes) {
+  tensmith::tools::Ceilings ceilings = tensmith::tools::measureCeilings(threads, maxLanes);
   return {ceilings.gigaflopsPerSecond, ceilings.gigabytesPerSecond};
 }
 }

@@ -11,7 +11,7 @@ from bench import options
 from bench.contest import contest
 from bench.engines import Engine, c_api
 from bench.engines.peers import OnnxRuntime
-from bench.engines.tensmith import TENSMITH
+from bench.engines.tensmith import TENSMITH, Tensmith
 from bench.models.synthetic import matmul
 from bench.report import Report, ratio
 
@@ -40,17 +40,21 @@ SHAPES = {
 def configure(parser: ArgumentParser) -> None:
     options.add_threads(parser, "1")
     options.add_schedule(parser, seconds=1)
+    parser.add_argument("--avx2", action="store_true", help="hold Tensmith and the peak to AVX2")
+    parser.add_argument("--kind", choices=SHAPES, help="time only the shapes of this kind")
 
 
 def run(args: Namespace, report: Report) -> None:
-    engines: list[Engine] = [TENSMITH, OnnxRuntime()]
+    ours, lanes = (Tensmith(flags=("--target=cpu:x86-64-v3",)), 8) if args.avx2 else (TENSMITH, 16)
+    engines: list[Engine] = [ours, OnnxRuntime()]
+    kinds = [args.kind] if args.kind else SHAPES
     table = report.table("Matrix products, GFLOP/s")
-    for kind, shape in ((kind, shape) for kind, shapes in SHAPES.items() for shape in shapes):
+    for kind, shape in ((kind, shape) for kind in kinds for shape in SHAPES[kind]):
         with matmul(*shape).saved() as workload:
             for threads in args.threads:
                 outcome = contest(report, workload, engines, threads, options.schedule(args))
                 rates = outcome.rates(engines, 2 * math.prod(shape))
-                peak = c_api.measure_ceilings(threads).gigaflops
+                peak = c_api.measure_ceilings(threads, lanes).gigaflops
                 table.add(
                     {
                         "kind": kind,

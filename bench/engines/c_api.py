@@ -60,9 +60,9 @@ def library() -> ctypes.CDLL:
     return api
 
 
-def measure_ceilings(threads: int) -> Ceilings:
+def measure_ceilings(threads: int, max_lanes: int = 16) -> Ceilings:
     """The machine's best rates each second, as `tensmith benchmark --profile` finds them."""
-    ceilings: Ceilings = library().tensmith_bench_ceilings(c_size_t(threads))
+    ceilings: Ceilings = library().tensmith_bench_ceilings(c_size_t(threads), c_size_t(max_lanes))
     return ceilings
 
 

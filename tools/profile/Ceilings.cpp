@@ -73,11 +73,11 @@ struct VectorUnit {
 [[gnu::target("avx2,fma")]] float read256(std::span<const float> x) { return Loops<8>::read(x); }
 #endif
 
-VectorUnit widestVectorUnit() {
+VectorUnit widestVectorUnit([[maybe_unused]] size_t maxLanes) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f"))
+  if (maxLanes >= 16 && __builtin_cpu_supports("avx512f"))
     return {"AVX-512", 16, multiplyAdd512, read512};
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+  if (maxLanes >= 8 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
     return {"AVX2", 8, multiplyAdd256, read256};
 #endif
   return {"128-bit", 4, Loops<4>::multiplyAdd, Loops<4>::read};
@@ -114,8 +114,8 @@ size_t bytesBeyondCache() {
 
 } // namespace
 
-Ceilings measureCeilings(size_t threads) {
-  VectorUnit unit = widestVectorUnit();
+Ceilings measureCeilings(size_t threads, size_t maxLanes) {
+  VectorUnit unit = widestVectorUnit(maxLanes);
   double flops = 2.0 * double(kSteps * kChains * unit.lanes * threads);
   double computeSeconds = bestSeconds(threads, [&](size_t) {
     volatile float opaque = 0.5f;

@@ -16,7 +16,7 @@ struct Ceilings {
   double gigabytesPerSecond;
 };
 
-/// Takes about half a second.
-Ceilings measureCeilings(size_t threads);
+/// Takes about half a second, with the widest vectors that have at most `maxLanes` of f32.
+Ceilings measureCeilings(size_t threads, size_t maxLanes = 16);
 
 } // namespace tensmith::tools
