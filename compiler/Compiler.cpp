@@ -131,7 +131,9 @@ private:
     if (options.dumpDirectory.empty())
       return;
     std::string path = fmt::format("{}/{:02}-{}.mlir", options.dumpDirectory, dumpCount++, name);
-    (void)llvm::sys::fs::create_directories(options.dumpDirectory);
+    if (std::error_code error = llvm::sys::fs::create_directories(options.dumpDirectory))
+      throw CompileError(
+          fmt::format("cannot create {}: {}", options.dumpDirectory, error.message()));
     llvm::Error error = llvm::writeToOutput(path, [&](raw_ostream &file) {
       print(file);
       return llvm::Error::success();

@@ -146,9 +146,11 @@ double typicalStride(ReadOp read, unsigned index) {
 Order orderByStride(ReadOp read, const Order &indices) {
   std::map<unsigned, double> strides;
   Order order;
-  for (unsigned index : indices)
-    if ((strides[index] = typicalStride(read, index)) > 0)
+  for (unsigned index : indices) {
+    strides[index] = typicalStride(read, index);
+    if (strides[index] > 0)
       order.push_back(index);
+  }
   llvm::stable_sort(order, [&](unsigned a, unsigned b) { return strides[a] > strides[b]; });
   return order;
 }

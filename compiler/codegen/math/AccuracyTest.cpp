@@ -158,8 +158,8 @@ INSTANTIATE_TEST_SUITE_P(Math, Accuracy, testing::ValuesIn(kFunctions), [](const
   return test.param.op.substr(test.param.op.find('.') + 1);
 });
 
-std::vector<float> evaluate(const std::string &op, std::vector<float> x,
-                            std::vector<float> y = {}) {
+std::vector<float> evaluate(const std::string &op, const std::vector<float> &x,
+                            const std::vector<float> &y = {}) {
   return TestKernel("%r = " + op + " : !T", "f32", "f32", 8).run<float>(x, y);
 }
 
@@ -173,8 +173,8 @@ TEST(Exactness, ExpOfMaskedScoresIsZeroWithoutUnderflow) {
 
 TEST(Exactness, SaturatingFunctionsReachOneAndNeverPassIt) {
   std::vector<float> x = {INFINITY, 1e30, 10};
-  for (float a = 3; a < 10; a += 0x1p-16f)
-    x.push_back(a);
+  for (int steps = 3 << 16; steps < 10 << 16; ++steps)
+    x.push_back(float(steps) * 0x1p-16f);
   for (const char *op : {"math.erf %x", "math.tanh %x"}) {
     std::vector<float> result = evaluate(op, x);
     EXPECT_EQ(std::vector(result.begin(), result.begin() + 3), std::vector<float>(3, 1)) << op;

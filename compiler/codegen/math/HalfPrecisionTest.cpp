@@ -52,7 +52,8 @@ protected:
   }
 
   template <typename Out, typename In>
-  std::vector<Out> cast(const char *op, std::string from, std::string to, std::vector<In> x) const {
+  std::vector<Out> cast(const char *op, const std::string &from, const std::string &to,
+                        const std::vector<In> &x) const {
     return TestKernel(fmt::format("%r = {} %x : !T to !R", op), from, to, lanes).run<Out>(x, {});
   }
 
