@@ -9,7 +9,21 @@
 namespace tensmith {
 
 /// Modules and the C API store these numbers, so the list only grows.
-enum class ElementType : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64 };
+enum class ElementType : uint8_t {
+  Bool,
+  I8,
+  I16,
+  I32,
+  I64,
+  U8,
+  U16,
+  U32,
+  U64,
+  F16,
+  BF16,
+  F32,
+  F64
+};
 
 enum class ElementKind : uint8_t { Bool, Signed, Unsigned, Float };
 

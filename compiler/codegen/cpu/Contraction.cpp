@@ -51,7 +51,7 @@ public:
     llvm::append_values(counts, ceilDiv(rowTiles.count(), tilesPerBlock),
                         ceilDiv(columnTiles, groupSize));
     int64_t typicalPasses = typical(tilesPerBlock);
- tilesPerBlock = writer.let(tilesPerBlock, rowTiles.count() + 2);
+    tilesPerBlock = writer.let(tilesPerBlock, rowTiles.count() + 2);
     groupSize = writer.let(groupSize, columnTiles + 2);
     writer.forEachTask(counts, [&](const Exprs &task) {
       batch.assign(task.begin(), task.end() - 2);
@@ -87,7 +87,7 @@ public:
 private:
   struct Position {
     Expr depthBlock, group, inGroup;
- Pass pass;
+    Pass pass;
   };
 
   void chooseBlocks() {
@@ -104,7 +104,8 @@ private:
     constexpr int64_t kFewTiles = 4, kEnoughTasks = 16;
     int64_t tileBytes = tile.rows * std::min(depth, segmentsPerBlock * segmentDepth) * bytes;
     Expr rowTiles = ceilDiv(rows, tile.rows), columnTiles = ceilDiv(columns, tile.columns());
-    streamsWeights = !columns.isConstant() || depth * typical(columns) * bytes > machine.l2Bytes / 4;
+    streamsWeights =
+        !columns.isConstant() || depth * typical(columns) * bytes > machine.l2Bytes / 4;
     // Weights that stay in L2 let each row be read and written once, from end to end.
     int64_t tallest = isShallow ? 1 : std::min(machine.l1Bytes / 2 / tileBytes, kFewTiles);
     Expr widest = columnTiles;
@@ -179,15 +180,16 @@ private:
         [&](const Expr &column) {
           return addressOf(rhs, 0, floorDiv(first + column, kPanelWidth) * kPanelWidth, segment);
         },
-        position.pass, segmentsPerBlock * length,
-        segmentInBlock * length);
+        position.pass, segmentsPerBlock * length, segmentInBlock * length);
   }
 
   /// A tile that runs past the last row takes that row again.
-  Expr rowAt(const Expr &row) { return rows.isConstant() ? row : writer.let(min(row, rows - 1), rows); }
+  Expr rowAt(const Expr &row) {
+    return rows.isConstant() ? row : writer.let(min(row, rows - 1), rows);
+  }
 
   Values multiply(const Position &position, const Expr &firstRow, const Tile &shape,
-                Pointer partial) {
+                  Pointer partial) {
     Values sums = writer.branch(
         {position.depthBlock - 1}, [&] { return loadTile(writer, shape, partial, tile.columns()); },
         [&] { return zeroTile(writer, shape, element); });
@@ -195,7 +197,8 @@ private:
     for (int64_t row = 0; row < shape.rows; ++row)
       tileRows.push_back(rowAt(firstRow + row));
     Expr firstSegment = position.depthBlock * segmentsPerBlock;
-    return writer.loop( min(segmentsPerBlock, segments - firstSegment), sums,
+    return writer.loop(
+        min(segmentsPerBlock, segments - firstSegment), sums,
         [&](const Expr &n, ValueRange before) {
           Expr segment = writer.let(firstSegment + n, segments);
           TileOperands operands;
@@ -207,7 +210,7 @@ private:
           setColumns(writer, operands, shape, columnOf(position), columns,
                      [&](const Expr &column) { return addressOf(rhs, 0, column, segment); });
           operands.depth = min(runLength, run - mod(segment, runParts) * runLength);
-          if (streamsWeights )
+          if (streamsWeights)
             prefetchNext(operands, position, n);
           auto accumulate = [&] { return multiplyTile(writer, operands, tile.lanes, before); };
           if (lhs.getGuards().empty())
@@ -215,7 +218,6 @@ private:
           return writer.branch(anyInside(tileRows, segment), accumulate,
                                [&] { return Values(before); });
         });
-    
   }
 
   /// What the epilogue will read and write of these rows arrives while they are multiplied.
@@ -237,27 +239,34 @@ private:
   }
 
   void forEachWidth(const Expr &firstColumn, function_ref<void(const Expr &)> body) {
-    writer.when({columns - tile.columns() - firstColumn}, [&] { body(tile.columns()); },
+    writer.when(
+        {columns - tile.columns() - firstColumn}, [&] { body(tile.columns()); },
         [&] { body(mod(columns, tile.columns())); });
   }
 
   /// A trip through memory would be much of a shallow product's time.
   bool finishesInRegisters() {
     constexpr size_t kShortEpilogue = 12;
-    return  isShallow && depthBlocks == 1 && columns.isConstant() &&
+    return isShallow && depthBlocks == 1 && columns.isConstant() &&
            llvm::hasNItemsOrLess(op.getEpilogue().front(), kShortEpilogue) &&
-           llvm::none_of(op.getEpilogue().front(), [](Operation &scalar) { return isa<math::MathDialect>(scalar.getDialect()); });
+           llvm::none_of(op.getEpilogue().front(), [](Operation &scalar) {
+             return isa<math::MathDialect>(scalar.getDialect());
+           });
   }
 
-  void finishInRegisters(const Expr &firstRow, const Tile &shape, const Expr &firstColumn, ValueRange sums) {
+  void finishInRegisters(const Expr &firstRow, const Tile &shape, const Expr &firstColumn,
+                         ValueRange sums) {
     forEachWidth(firstColumn, [&](const Expr &count) {
       for (int64_t n = 0; n < shape.rows; ++n) {
         Expr row = rowAt(firstRow + n);
         for (int64_t column = 0; column < count.constantTerm(); column += shape.lanes)
-          writer.withLanes(std::min(shape.lanes, count.constantTerm() - column), [&](const Expr &lane) {
-            return evaluate(writer, op.getEpilogue(), indicesOf(row, firstColumn + column + lane),
-                            writer.lanesOf(sums[n * shape.vectors + column / shape.lanes], 0, writer.lanesInUse()));
-          });
+          writer.withLanes(
+              std::min(shape.lanes, count.constantTerm() - column), [&](const Expr &lane) {
+                return evaluate(writer, op.getEpilogue(),
+                                indicesOf(row, firstColumn + column + lane),
+                                writer.lanesOf(sums[n * shape.vectors + column / shape.lanes], 0,
+                                               writer.lanesInUse()));
+              });
       }
     });
   }

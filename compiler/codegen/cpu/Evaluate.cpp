@@ -10,7 +10,9 @@ namespace {
 class Evaluator {
 public:
   Evaluator(KernelWriter &writer, const Exprs &indices, const Exprs &guards,
-            const Assumption &assumed, WriteHook hook) : writer(writer), ir(writer.ir), indices(indices), outerGuards(guards), assumed(assumed), hook(hook) {}
+            const Assumption &assumed, WriteHook hook)
+      : writer(writer), ir(writer.ir), indices(indices), outerGuards(guards), assumed(assumed),
+        hook(hook) {}
 
   Values run(Block &block, ValueRange arguments) {
     values.map(block.getArguments(), arguments);
@@ -47,7 +49,7 @@ private:
     auto write = dyn_cast<WriteOp>(*op);
     Pointer buffer = writer.bufferOf(write ? write.getTensor() : cast<ReadOp>(*op).getTensor());
     if (std::optional<Expr> stride = writer.row ? address.strideOf(*writer.row) : std::nullopt)
-      if (*stride != 0 )
+      if (*stride != 0)
         writer.prefetchLanes(buffer, address + *stride);
     if (!write)
       return writer.load(buffer, address, guards);
@@ -89,14 +91,15 @@ private:
   ImplicitLocOpBuilder &ir;
   const Exprs &indices, &outerGuards;
   const Assumption &assumed;
-WriteHook hook;
- IRMapping values;
+  WriteHook hook;
+  IRMapping values;
 };
 
 } // namespace
 
 Values evaluate(KernelWriter &writer, Region &region, const Exprs &indices, ValueRange arguments,
-                const Exprs &guards, const Assumption &assumed, WriteHook hook) { return Evaluator(writer, indices, guards, assumed, hook).run(region.front(), arguments);
+                const Exprs &guards, const Assumption &assumed, WriteHook hook) {
+  return Evaluator(writer, indices, guards, assumed, hook).run(region.front(), arguments);
 }
 
 } // namespace tensmith::cpu

@@ -228,7 +228,8 @@ Value KernelWriter::lanesOf(Value vector, int64_t first, int64_t count) {
     return vector;
   if (count == 1)
     return vector::ExtractOp::create(ir, vector, first);
-  return vector::ShuffleOp::create(ir, vector, vector, llvm::to_vector(llvm::seq(first, first + count)));
+  return vector::ShuffleOp::create(ir, vector, vector,
+                                   llvm::to_vector(llvm::seq(first, first + count)));
 }
 
 Value KernelWriter::constant(Type element, double value, int64_t width) {

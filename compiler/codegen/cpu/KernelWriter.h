@@ -54,11 +54,13 @@ public:
   /// Covers `[0, count)` with vectors of `width`, and then narrower ones.
   void vectorLoop(const Expr &count, int64_t width, llvm::function_ref<void(const Expr &)> body);
   int64_t lanesInUse() const { return laneCount; }
-  Expr atFirstLane(const Expr &expr) const { return lane ? expr.substitute(AtomKind::Index, *lane, 0) : expr; }
+  Expr atFirstLane(const Expr &expr) const {
+    return lane ? expr.substitute(AtomKind::Index, *lane, 0) : expr;
+  }
   /// `value` in every lane.
   mlir::Value splat(mlir::Value value, int64_t width);
   mlir::Value lanesOf(mlir::Value vector, int64_t first, int64_t count);
- mlir::Value constant(mlir::Type element, double value, int64_t width = 1);
+  mlir::Value constant(mlir::Type element, double value, int64_t width = 1);
   mlir::Value multiplyAdd(mlir::Value a, mlir::Value b, mlir::Value c);
 
   // Memory. An offset that uses the lane index makes an access a vector's.

@@ -41,7 +41,7 @@ std::optional<int64_t> interleavingOf(MapOp op, unsigned axis) {
 /// The accesses of `region` that are neither the same for all lanes nor side by side.
 int64_t countScattered(Region &region, unsigned axis) {
   auto map = dyn_cast<MapOp>(region.getParentOp());
- DenseSet<Value> varying;
+  DenseSet<Value> varying;
   int64_t count = 0;
   for (Operation &op : region.front().without_terminator()) {
     bool varies =

@@ -4,8 +4,6 @@
 #include "compiler/codegen/cpu/Templates.h"
 #include "compiler/graph/Loops.h"
 
-
-
 using namespace mlir;
 using namespace tensmith::graph;
 
