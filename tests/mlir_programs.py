@@ -16,8 +16,9 @@ def element_of(array):
     return TYPE_NAMES.get(name) or name.replace("float", "f").replace("int", "i")
 
 
-def type_of(array, dynamic=False):
-    sizes = "".join("?x" if dynamic else f"{size}x" for size in array.shape)
+def type_of(array, dynamic=0):
+    """The first `dynamic` sizes are `?`."""
+    sizes = "".join("?x" if n < dynamic else f"{size}x" for n, size in enumerate(array.shape))
     return f"tensor<{sizes}{element_of(array)}>"
 
 
@@ -50,7 +51,7 @@ class Programs:
         path.write_text(text)
         return path
 
-    def check_body(self, body, inputs, expected, dynamic=False, labels=None, **tolerance):
+    def check_body(self, body, inputs, expected, dynamic=0, labels=None, **tolerance):
         """`body` computes %r0, %r1, ... from %x0, %x1, ..., of types !R0, ... and !X0, ..."""
         aliases = [f"!X{n} = {type_of(x, dynamic)}" for n, x in enumerate(inputs)]
         aliases += [f"!R{n} = {type_of(x, dynamic)}" for n, x in enumerate(expected)]

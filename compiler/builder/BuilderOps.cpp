@@ -1,5 +1,6 @@
 // Builder's tensors defined by index: it records each callback as a region.
 #include "compiler/builder/BuilderState.h"
+#include "compiler/builder/Elements.h"
 #include "compiler/graph/RegionWriter.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -120,6 +121,19 @@ Tensors alongAxis(Builder &builder, const Shape &shape, size_t axis,
   return results;
 }
 
+template <typename Stored>
+Scalar readTable(Builder &builder, ElementType type, std::span<const Stored> table,
+                 const Index &index) {
+  ImplicitLocOpBuilder &ir = builder.state().ir;
+  Tensor constant;
+  {
+    OpBuilder::InsertionGuard position(ir);
+    ir.setInsertionPoint(writerOf(builder).ir.getInsertionBlock()->getParentOp());
+    constant = builder.constant(type, {std::ssize(table)}, std::as_bytes(table));
+  }
+  return constant.at({index});
+}
+
 } // namespace
 
 Scalar Tensor::at(Indices indices) const { return atIf(indices, {}); }
@@ -218,32 +232,55 @@ Tensors Builder::sort(const Tensors &operands, size_t axis,
 
 Tensors Builder::scatter(const Tensors &bases, const Shape &over, const Element<Update> &update,
                          const Combiner &combine) {
-  checkLimits(*this, over);
-  ImplicitLocOpBuilder &ir = irState.ir;
+  return updateInOrder(bases, over, [&](Indices i, const Tensors &targets) {
+    auto [position, updates] = update(i);
+    Exprs guards;
+    for (auto [index, extent] : llvm::zip(position, bases.front().shape()))
+      llvm::append_values(guards, index, extent - 1 - index);
+    if (combine) {
+      Scalars old;
+      for (Tensor target : targets)
+        old.push_back(target.atIf(position, guards));
+      updates = combine(old, updates);
+    }
+    if (updates.size() != bases.size())
+      fail("the updates and the data differ in type");
+    ElementWrites writes;
+    for (Scalar element : updates)
+      writes.push_back({writes.size(), position, guards, element});
+    return writes;
+  });
+}
+
+Tensors updateInOrder(const Tensors &bases, const Shape &over,
+                      const std::function<ElementWrites(Indices, const Tensors &)> &step) {
+  Builder &builder = bases.front().builder();
+  checkLimits(builder, over);
+  ImplicitLocOpBuilder &ir = builder.state().ir;
   Values values = llvm::map_to_vector(bases, [](Tensor base) { return irValueOf(base); });
   TypeRange types = ValueRange(values).getTypes();
   auto op = graph::ScatterOp::create(ir, types, values, graph::ExprsAttr::get(ir.getContext(), {}),
                                      graph::ExprsAttr::get(ir.getContext(), over));
-  graph::fillRegion(op.getBody(), types, Domain(over),
-                    [&](graph::RegionWriter &writer, ValueRange targets) {
-                      Recording recording(*this, writer);
-                      auto [position, updates] = update(indexRange(over.size()));
-                      Exprs guards;
-                      for (auto [index, extent] : llvm::zip(position, bases.front().shape()))
-                        llvm::append_values(guards, index, extent - 1 - index);
-                      if (combine) {
-                        Scalars old;
-                        for (Tensor target : handlesOf(*this, targets, typesOf(bases)))
-                          old.push_back(target.atIf(position, guards));
-                        updates = combine(old, updates);
-                      }
-                      if (typesOf(updates) != typesOf(bases))
-                        fail("the updates and the data differ in type");
-                      for (auto [element, target] : llvm::zip(updates, targets))
-                        writer.write(irValueOf(element), target, position, guards);
-                      return Values();
-                    });
-  return handlesOf(*this, op.getResults(), typesOf(bases));
+  auto fill = [&](graph::RegionWriter &writer, ValueRange targets) {
+    Recording recording(builder, writer);
+    for (const ElementWrite &write :
+         step(indexRange(over.size()), handlesOf(builder, targets, typesOf(bases)))) {
+      if (write.value.type() != bases.at(write.target).type())
+        builder.fail("the updates and the data differ in type");
+      writer.write(irValueOf(write.value), targets[write.target], write.position, write.guards);
+    }
+    return Values();
+  };
+  graph::fillRegion(op.getBody(), types, Domain(over), fill);
+  return handlesOf(builder, op.getResults(), typesOf(bases));
+}
+
+Scalar lookUp(Builder &builder, std::span<const float> table, const Index &index) {
+  return readTable(builder, ElementType::F32, table, index);
+}
+
+Scalar lookUp(Builder &builder, std::span<const double> table, const Index &index) {
+  return readTable(builder, ElementType::F64, table, index);
 }
 
 } // namespace tensmith

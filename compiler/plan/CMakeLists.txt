@@ -1,3 +1,3 @@
 tensmith_mlir_library(tensmith_plan
-  SOURCES InsertCopies.cpp Launches.cpp Outline.cpp Plan.cpp Storage.cpp
+  SOURCES InsertCopies.cpp Launches.cpp Outline.cpp Plan.cpp Reuse.cpp Storage.cpp
   LIBRARIES tensmith_graph tensmith_host)

@@ -1,6 +1,7 @@
 #include "compiler/graph/RegionWriter.h"
 #include "compiler/graph/Signature.h"
 #include "compiler/plan/Plan.h"
+#include "compiler/plan/Reuse.h"
 #include "compiler/plan/Storage.h"
 
 using namespace mlir;
@@ -23,23 +24,6 @@ bool isOtherwiseOnlyRead(OpOperand &operand, function_ref<bool(ReadOp)> isHarmle
   });
 }
 
-bool comesBefore(Operation *nested, Operation *op) {
-  Operation *ancestor = op->getBlock()->findAncestorOpInBlock(*nested);
-  return ancestor && ancestor != op && ancestor->isBeforeInBlock(op);
-}
-
-/// The operand whose storage `value` lives on in, if any.
-OpOperand *sourceOf(Value value) {
-  auto result = dyn_cast<OpResult>(value);
-  if (!result)
-    return nullptr;
-  Operation *op = result.getOwner();
-  if (auto loop = dyn_cast<scf::ForOp>(op))
-    return loop.getTiedLoopInit(result);
-  return isa<RenameOp, ScatterOp, scf::WhileOp>(op) ? &op->getOpOperand(result.getResultNumber())
-                                                    : nullptr;
-}
-
 /// Whether the operand's user can take over its storage, given that other reads must `endInTime`.
 bool canTake(OpOperand &operand, function_ref<bool(ReadOp)> endInTime) {
   Value value = operand.get();
@@ -58,12 +42,6 @@ bool canTake(OpOperand &operand, function_ref<bool(ReadOp)> endInTime) {
 }
 
 bool always(ReadOp) { return true; }
-
-Value originOf(Value value) {
-  while (OpOperand *source = sourceOf(value))
-    value = source->get();
-  return value;
-}
 
 class CopyInserter {
 public:
@@ -162,22 +140,6 @@ private:
       copyOperand(*next);
   }
 
-  static bool canOverwrite(Value current, Value next) {
-    Operation *producer = next.getDefiningOp();
-    if (!producer)
-      return next == current;
-    return llvm::all_of(current.getUsers(), [&](Operation *user) {
-      auto read = dyn_cast<ReadOp>(user);
-      if (!read || comesBefore(read, producer))
-        return read != nullptr;
-      auto map = dyn_cast<MapOp>(producer);
-      return map && read->getParentOp() == map &&
-             addressOf(read) ==
-                 Domain(map.getShape())
-                     .simplify(linearize(indexRange(map.getShape().size()), map.getShape()));
-    });
-  }
-
   unsigned symbolCount;
 };
 
@@ -192,6 +154,7 @@ void insertCopies(func::FuncOp function) {
                                             viewedRead(op).getTensor()));
     op->erase();
   }
+  avoidCarriedCopies(function);
   CopyInserter inserter(function);
   for (Operation *op : graphOpsOf(function))
     inserter.visit(op);

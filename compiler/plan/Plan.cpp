@@ -220,6 +220,9 @@ private:
   }
 
   void emitBlock(Block &block) {
+    // A loop that takes its steps in pairs binds its counter twice.
+    auto first = dyn_cast<BindOp>(block.front());
+    std::optional<IndexEmitter::Scope> step;
     for (Operation &op : block.without_terminator()) {
       if (auto launch = launches.find(&op); launch != launches.end()) {
         emitLaunch(launch->second);
@@ -230,6 +233,8 @@ private:
       } else if (auto holds = dyn_cast<HoldsOp>(op)) {
         integers.map(holds, indices.holds(holds.getGuards()));
       } else if (auto bind = dyn_cast<BindOp>(op)) {
+        if (first && bind.getSymbol() == first.getSymbol())
+          step.emplace(indices);
         indices.bind(Expr::symbol(bind.getSymbol()), integers.lookup(bind.getValue()));
       } else if (auto readBack = dyn_cast<ReadBackOp>(op)) {
         Place place = storage.placeOf(readBack.getTensor());

@@ -99,6 +99,51 @@ def scalar_loops(x):
     )
 
 
+def loops_over_elements(x):
+    flat = x.ravel()
+
+    def bubble(i, a):
+        j = i % 59
+        return lax.cond(
+            a[j] > a[j + 1], lambda: a.at[j].set(a[j + 1]).at[j + 1].set(a[j]), lambda: a
+        )
+
+    def count(i, bins):
+        return bins.at[(flat[i] * 4).astype(np.int32)].add(1)
+
+    def climb(state):
+        i, a = state
+        return i + 1, a.at[i + 1].add(a[i])
+
+    return (
+        lax.scan(lambda total, a: (0.5 * total + a, total * a), 0.0, flat),
+        lax.fori_loop(0, 200, bubble, flat),
+        lax.fori_loop(0, 60, count, jnp.zeros(5, np.int32)),
+        lax.while_loop(lambda state: state[1][state[0]] < 9, climb, (0, abs(flat))),
+        lax.fori_loop(0, 40, lambda i, total: total ^ (i * 123456789 * i) // 7, 0),
+    )
+
+
+def loops_over_tensors(x):
+    steps, square = x.argmax() % 7 + 20, x[:, :6] / 4
+
+    def diffuse(i, a):
+        return (jnp.roll(a, 1, 0) + jnp.roll(a, -1, 1)) / 2 + i
+
+    def nested(i, a):
+        return lax.fori_loop(0, i % 4, lambda j, b: jnp.tanh(square @ b) + j, a[::-1])
+
+    def sometimes(i, pair):
+        a, b = pair
+        c = lax.cond(a[0, 0] > 0, lambda: a.at[i % 6].set(-b[0]), lambda: a)
+        return b + a.sum() / 99, c
+
+    return [
+        [lax.fori_loop(0, n, step, start) for n in (steps, steps + 1, 21)]
+        for step, start in [(diffuse, x), (nested, x), (sometimes, (x, -x))]
+    ]
+
+
 def narrow_types(x):
     dtypes = [jnp.bfloat16, jnp.float8_e4m3fn, jnp.float8_e5m2, jnp.float4_e2m1fn, jnp.int4]
     masks = [np.ones(10, bool), np.arange(10) == 0, np.arange(6)[:, None] == 0]
@@ -113,6 +158,7 @@ def grouped_products(x):
 
 FUNCTIONS = [random_bits, control_flow, orderings, special_functions, scatter_and_fft]
 FUNCTIONS += [linear_algebra, scalar_loops, narrow_types, grouped_products]
+FUNCTIONS += [loops_over_elements, loops_over_tensors]
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)

@@ -60,6 +60,38 @@ def test_bytecode(tensmith, mlir, tmp_path):
     np.testing.assert_allclose(tensmith.run(bytecode, inputs)[0], a @ b.T + c, atol=1e-5)
 
 
+def test_forall(mlir):
+    [x] = floats((6, 4))
+    body = """
+      %r0 = scf.forall (%i, %j) = (0, 0) to (6, 4) step (2, 1) shared_outs(%all = %x0) -> !R0 {
+        %part = tensor.extract_slice %x0[%i, %j] [2, 1] [1, 1] : !X0 to tensor<2x1xf32>
+        %square = arith.mulf %part, %part : tensor<2x1xf32>
+        scf.forall.in_parallel {
+          tensor.parallel_insert_slice %square into %all[%i, %j] [2, 1] [1, 1]
+              : tensor<2x1xf32> into !R0
+        }
+      }"""
+    mlir.check_body(body, [x], [x * x])
+
+
+def test_complex_numbers(mlir):
+    z, w = (a + 1j * b for a, b in np.reshape(floats(*[9] * 4), (2, 2, 9)))
+    body = """
+      %r0 = linalg.map ins(%x0, %x1 : !X0, !X1) outs(%x0 : !X0)
+          (%z: complex<f32>, %w: complex<f32>, %old: complex<f32>) {
+        %i = complex.constant [0.0 : f32, 1.0 : f32] : complex<f32>
+        %turned = complex.mul %z, %i : complex<f32>
+        %power = complex.exp %turned : complex<f32>
+        %ratio = complex.div %power, %w : complex<f32>
+        %angle = complex.angle %ratio : complex<f32>
+        %size = complex.abs %ratio : complex<f32>
+        %polar = complex.create %size, %angle : complex<f32>
+        linalg.yield %polar : complex<f32>
+      }"""
+    ratio = np.exp(1j * z) / w
+    mlir.check_body(body, [z, w], [abs(ratio) + 1j * np.angle(ratio)], rtol=1e-5, atol=1e-5)
+
+
 def function(body):
     return f"!T = tensor<?xf32>\nfunc.func @main(%x: !T) -> !T {{\n{body}\nreturn %y : !T\n}}"
 

@@ -180,7 +180,7 @@ def window_ops():
 CASES = [*elementwise(), *movement(), *products(), *sorted(window_ops(), key=lambda each: each.id)]
 
 
-@pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+@pytest.mark.parametrize("dynamic", [0, 99], ids=["static", "dynamic"])
 @pytest.mark.parametrize(("body", "inputs", "expected"), CASES)
 def test_op(mlir, body, inputs, expected, dynamic):
     mlir.check_body(body, inputs, [expected], dynamic, rtol=1e-5, atol=1e-5)
@@ -198,7 +198,32 @@ def test_pack_and_unpack(mlir):
     mlir.check_body(body, [x, -tiles], [tiles, -x])
 
 
+def test_winograd_transforms_make_a_convolution(mlir):
+    x, w = floats(1, 6, 6, 3), floats(2, 3, 3, 3)
+    view = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))
+    body = """
+      %w0 = tensor.empty() : tensor<6x6x3x2xf32>
+      %w = linalg.winograd_filter_transform fmr(F_4_3) ins(%x1 : !X1)
+          outs(%w0 : tensor<6x6x3x2xf32>) -> tensor<6x6x3x2xf32>
+      %t0 = tensor.empty() : tensor<6x6x1x1x1x3xf32>
+      %t = linalg.winograd_input_transform fmr(F_4_3) ins(%x0 : !X0)
+          outs(%t0 : tensor<6x6x1x1x1x3xf32>) -> tensor<6x6x1x1x1x3xf32>
+      %a = tensor.collapse_shape %t [[0, 1], [2, 3, 4], [5]]
+          : tensor<6x6x1x1x1x3xf32> into tensor<36x1x3xf32>
+      %b = tensor.collapse_shape %w [[0, 1], [2], [3]] : tensor<6x6x3x2xf32> into tensor<36x3x2xf32>
+      %zeros = arith.constant dense<0.0> : tensor<36x1x2xf32>
+      %c = linalg.batch_matmul ins(%a, %b : tensor<36x1x3xf32>, tensor<36x3x2xf32>)
+          outs(%zeros : tensor<36x1x2xf32>) -> tensor<36x1x2xf32>
+      %tiles = tensor.expand_shape %c [[0, 1], [2, 3, 4], [5]] output_shape [6, 6, 1, 1, 1, 2]
+          : tensor<36x1x2xf32> into tensor<6x6x1x1x1x2xf32>
+      %start = arith.constant dense<0.0> : !R0
+      %r0 = linalg.winograd_output_transform fmr(F_4_3) ins(%tiles : tensor<6x6x1x1x1x2xf32>)
+          outs(%start : !R0) -> !R0"""
+    mlir.check_body(body, [x, w], [np.einsum("nhwcij,fijc->nhwf", view, w)], atol=1e-3)
+
+
 def test_every_op_is_tested():
     elsewhere = {"generic", "index", "pack", "unpack"}
+    elsewhere |= {f"winograd_{part}_transform" for part in ("filter", "input", "output")}
     tested = {f"linalg.{op}" for op in elsewhere | {each.id for each in CASES}}
     assert documented_ops("linalg") == tested

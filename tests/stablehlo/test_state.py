@@ -174,6 +174,93 @@ def test_a_scalar_loop_that_ends_by_data(tensmith, mlir, steps):
     assert launches(module, *inputs) <= 12
 
 
+def repeated(step, count):
+    """%a and %b become %c and %d, `count` times: a number, or else the last input."""
+    limit = "abs %n" if count is None else f"constant dense<{count}>"
+    return f"""
+      !V = tensor<40xi32>
+      !E = tensor<1xi32>
+      !I = tensor<i32>
+      func.func @main(%x: !V, %y: !V, %n: !I) -> (!V, !V) {{
+        %zero = stablehlo.constant dense<0> : !I
+        %one = stablehlo.constant dense<1> : !I
+        %limit = stablehlo.{limit} : !I
+        %end:3 = stablehlo.while(%i = %zero, %a = %x, %b = %y) : !I, !V, !V cond {{
+          %more = stablehlo.compare LT, %i, %limit : (!I, !I) -> tensor<i1>
+          stablehlo.return %more : tensor<i1>
+        }} do {{
+          %next = stablehlo.add %i, %one : !I
+          {step} : !I, !V, !V
+        }}
+        return %end#1, %end#2 : !V, !V
+      }}"""
+
+
+def running_sum(i, a, b):
+    a = a.copy()
+    a[min(i + 1, 39)] = a[min(i, 39)] + b[min(i, 39)]
+    return a, b
+
+
+STEPS = {
+    "mirror": (
+        """%back = stablehlo.reverse %a, dims = [0] : !V
+        %steps = stablehlo.broadcast_in_dim %i, dims = [] : (!I) -> !V
+        %more = stablehlo.multiply %b, %steps : !V
+        %c = stablehlo.subtract %more, %back : !V
+        stablehlo.return %next, %c, %b""",
+        lambda i, a, b: (b * i - a[::-1], b),
+    ),
+    "fibonacci": (
+        "%c = stablehlo.add %a, %b : !V\nstablehlo.return %next, %b, %c",
+        lambda i, a, b: (b, a + b),
+    ),
+    "running_sum": (
+        """%p = stablehlo.dynamic_slice %a, %i, sizes = [1] : (!V, !I) -> !E
+        %q = stablehlo.dynamic_slice %b, %i, sizes = [1] : (!V, !I) -> !E
+        %sum = stablehlo.add %p, %q : !E
+        %c = stablehlo.dynamic_update_slice %a, %sum, %next : (!V, !E, !I) -> !V
+        stablehlo.return %next, %c, %b""",
+        running_sum,
+    ),
+    "sometimes": (
+        """%low = stablehlo.and %i, %one : !I
+        %odd = stablehlo.compare EQ, %low, %one : (!I, !I) -> tensor<i1>
+        %c = "stablehlo.if"(%odd) ({
+          %pair = stablehlo.dynamic_slice %b, %i, sizes = [2] : (!V, !I) -> tensor<2xi32>
+          %new = stablehlo.dynamic_update_slice %a, %pair, %i : (!V, tensor<2xi32>, !I) -> !V
+          stablehlo.return %new : !V
+        }, {
+          stablehlo.return %a : !V
+        }) : (tensor<i1>) -> !V
+        stablehlo.return %next, %c, %b""",
+        lambda i, a, b: (np.where(i % 2 & (abs(np.arange(40) - min(i, 38) - 0.5) < 1), b, a), b),
+    ),
+}
+
+
+@pytest.mark.parametrize("count", [None, 30, 45])
+@pytest.mark.parametrize("name", STEPS)
+def test_a_loop_over_tensors(tensmith, mlir, name, count):
+    text, step = STEPS[name]
+    module = tensmith.compile(mlir.write(repeated(text, count)))
+    x, y = np.random.default_rng(0).integers(-99, 99, (2, 40), np.int32)
+    for steps in [count] if count else [0, 1, 2, 7, 50]:
+        expected = x, y
+        for i in range(steps):
+            expected = step(i, *expected)
+        actual = tensmith.run(module, [x, y, np.int32(steps)], outputs=2)
+        np.testing.assert_array_equal(actual, expected)
+
+
+# The last computes its condition on every step, and updates on every other.
+@pytest.mark.parametrize(("name", "more"), [("mirror", 20), ("running_sum", 0), ("sometimes", 30)])
+def test_twenty_more_steps_launch_no_copies(tensmith, mlir, name, more):
+    module = tensmith.compile(mlir.write(repeated(STEPS[name][0], None)))
+    x = np.zeros(40, np.int32)
+    assert launches(module, x, x, np.int32(30)) - launches(module, x, x, np.int32(10)) == more
+
+
 def test_rng_draws_anew_on_each_call(tensmith, mlir):
     def draw(name, element, a, b, distribution):
         return f"""func.func @{name}() -> tensor<20000x{element}> {{

@@ -162,7 +162,7 @@ def windows(x, taps, pad, stride, dilation=None, filler=0):
     return view[tuple(slice(None, None, step) for step in (1, *stride, 1, *dilation))]
 
 
-def products():
+def products(constant_weights=True):
     for dtype, total, zeros in [(f32, f32, (0, 0)), (i8, i32, (-7, 0)), (i8, i32, (5, 3))]:
 
         def data(*sizes, dtype=dtype):
@@ -174,7 +174,8 @@ def products():
             if bias is None:
                 return case(op, attributes, [x, w, *points], total(expected))
             attributes += f", acc_type = {'f32' if total == f32 else 'i32'}"
-            return case(op, attributes, [x, w, total(bias), *points], total(expected + bias))
+            weights = [const(w), const(total(bias))] if constant_weights else [w, total(bias)]
+            return case(op, attributes, [x, *weights, *points], total(expected + bias))
 
         yield product("matmul", "", data(2, 5, 7), data(2, 7, 3), None, np.matmul)
         flat = {"pad": (1, 2, 0, 1), "stride": (2, 1), "dilation": (1, 2)}
@@ -258,15 +259,38 @@ FAMILIES = [elementwise, conversions, reductions, movement, products, pools, ima
 CASES = [each for family in FAMILIES for each in family()]
 
 
+# How many leading sizes can be dynamic, where not all can.
+MOST_DYNAMIC = {"apply_scale": 0, "avg_pool2d": 1, "depthwise_conv2d": 1, "fft2d": 1}
+MOST_DYNAMIC |= {"rescale": 1, "rfft2d": 1}
+
+
+@pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 @pytest.mark.parametrize("op", sorted({op for op, *_ in CASES}))
-def test_op(mlir, op):
-    mlir.check_ops([each for each in CASES if each[0] == op], rtol=1e-5, atol=2e-5)
+def test_op(mlir, op, dynamic):
+    count = MOST_DYNAMIC.get(op.removeprefix("tosa."), 99) if dynamic else 0
+    mlir.check_ops([each for each in CASES if each[0] == op], dynamic=count, rtol=1e-5, atol=2e-5)
 
 
-def test_dynamic_shapes_broadcast(mlir):
-    x, y = floats(3, 1), floats(3, 4)
-    cases = [case("add", "", [x, y], x + y), case("sub", "", [y, y[:1]], y - y[:1])]
-    mlir.check_ops(cases, dynamic=True)
+def test_weights_given_at_the_call(mlir):
+    mlir.check_ops(list(products(constant_weights=False)), rtol=1e-5, atol=2e-5)
+
+
+def test_a_quantized_type_is_its_stored_integers(tensmith, mlir):
+    path = mlir.write("""!Q = tensor<4x!quant.uniform<i8:f32, 0.5:3>>
+    func.func @main(%x: !Q) -> !Q {
+      %y = tosa.clamp %x {min_val = -2 : i8, max_val = 9 : i8} : (!Q) -> !Q
+      return %y : !Q
+    }""")
+    assert tensmith.run(path, [i8([-128, 0, 9, 10])])[0].tolist() == [-2, 0, 9, 9]
+
+
+def test_a_result_is_declared_less_static_than_it_is(tensmith, mlir):
+    path = mlir.write("""func.func @main(%x: tensor<3x4xf32>) -> tensor<?x1xf32> {
+      %y = tosa.reduce_max %x {axis = 1 : i32} : (tensor<3x4xf32>) -> tensor<?x1xf32>
+      return %y : tensor<?x1xf32>
+    }""")
+    x = floats(3, 4)
+    np.testing.assert_array_equal(tensmith.run(path, [x])[0], x.max(1, keepdims=True))
 
 
 STATEFUL = """

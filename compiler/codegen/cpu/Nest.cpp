@@ -197,8 +197,14 @@ void emitMap(KernelWriter &writer, MapOp op, const std::optional<Expr> &row) {
 void emitScatter(KernelWriter &writer, ScatterOp op) {
   const Exprs &over = op.getOver();
   std::optional<Lanes> lanes;
+  // Steps share a vector only if each keeps to its own element of what they write.
   auto movesOn = [&](WriteOp write) {
-    return write.getIndices().front().strideOf(over.size() - 1) == Expr(1);
+    return write.getIndices().front().strideOf(over.size() - 1) == Expr(1) &&
+           llvm::all_of(write.getTensor().getUsers(), [&](Operation *user) {
+             auto access = cast<IndexedOp>(user);
+             return access.getIndices() == write.getIndices() &&
+                    llvm::equal(access.getDynamic(), write.getDynamic());
+           });
   };
   if (!over.empty() && countScattered(op.getBody(), over.size() - 1) == 0 &&
       llvm::all_of(op.getBody().getOps<WriteOp>(), movesOn))

@@ -1,5 +1,7 @@
 #include "compiler/import/program/ControlFlow.h"
 
+#include "compiler/builder/Checkpoint.h"
+#include "compiler/builder/Elements.h"
 #include "compiler/import/program/Rules.h"
 
 namespace tensmith::program {
@@ -44,24 +46,53 @@ Scalar truthOf(const Local &condition) {
   return truth;
 }
 
-// A scatter runs its updates in order, so one that keeps updating the same element is a loop.
-Values repeatInKernel(Builder &builder, const Dim &turns, const Values &initial,
-                      const std::function<Scalars(const Index &, const Locals &)> &body) {
-  Values state;
-  for (const Value &value : initial)
-    state.push_back(reshape(value, {}));
-  Index step;
-  auto update = [&](Indices i) {
-    step = i[0];
-    return Builder::Update{};
+using ScalarStep = std::function<Locals(const Index &, const Locals &)>;
+
+Values repeatInKernel(const Dim &turns, const Values &initial, const ScalarStep &body) {
+  auto step = [&](Indices i, const Tensors &tensors) {
+    Values current = unflatten(initial, tensors);
+    Locals next = body(i[0], localsOf(current));
+    if (next.size() != current.size())
+      fail("the body must give {} values, got {}", current.size(), next.size());
+    ElementWrites writes;
+    size_t firstPart = 0;
+    for (auto [before, after] : llvm::zip(current, next)) {
+      auto write = [&](const Local::Update &update) {
+        for (auto [part, scalar] : llvm::enumerate(update.number.parts()))
+          writes.push_back({firstPart + part, update.position, update.guards, scalar});
+      };
+      if (hasOneElement(before) && after.stored().element.storedLike(before.element))
+        write({Exprs(before.rank()), {}, after.stored().number});
+      else if (after.tensor() == &before)
+        std::ranges::for_each(llvm::make_pointee_range(after.updates()), write);
+      else
+        fail("a step must update the tensors that it is given");
+      firstPart += before.parts.size();
+    }
+    return writes;
   };
-  auto advance = [&](const Scalars &old, const Scalars &) {
-    return body(step, localsLike(state, old));
-  };
-  state = unflatten(state, builder.scatter(flatten(state), {turns}, update, advance));
-  for (size_t n = 0; n < state.size(); ++n)
-    state[n] = reshape(state[n], initial[n].shape());
-  return state;
+  return unflatten(initial, updateInOrder(flatten(initial), {turns}, step));
+}
+
+/// What cannot be built this way is left to the host's loop, which also reports any real fault.
+std::optional<Values> tryInKernel(const Node &node, const Values &carried,
+                                  const std::function<Values()> &build) {
+  constexpr int kMostOps = 400;
+  int budget = kMostOps;
+  if (carried.empty() ||
+      std::ranges::count(carried, Type::Tensor, &Value::kind) != std::ssize(carried) ||
+      !std::ranges::all_of(node.op.regions, [&](const Region &region) {
+        return worksOnSingleElements(node.importer.program, region, budget);
+      }))
+    return std::nullopt;
+  Checkpoint checkpoint(node.builder);
+  try {
+    return build();
+  } catch (const Invalid &) {
+    checkpoint.rollBack();
+    node.importer.enter(&node.op);
+    return std::nullopt;
+  }
 }
 
 Values call(Node &node) {
@@ -116,9 +147,12 @@ Values branch(const Node &node, const Expr &condition, size_t thenRegion,
 }
 
 Values forLoop(const Node &node, const Dim &turns, const Values &initial, const LoopBody &body) {
+  constexpr int64_t kMostDynamicSteps = int64_t{1} << 30;
   Passage passage(node);
   Values all = passage.withGlobals(initial);
   auto turn = [&](const Dim &step, const Tensors &tensors) {
+    node.importer.mostSteps[step.asVariable(AtomKind::Symbol).value()] =
+        turns.constant().value_or(kMostDynamicSteps);
     Values next = body(step, passage.takeGlobals(unflatten(all, tensors)));
     return carriedLike(all, passage.withGlobals(next));
   };
@@ -144,29 +178,15 @@ Values whileLoop(const Node &node, const Values &initial,
   }));
 }
 
-bool isScalarLoop(const Node &node, const Values &carried) {
-  constexpr int kMostOps = 400;
-  int budget = kMostOps;
-  auto isScalar = [](const Value &value) {
-    return value.kind == Type::Tensor && product(value.shape()) == Expr(1);
-  };
-  return !carried.empty() && std::ranges::all_of(carried, isScalar) &&
-         std::ranges::all_of(node.op.regions, [&](const Region &region) {
-           return worksOnSingleElements(node.importer.program, region, budget);
-         });
-}
-
-Values scalarForLoop(const Node &node, const Dim &turns, const Values &initial,
-                     const std::function<Locals(const Index &, const Locals &)> &body) {
-  return repeatInKernel(node.builder, turns, initial, [&](const Index &step, const Locals &old) {
-    return partsOf(body(step, old));
-  });
+std::optional<Values> scalarForLoop(const Node &node, const Dim &turns, const Values &initial,
+                                    const ScalarStep &body) {
+  return tryInKernel(node, initial, [&] { return repeatInKernel(turns, initial, body); });
 }
 
 // Once the condition fails, the remaining steps of a launch change nothing.
-Values scalarWhileLoop(const Node &node, const Values &initial,
-                       const std::function<Local(const Locals &)> &condition,
-                       const std::function<Locals(const Locals &)> &body) {
+std::optional<Values> scalarWhileLoop(const Node &node, const Values &initial,
+                                      const std::function<Local(const Locals &)> &condition,
+                                      const std::function<Locals(const Locals &)> &body) {
   constexpr int64_t kStepsPerLaunch = 256;
   auto goesOn = [&](const Values &carried) {
     return Value::of(
@@ -174,13 +194,15 @@ Values scalarWhileLoop(const Node &node, const Values &initial,
   };
   auto step = [&](const Index &, const Locals &old) {
     Scalar isLive = truthOf(condition(old));
-    Scalars before = partsOf(old), after = partsOf(body(old));
-    for (auto [next, current] : llvm::zip(after, before))
+    Locals after = body(old);
+    for (auto [next, current] : llvm::zip(after, old))
       next = select(isLive, next, current);
     return after;
   };
-  return whileLoop(node, initial, goesOn, [&](const Values &carried) {
-    return repeatInKernel(node.builder, kStepsPerLaunch, carried, step);
+  return tryInKernel(node, initial, [&] {
+    return whileLoop(node, initial, goesOn, [&](const Values &carried) {
+      return repeatInKernel(kStepsPerLaunch, carried, step);
+    });
   });
 }
 

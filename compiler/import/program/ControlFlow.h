@@ -25,14 +25,16 @@ Values whileLoop(const Node &node, const Values &initial,
                  const std::function<Value(const Values &)> &condition,
                  const std::function<Values(const Values &)> &body);
 
-/// Whether the loop `node` carries only single elements, and its regions compute only such.
-bool isScalarLoop(const Node &node, const Values &carried);
+// These build a loop only if it computes single elements, and changes any larger tensor that it
+// carries one element at a time.
+
 /// One kernel.
-Values scalarForLoop(const Node &node, const Dim &turns, const Values &initial,
-                     const std::function<Locals(const Index &step, const Locals &)> &body);
+std::optional<Values>
+scalarForLoop(const Node &node, const Dim &turns, const Values &initial,
+              const std::function<Locals(const Index &step, const Locals &)> &body);
 /// One kernel, which the host launches again for each few hundred steps.
-Values scalarWhileLoop(const Node &node, const Values &initial,
-                       const std::function<Local(const Locals &)> &condition,
-                       const std::function<Locals(const Locals &)> &body);
+std::optional<Values> scalarWhileLoop(const Node &node, const Values &initial,
+                                      const std::function<Local(const Locals &)> &condition,
+                                      const std::function<Locals(const Locals &)> &body);
 
 } // namespace tensmith::program

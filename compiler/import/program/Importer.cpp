@@ -65,6 +65,7 @@ void Importer::beginFunction(const Function &function, SelfTest::Function *newTe
   builder.setPlace(path + function.place, "", "");
   builder.beginFunction(function.name);
   test = newTest;
+  mostSteps.clear();
   testInputs.clear();
   inputOfConstant.clear();
   testResultCount = 0;

@@ -42,6 +42,8 @@ public:
   /// How many branches and loops enclose the current op.
   int controlDepth = 0;
   int depth = 0;
+  /// For each symbol that counts the steps of a loop, how many there may be.
+  std::map<unsigned, int64_t> mostSteps;
 
 private:
   const Op *current = nullptr;

@@ -1,5 +1,7 @@
 #include "compiler/import/program/Number.h"
 
+#include "compiler/builder/Elements.h"
+
 #include <bit>
 #include <cmath>
 
@@ -72,18 +74,18 @@ Scalar encode(const SmallFloat &format, Scalar number) {
   return convert(select(invalid, format.hasNan() ? format.nanCode() : 0, code), U8);
 }
 
-/// A scale or a zero point. Those along an axis become a chain of selections, since a callback
-/// cannot make a constant.
+/// A scale or a zero point, as an F32 or an F64.
 template <typename Parameter>
 Scalar parameterAt(Builder &builder, ElementType type, const QuantizedType &quantized,
                    const std::vector<Parameter> &parameters, Indices position) {
   if (parameters.empty() || (quantized.axis && *quantized.axis >= position.size()))
     fail("the quantized axis does not fit the tensor");
-  Scalar chosen = constantScalar(builder, type, parameters[0]);
-  for (size_t n = 1; n < parameters.size(); ++n)
-    if (parameters[n] != parameters[n - 1])
-      chosen = select(builder.holds({position[*quantized.axis] - n}), parameters[n], chosen);
-  return chosen;
+  if (llvm::all_equal(parameters))
+    return constantScalar(builder, type, parameters[0]);
+  Index index = min(position[quantized.axis.value()], std::ssize(parameters) - 1);
+  if (type == F64)
+    return lookUp(builder, std::vector<double>(parameters.begin(), parameters.end()), index);
+  return lookUp(builder, std::vector<float>(parameters.begin(), parameters.end()), index);
 }
 
 Scalar dequantize(const QuantizedType &quantized, Scalar stored, Indices position) {

@@ -1,5 +1,7 @@
 #include "compiler/import/program/Program.h"
 
+#include "llvm/ADT/STLExtras.h"
+
 #include <algorithm>
 #include <cstring>
 #include <set>
@@ -164,6 +166,34 @@ Elements elementsFromRaw(const Type &type, std::string_view bytes,
 Elements elementsFromRaw(const Type &type, std::string bytes) {
   auto owner = std::make_shared<std::string>(std::move(bytes));
   return elementsFromRaw(type, *owner, owner);
+}
+
+Elements elementsFromSparse(const Type &type, const Elements &indices, const Elements &values) {
+  constexpr int64_t kMostElements = int64_t{1} << 30;
+  int64_t count = values.type.elementCount();
+  if (type.elementCount() > kMostElements || count > kMostElements)
+    fail("a sparse constant can have at most {} elements", kMostElements);
+  if (!values.type.element.storedLike(type.element) ||
+      indices.type.elementCount() != count * std::ssize(type.shape))
+    fail("a sparse constant must have a position for each value");
+  size_t size = values.elementBytes();
+  std::string dense(type.elementCount() * size, 0);
+  for (int64_t n = 0; n < count; ++n) {
+    int64_t offset = 0;
+    for (auto [axis, extent] : llvm::enumerate(type.shape)) {
+      int64_t index = indices.bitsAt(n * type.shape.size() + axis);
+      if (index < 0 || index >= extent)
+        fail("index {} of a sparse constant is outside a dimension of {}", index, extent);
+      offset = offset * extent + index;
+    }
+    dense.replace(offset * size, size, values.bytes.substr(n * size % values.bytes.size(), size));
+  }
+  return elementsFromRaw(type, std::move(dense));
+}
+
+void failElided(std::string_view resource) {
+  fail("the data of constant `{}` is not in the file; export the program without eliding constants",
+       resource);
 }
 
 void Attributes::set(std::string_view name, Attribute value) {

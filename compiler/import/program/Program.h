@@ -119,6 +119,9 @@ struct Elements {
 Elements elementsFromRaw(const Type &type, std::string_view bytes,
                          std::shared_ptr<const void> owner);
 Elements elementsFromRaw(const Type &type, std::string bytes);
+/// Zeros, but for `values`. `indices` has the position of each in turn.
+Elements elementsFromSparse(const Type &type, const Elements &indices, const Elements &values);
+[[noreturn]] void failElided(std::string_view resource);
 
 struct Attribute;
 using AttributeList = std::vector<Attribute>;

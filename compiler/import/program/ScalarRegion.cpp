@@ -8,31 +8,83 @@ constexpr std::string_view kViews[] = {"stablehlo.reshape",    "stablehlo.broadc
                                        "stablehlo.broadcast",  "stablehlo.optimization_barrier",
                                        "tensor.from_elements", "tensor.cast",
                                        "tensor.collapse_shape"};
-constexpr std::string_view kReads[] = {"tensor.extract", "stablehlo.dynamic_slice"};
+constexpr std::string_view kReads[] = {"tensor.extract", "stablehlo.dynamic_slice",
+                                       "stablehlo.slice"};
+constexpr std::string_view kUpdates[] = {"tensor.insert", "stablehlo.dynamic_update_slice",
+                                         "stablehlo.scatter"};
 constexpr std::string_view kBranches[] = {"scf.if", "stablehlo.if", "stablehlo.case"};
 
 bool isSingle(const Type &type) {
   return type.kind == Type::Tensor && std::ranges::count(type.shape, 1) == std::ssize(type.shape);
 }
 
-/// `stablehlo.dynamic_slice` moves its position into range. For `tensor.extract` it may be
-/// anything.
-Local readElement(const Op &op, const Locals &operands) {
-  const Value *x = operands.front().tensor();
-  if (!x)
-    return operands.front();
-  if (x->kind != Type::Tensor || operands.size() != x->rank() + 1)
+/// StableHLO moves a position into range. For the `tensor` dialect it may be anything.
+Exprs positionFrom(const Op &op, const Value &x, std::span<const Local> indices) {
+  if (x.kind != Type::Tensor || indices.size() != x.rank())
     fail("expected a tensor, and an index for each of its axes");
   Exprs position;
-  for (const Local &operand : llvm::drop_begin(operands)) {
+  for (const Local &operand : indices) {
     Index index = indexOf(operand.stored().number.re);
     position.push_back(
-        op.name == "tensor.extract" ? index : min(max(index, 0), x->dim(position.size()) - 1));
+        op.name.starts_with("tensor.") ? index : min(max(index, 0), x.dim(position.size()) - 1));
   }
-  return {x->element, atOrZero(*x, position)};
+  return position;
+}
+
+Local readElement(const Op &op, const Locals &operands) {
+  const Local &x = operands.front();
+  if (x.isSingle())
+    return x;
+  const Value &whole = *x.tensor();
+  if (op.name != "stablehlo.slice")
+    return {whole.element, x.at(positionFrom(op, whole, std::span(operands).subspan(1)))};
+  std::vector<int64_t> starts = op.attributes.integers("start_indices");
+  Exprs position(starts.begin(), starts.end());
+  if (whole.kind != Type::Tensor || position.size() != whole.rank() ||
+      !std::ranges::all_of(guardsFor(whole.shape(), position), provablyNonNegative))
+    fail("the slice must lie within the operand");
+  return {whole.element, x.at(position)};
 }
 
 } // namespace
+
+Number Local::at(Indices position) const {
+  Number number = atOrZero(*outer, position);
+  for (const auto &update : replaced) {
+    Exprs isHere = update->guards;
+    for (auto [a, b] : llvm::zip(position, update->position))
+      llvm::append_values(isHere, a - b, b - a);
+    number = select(outer->builder().holds(isHere), update->number, number);
+  }
+  return number;
+}
+
+Local Local::with(Indices position, Number number) const {
+  Local result = *this;
+  result.replaced.push_back(
+      std::make_shared<Update>(position, guardsFor(outer->shape(), position), number));
+  return result;
+}
+
+Local select(Scalar condition, const Local &a, const Local &b) {
+  if (a.isSingle() || b.isSingle()) {
+    StoredNumber x = a.stored(), y = b.stored();
+    if (!x.element.storedLike(y.element))
+      fail("the branches give {} and {}", x.element.str(), y.element.str());
+    return {x.element, select(condition, x.number, y.number)};
+  }
+  if (a.outer != b.outer)
+    fail("inside this region, a branch cannot choose between whole tensors");
+  Local result(*a.outer);
+  result.replaced = {a.replaced.begin(), std::ranges::mismatch(a.replaced, b.replaced).in1};
+  size_t shared = result.replaced.size();
+  Index isTrue = condition.builder().indexFrom(condition);
+  for (auto [side, guard] : {std::pair(&a, isTrue - 1), std::pair(&b, -isTrue)})
+    for (const auto &update : llvm::drop_begin(side->replaced, shared))
+      result.replaced.push_back(std::make_shared<Local::Update>(
+          update->position, join(update->guards, {guard}), update->number));
+  return result;
+}
 
 Locals localsOf(const Values &values) { return Locals(values.begin(), values.end()); }
 
@@ -99,6 +151,8 @@ Locals ScalarEvaluator::evaluate(const Op &op, const Locals &operands) {
     return operands;
   if (llvm::is_contained(kBranches, op.name))
     return choose(op, operands);
+  if (llvm::is_contained(kUpdates, op.name))
+    return {update(op, operands)};
   // A kernel cannot fail. What such a check guards is a read, which is safe in any case.
   if (op.name == "cf.assert")
     return {};
@@ -152,28 +206,50 @@ Locals ScalarEvaluator::choose(const Op &op, const Locals &operands) {
     Locals results = run(op.regions[n], {});
     if (results.size() != chosen.size())
       fail("a branch must give {} results, got {}", chosen.size(), results.size());
-    for (auto [other, result] : llvm::zip(chosen, results)) {
-      StoredNumber a = result.stored(), b = other.stored();
-      if (!a.element.storedLike(b.element))
-        fail("the branches give {} and {}", a.element.str(), b.element.str());
-      other = {a.element, select(isTaken, a.number, b.number)};
-    }
+    for (auto [other, result] : llvm::zip(chosen, results))
+      other = select(isTaken, result, other);
   }
   return chosen;
+}
+
+Local ScalarEvaluator::update(const Op &op, const Locals &operands) {
+  bool isInsert = op.name == "tensor.insert";
+  if (operands.size() < 2 || operands[isInsert].isSingle() ||
+      operands[isInsert].tensor()->kind != Type::Tensor)
+    fail("inside this region, the op must update a tensor from outside");
+  const Local &x = operands[isInsert];
+  const Value &whole = *x.tensor();
+  auto replace = [&](Indices position, const Local &by) {
+    StoredNumber element = by.stored();
+    if (!element.element.storedLike(whole.element))
+      fail("cannot put {} into {}", element.element.str(), whole.element.str());
+    return x.with(position, element.number);
+  };
+  if (op.name != "stablehlo.scatter")
+    return replace(positionFrom(op, whole, std::span(operands).subspan(2)), operands[!isInsert]);
+
+  std::vector<int64_t> axes = op.attributes.integers("scatter_dims_to_operand_dims");
+  if (operands.size() != 3 || op.regions.size() != 1 || op.regions[0].results().size() != 1 ||
+      axes.size() != 1 || static_cast<size_t>(axes[0]) >= whole.rank())
+    fail("inside this region, a scatter must have one index and one update");
+  Exprs position = replaceAt(Exprs(whole.rank()), axes[0], indexOf(operands[1].stored().number.re));
+  return replace(position, run(op.regions[0], {{whole.element, x.at(position)}, operands[2]})[0]);
 }
 
 bool worksOnSingleElements(const Program &program, const Region &region, int &budget) {
   auto works = [&](const Region &inner) { return worksOnSingleElements(program, inner, budget); };
   return std::ranges::all_of(region.ops, [&](const Op &op) {
-    if (--budget < 0 || !std::ranges::all_of(op.results, isSingle, &Definition::type))
+    if (--budget < 0)
       return false;
     if (const Function *callee = program.calleeOf(op))
       return works(callee->body);
-    if (llvm::is_contained(kBranches, op.name))
+    if (llvm::is_contained(kBranches, op.name) || llvm::is_contained(kUpdates, op.name))
       return std::ranges::all_of(op.regions, works);
-    return op.isReturn() || op.name == "stablehlo.constant" || op.name == "arith.constant" ||
-           op.name == "ub.poison" || llvm::is_contained(kViews, op.name) ||
-           llvm::is_contained(kReads, op.name) || findElementwiseRule(ruleNameOf(op));
+    bool isConstant = op.name.ends_with(".constant") && !op.name.starts_with("flow.");
+    return std::ranges::all_of(op.results, isSingle, &Definition::type) &&
+           (op.isReturn() || isConstant || op.name == "ub.poison" ||
+            llvm::is_contained(kViews, op.name) || llvm::is_contained(kReads, op.name) ||
+            findElementwiseRule(ruleNameOf(op)));
   });
 }
 

@@ -6,14 +6,26 @@
 
 namespace tensmith::program {
 
-/// A value inside such a region: one element, or a tensor from outside.
+inline bool hasOneElement(const Value &x) {
+  return x.kind == Type::Tensor && product(x.shape()) == Expr(1);
+}
+
+/// A value inside such a region: one element, or a tensor from outside with some elements replaced.
 class Local {
 public:
+  /// It has no effect if a guard is negative.
+  struct Update {
+    Exprs position, guards;
+    Number number;
+  };
+  using Updates = std::vector<std::shared_ptr<const Update>>;
+
   Local() = default;
   Local(const Element &element, Number number) : own{element, number} {}
   /// `tensor` must outlive this.
   explicit Local(const Value &tensor) : outer(&tensor) {}
 
+  bool isSingle() const { return !outer || hasOneElement(*outer); }
   /// Fails on a tensor of several elements.
   StoredNumber stored() const {
     return outer ? StoredNumber{outer->element, outer->scalar()} : own;
@@ -21,9 +33,19 @@ public:
   /// Null if it is computed inside.
   const Value *tensor() const { return outer; }
 
+  // For a tensor of several elements. Out of range, one reads zero and replaces nothing.
+
+  Number at(Indices position) const;
+  Local with(Indices position, Number number) const;
+  const Updates &updates() const { return replaced; }
+
+  /// Two tensors must be versions of the same one.
+  friend Local select(Scalar condition, const Local &a, const Local &b);
+
 private:
   StoredNumber own;
   const Value *outer = nullptr;
+  Updates replaced;
 };
 using Locals = std::vector<Local>;
 
@@ -51,6 +73,7 @@ private:
   Locals evaluate(const Op &op, const Locals &operands);
   Local evaluateOne(const Op &op, const Locals &operands);
   Locals choose(const Op &op, const Locals &operands);
+  Local update(const Op &op, const Locals &operands);
 
   Importer &importer;
   const Frame &frame;
@@ -58,7 +81,8 @@ private:
   std::unordered_map<ValueId, Local> locals;
 };
 
-/// Whether ScalarEvaluator can run `region` in `budget` ops or fewer. Takes them off the budget.
+/// Whether ScalarEvaluator may be able to run `region` in `budget` ops or fewer. Takes them off the
+/// budget.
 bool worksOnSingleElements(const Program &program, const Region &region, int &budget);
 
 /// Takes and gives the stored parts of each value in turn, as the Builder's callbacks do.

@@ -8,10 +8,14 @@
 #include "mlir/Conversion/TosaToMLProgram/TosaToMLProgram.h"
 #include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
 #include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "mlir/Dialect/Tosa/Transforms/Passes.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Transforms/DialectConversion.h"
 
@@ -23,6 +27,8 @@ namespace {
 // clang-format off
 constexpr StringLiteral kLoweredOps[] = {
     "affine.apply", "affine.max", "affine.min", "cf.br", "cf.cond_br", "cf.switch",
+    "linalg.winograd_filter_transform", "linalg.winograd_input_transform",
+    "linalg.winograd_output_transform", "scf.forall",
     "tosa.abs", "tosa.add", "tosa.apply_scale", "tosa.argmax", "tosa.arithmetic_right_shift",
     "tosa.avg_pool2d", "tosa.bitwise_and", "tosa.bitwise_not", "tosa.bitwise_or",
     "tosa.bitwise_xor", "tosa.cast", "tosa.ceil", "tosa.clamp", "tosa.clz", "tosa.concat",
@@ -35,29 +41,74 @@ constexpr StringLiteral kLoweredOps[] = {
     "tosa.reduce_any", "tosa.reduce_max", "tosa.reduce_min", "tosa.reduce_product",
     "tosa.reduce_sum", "tosa.rescale", "tosa.reshape", "tosa.reverse",
     "tosa.rsqrt", "tosa.select", "tosa.sigmoid", "tosa.sin", "tosa.slice",
-    "tosa.sub", "tosa.table", "tosa.tanh", "tosa.tile", "tosa.transpose", "tosa.variable",
+    "tosa.sub", "tosa.table", "tosa.tanh", "tosa.variable",
     "tosa.variable_read", "tosa.variable_write", "tosa.while_loop",
 };
 // clang-format on
 
-LogicalResult liftBranches(ModuleOp module) {
+/// TOSA's ops take their scales and zero points as operands, so those in a type are only a label.
+void useStorageTypes(ModuleOp module) {
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](quant::QuantizedType type) -> Type {
+    return IntegerType::get(type.getContext(), type.getStorageTypeIntegralWidth(),
+                            type.isSigned() ? IntegerType::Signless : IntegerType::Unsigned);
+  });
+  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true, /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
+}
+
+/// Its steps may run in any order, so they run in loops.
+void runInOrder(scf::ForallOp op) {
+  OpBuilder builder(op);
+  auto step = [&](OpBuilder &inner, Location location, ValueRange indices, ValueRange carried) {
+    IRMapping values;
+    values.map(op.getInductionVars(), indices);
+    values.map(op.getRegionOutArgs(), carried);
+    for (Operation &member : op.getBody()->without_terminator())
+      inner.clone(member, values);
+    for (Operation &member : op.getTerminator().getYieldingOps()) {
+      auto slice = cast<tensor::ParallelInsertSliceOp>(inner.clone(member, values));
+      values.map(cast<tensor::ParallelInsertSliceOp>(member).getDest(),
+                 tensor::InsertSliceOp::create(inner, location, slice.getSource(), slice.getDest(),
+                                               slice.getMixedOffsets(), slice.getMixedSizes(),
+                                               slice.getMixedStrides()));
+      slice.erase();
+    }
+    scf::ValueVector next;
+    for (Value shared : op.getRegionOutArgs())
+      next.push_back(values.lookup(shared));
+    return next;
+  };
+  op.replaceAllUsesWith(scf::buildLoopNest(builder, op.getLoc(), op.getLowerBound(builder),
+                                           op.getUpperBound(builder), op.getStep(builder),
+                                           op.getOutputs(), step)
+                            .results);
+  op.erase();
+}
+
+LogicalResult prepare(ModuleOp module) {
+  useStorageTypes(module);
+  module.walk(runInOrder);
   PassManager passes(module.getContext());
   passes.addPass(createLiftControlFlowToSCFPass());
+  // TOSA's conversions count on results being as static as their operands make them.
+  passes.nest<func::FuncOp>().addPass(tosa::createTosaInferShapesPass());
   return passes.run(module);
 }
 
 } // namespace
 
 void registerUpstreamDialects(DialectRegistry &registry) {
-  registry.insert<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
-                  linalg::LinalgDialect, math::MathDialect, ml_program::MLProgramDialect,
-                  scf::SCFDialect, tensor::TensorDialect, tosa::TosaDialect, ub::UBDialect>();
+  registry.insert<arith::ArithDialect, cf::ControlFlowDialect, complex::ComplexDialect,
+                  func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
+                  ml_program::MLProgramDialect, quant::QuantDialect, scf::SCFDialect,
+                  tensor::TensorDialect, tosa::TosaDialect, ub::UBDialect>();
 }
 
 ArrayRef<StringLiteral> loweredOps() { return kLoweredOps; }
 
 LogicalResult lowerToLinalg(ModuleOp module) {
-  if (failed(liftBranches(module)))
+  if (failed(prepare(module)))
     return failure();
   MLIRContext *context = module.getContext();
   TypeConverter toSignless;
@@ -69,6 +120,7 @@ LogicalResult lowerToLinalg(ModuleOp module) {
   tosa::populateTosaRescaleToArithConversionPatterns(&patterns);
   tosa::populateTosaToSCFConversionPatterns(&patterns);
   tosa::populateTosaToMLProgramConversionPatterns(&patterns);
+  linalg::populateDecomposeWinogradOpsPatterns(patterns);
   populateAffineToStdConversionPatterns(patterns);
 
   ConversionTarget target(*context);

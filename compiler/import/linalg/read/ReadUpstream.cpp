@@ -118,6 +118,11 @@ public:
     std::optional<Structure> structure = structureOf(source);
     if (structure)
       describe(*structure, op.attributes);
+    if (op.name == "complex.constant")
+      op.attributes.set("value",
+                        elementsOf(mlir::DenseElementsAttr::get(
+                            mlir::RankedTensorType::get({}, source->getResult(0).getType()),
+                            source->getAttr("value"))));
     for (mlir::NamedAttribute named : source->getAttrDictionary())
       op.attributes.set(named.getName().getValue(),
                         convert(named.getValue(), holdsData(op, named)));
@@ -221,7 +226,8 @@ private:
     if (type.kind != Type::Tensor)
       fail("a constant has a type that is not supported");
     if (auto sparse = dyn_cast<mlir::SparseElementsAttr>(source))
-      return {densify(type, sparse)};
+      return {elementsFromSparse(type, std::get<Elements>(elementsOf(sparse.getIndices()).value),
+                                 std::get<Elements>(elementsOf(sparse.getValues()).value))};
     llvm::ArrayRef<char> raw;
     if (auto dense = dyn_cast<mlir::DenseIntOrFPElementsAttr>(source)) {
       if (type.element.format->bits > 8 && type.element.format->isSmallInteger())
@@ -229,9 +235,7 @@ private:
       raw = dense.getRawData();
     } else if (auto resource = dyn_cast<mlir::DenseResourceElementsAttr>(source)) {
       if (!resource.getRawHandle().getBlob())
-        fail("the data of constant `{}` is not in the file; export the program without eliding "
-             "constants",
-             resource.getRawHandle().getKey().str());
+        failElided(resource.getRawHandle().getKey());
       raw = resource.getData();
     }
     return {elementsFromRaw(type, {raw.data(), raw.size()}, context)};
@@ -247,23 +251,6 @@ private:
         break;
     }
     return elementsFromRaw(type, std::move(bytes));
-  }
-
-  Elements densify(const Type &type, mlir::SparseElementsAttr sparse) {
-    constexpr int64_t kMostElements = int64_t{1} << 30;
-    if (type.elementCount() > kMostElements)
-      fail("a sparse constant can have at most {} elements", kMostElements);
-    Elements values = std::get<Elements>(elementsOf(sparse.getValues()).value);
-    size_t size = values.elementBytes();
-    std::string dense(type.elementCount() * size, 0);
-    Elements indices = std::get<Elements>(elementsOf(sparse.getIndices()).value);
-    for (int64_t n = 0; n < indices.type.shape.front(); ++n) {
-      int64_t offset = 0;
-      for (auto [axis, extent] : llvm::enumerate(type.shape))
-        offset = offset * extent + indices.bitsAt(n * type.shape.size() + axis);
-      dense.replace(offset * size, size, values.bytes.substr(n * size % values.bytes.size(), size));
-    }
-    return elementsFromRaw(type, std::move(dense));
   }
 
   std::shared_ptr<mlir::MLIRContext> context;

@@ -1,4 +1,5 @@
-// The ops of `arith` and `math` that StableHLO has no twin of; Rules.cpp names those that it has.
+// The ops of `arith`, `complex` and `math` that StableHLO has no twin of; Rules.cpp names those
+// that it has.
 //
 // Integers are signless, and are stored as signed ones. Each op says how to read them.
 #include "compiler/builder/Elementwise.h"
@@ -129,6 +130,10 @@ Number isNormal(In x) {
   return {(abs(x[0]) >= least) & (abs(x[0]) < HUGE_VAL)};
 }
 
+Number onlyComplex(In x) { fail("expected a complex type, got {}", x.format.name); }
+
+Scalar areEqual(In z) { return (z[0] == z[1]) & (z.numbers[0].im == z.numbers[1].im); }
+
 // Sizes.
 
 template <auto Function>
@@ -201,6 +206,10 @@ constexpr ElementwiseRule kRules[] = {
     {"tensor.bitcast", 1, reinterpret},
     // TOSA's lowering makes unsigned integers signless with this.
     {"builtin.unrealized_conversion_cast", 1, reinterpret},
+
+    {"complex.angle", 1, onlyComplex, [](In z) { return Number{atan2(z.numbers[0].im, z[0])}; }},
+    {"complex.eq", 2, onlyComplex, [](In z) { return Number{areEqual(z)}; }},
+    {"complex.neq", 2, onlyComplex, [](In z) { return Number{~areEqual(z)}; }},
 
     {"math.clampf", 3, [](In x) { return Number{clamp(x[0], x[1], x[2])}; }},
     {"math.copysign", 2, [](In x) { return Number{copySign(x[0], x[1])}; }},

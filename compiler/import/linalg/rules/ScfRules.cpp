@@ -41,12 +41,13 @@ Values forOp(Node &node) {
   Dim turns = ceilDiv(max(end - start, 0), stride);
   const Element &counter = node.tensor(0).element;
   Values initial = conformTo(node.region(0), node.tensors(3));
-  if (isScalarLoop(node, initial))
-    return scalarForLoop(node, turns, initial, [&](const Index &step, Locals arguments) {
-      arguments.emplace(arguments.begin(), counter,
-                        store(counter, {builder.valueOf(start + step * stride)}));
-      return ScalarEvaluator(node).run(node.region(0), arguments);
-    });
+  auto scalarStep = [&](const Index &step, Locals arguments) {
+    arguments.emplace(arguments.begin(), counter,
+                      store(counter, {builder.valueOf(start + step * stride)}));
+    return ScalarEvaluator(node).run(node.region(0), arguments);
+  };
+  if (std::optional<Values> results = scalarForLoop(node, turns, initial, scalarStep))
+    return *results;
   return forLoop(node, turns, initial, [&](const Dim &step, const Values &carried) {
     return runNested(
         node, 0,
@@ -69,9 +70,10 @@ Values whileOp(Node &node) {
   auto step = [&](const Values &carried) {
     return runNested(node, 0, runNested(node, 1, {carried.begin() + 1, carried.end()}));
   };
-  Values last = isScalarLoop(node, first) ? scalarWhileLoop(node, first, condition, scalarStep)
-                                          : whileLoop(node, first, condition, step);
-  return {last.begin() + 1, last.end()};
+  std::optional<Values> last = scalarWhileLoop(node, first, condition, scalarStep);
+  if (!last)
+    last = whileLoop(node, first, condition, step);
+  return {last->begin() + 1, last->end()};
 }
 
 Values assertOp(Node &node) {

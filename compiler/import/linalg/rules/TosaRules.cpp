@@ -128,6 +128,20 @@ Values rfft2d(Node &node) {
                          floorDiv(x.dim(2), 2) + 1);
 }
 
+Values tile(Node &node) {
+  const Value &x = node.tensor(0);
+  Shape repeats = node.integersIn(1, x.rank());
+  for (const Dim &count : repeats)
+    node.builder.require(count, "cannot repeat an axis {} times", {count});
+  return {rearrange(x, tileView(x.shape(), repeats))};
+}
+
+Values transposeOp(Node &node) {
+  const Value &x = node.tensor(0);
+  node.sizes("perms", x.rank());
+  return {rearrange(x, transposeView(x.shape(), node.axes("perms", x.rank())))};
+}
+
 Values constant(Node &node) { return {node.importer.constant(node.attributes.elements("values"))}; }
 
 constexpr Rule kRules[] = {
@@ -141,6 +155,8 @@ constexpr Rule kRules[] = {
     {"tosa.resize", resize},
     {"tosa.identity", [](Node &node) { return node.operands; }},
     {"tosa.scatter", scatterOp},
+    {"tosa.tile", tile},
+    {"tosa.transpose", transposeOp},
     {"tosa.transpose_conv2d", transposeConv2d},
 };
 

@@ -2,8 +2,6 @@
 
 #include "llvm/ADT/StringExtras.h"
 
-#include <cstring>
-
 namespace tensmith::program {
 namespace {
 
@@ -372,33 +370,21 @@ void AttributeParser::appendLiteral(const Element &element, std::string &bytes) 
 
 // sparse<[[0, 1], [2, 0]], [7, 8]>
 Elements AttributeParser::sparse(const Type &type) {
-  constexpr int64_t kMostElements = int64_t{1} << 30;
-  if (type.elementCount() > kMostElements)
-    fail("a sparse constant can have at most {} elements", kMostElements);
-  size_t size = Elements{type}.elementBytes(), rank = type.shape.size();
-  std::string dense(type.elementCount() * size, 0);
-  if (peek() == '>')
-    return elementsFromRaw(type, std::move(dense));
-  Attributes parts;
-  parts.set("indices", attribute());
-  std::vector<int64_t> indices = parts.integers("indices");
-  if (indices.size() == 1)
-    indices.resize(rank, indices.front());
-  expect(",");
-  int64_t count = rank == 0 ? 1 : indices.size() / rank;
+  auto rank = std::ssize(type.shape);
+  Type indicesType{Type::Tensor, Element::of(ElementType::I64)};
+  std::string indices;
+  if (peek() == '"')
+    indices = bytesOfHex(rawString());
+  else if (peek() != '>')
+    appendLiteral(indicesType.element, indices);
+  auto given = static_cast<int64_t>(indices.size() / sizeof(int64_t));
+  bool hasValues = accept(",");
+  // One index stands for all axes.
+  int64_t count = rank == 0 || given == 1 ? hasValues : given / rank;
+  indicesType.shape = {count, rank};
   Type valuesType{Type::Tensor, type.element, {count}};
-  Elements values = elementsFromRaw(valuesType, literal(valuesType));
-  for (int64_t n = 0; n < count; ++n) {
-    int64_t offset = 0;
-    for (size_t axis = 0; axis < rank; ++axis) {
-      int64_t index = indices[n * rank + axis];
-      if (index < 0 || index >= type.shape[axis])
-        fail("index {} of a sparse constant is outside a dimension of {}", index, type.shape[axis]);
-      offset = offset * type.shape[axis] + index;
-    }
-    std::memcpy(&dense[offset * size], &values.bytes[n * size % values.bytes.size()], size);
-  }
-  return elementsFromRaw(type, std::move(dense));
+  return elementsFromSparse(type, elementsFromRaw(indicesType, std::move(indices)),
+                            elementsFromRaw(valuesType, literal(valuesType)));
 }
 
 // {-# dialect_resources: { builtin: { name: "0x04000000..." } } #-}
@@ -416,9 +402,7 @@ Elements AttributeParser::resource(const Type &type) {
     }
   }
   if (!resources.contains(key))
-    fail("the data of constant `{}` is not in the file; export the program without eliding "
-         "constants",
-         key);
+    failElided(key);
   constexpr size_t kAlignmentBytes = 4;
   return elementsFromRaw(type, bytesOfHex(resources[key]).erase(0, kAlignmentBytes));
 }

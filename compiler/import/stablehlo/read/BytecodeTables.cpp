@@ -10,7 +10,16 @@ namespace {
 /// The one in which ops have properties, as every artifact since StableHLO 0.15 does.
 constexpr uint64_t kBytecodeVersion = 6;
 
-enum Section : uint8_t { Strings, Dialects, EntryData, EntryOffsets, Ops, Properties = 8 };
+enum Section : uint8_t {
+  Strings,
+  Dialects,
+  EntryData,
+  EntryOffsets,
+  Ops,
+  ResourceData,
+  ResourceOffsets,
+  Properties = 8
+};
 
 /// By their codes. An empty one is not a number, or not supported.
 constexpr std::string_view kVhloFormats[] = {
@@ -58,12 +67,15 @@ enum class BuiltinAttribute : uint8_t {
   Dictionary = 1,
   String = 2,
   Symbol = 4,
+  TypeValue = 6,
   Unit = 7,
   Integer = 8,
   Float = 9,
   NameLocation = 14,
+  Resource = 16,
   Array = 17,
   Tensor = 18,
+  Sparse = 20,
 };
 
 /// The cases of VHLO's enumerations, by their attribute's code.
@@ -142,6 +154,7 @@ BytecodeTables::BytecodeTables(const MappedFile &bytecode) : owner(bytecode.owne
   readStrings({sections[Strings]});
   readDialects({sections[Dialects]});
   readEntries({sections[EntryOffsets]}, {sections[EntryData]});
+  readResources({sections[ResourceOffsets]}, {sections[ResourceData]});
   ByteReader blobs{sections[Properties]};
   for (size_t count = blobs.rest.empty() ? 0 : blobs.count(); count > 0; --count)
     propertyBlobs.push_back(blobs.blob());
@@ -189,6 +202,21 @@ void BytecodeTables::readEntries(ByteReader offsets, ByteReader data) {
   fill(types, typeCount);
 }
 
+// The groups of other tools come first. Attributes number only those of dialects.
+void BytecodeTables::readResources(ByteReader offsets, ByteReader data) {
+  size_t otherGroups = offsets.rest.empty() ? 0 : offsets.count();
+  for (size_t group = 0; !offsets.rest.empty(); ++group) {
+    offsets.number();
+    for (size_t count = offsets.count(); count > 0; --count) {
+      std::string_view name = checkedAt(strings, offsets.number());
+      std::string_view contents = data.take(offsets.number());
+      offsets.byte();
+      if (group >= otherGroups)
+        resources.emplace_back(name, contents);
+    }
+  }
+}
+
 const Type &BytecodeTables::type(uint64_t index) {
   Nesting nesting(depth);
   Entry<Type> &entry = checkedAt(types, index);
@@ -197,6 +225,7 @@ const Type &BytecodeTables::type(uint64_t index) {
         entry.dialect == "vhlo"        ? vhloType({entry.bytes})
         : entry.dialect == "stablehlo" ? Type{entry.bytes == "\1" ? Type::Token : Type::Unsupported}
         : entry.dialect == "builtin"   ? builtinType({entry.bytes})
+        : entry.dialect == "quant"     ? quantDialectType({entry.bytes})
                                        : scalarType(entry.bytes.substr(0, entry.bytes.find('\0')));
   return *entry.decoded;
 }
@@ -265,6 +294,13 @@ Type BytecodeTables::complexType(ByteReader in) {
   Type complex = type(in.number());
   complex.element.isComplex = true;
   return isFloat(complex.element.storage()) ? complex : Type{Type::Unsupported};
+}
+
+Type BytecodeTables::quantDialectType(ByteReader in) {
+  constexpr uint64_t kUniform = 4, kPerAxis = 5;
+  uint64_t code = in.number();
+  return code == kUniform || code == kPerAxis ? quantizedType(in, code == kPerAxis)
+                                              : Type{Type::Unsupported};
 }
 
 Type BytecodeTables::quantizedType(ByteReader in, bool perAxis) {
@@ -340,6 +376,12 @@ Attribute BytecodeTables::builtinAttribute(ByteReader in) {
     return {std::string(checkedAt(strings, in.number()))};
   case Unit:
     return {int64_t{1}};
+  case TypeValue:
+    return {type(in.number())};
+  case Resource:
+    return resource(in);
+  case Sparse:
+    return sparse(in);
   case Array:
     return array(in);
   case Symbol:
@@ -396,6 +438,25 @@ Attribute BytecodeTables::elements(ByteReader in) {
   const Type &tensor = type(in.number());
   return tensor.kind == Type::Tensor ? Attribute{elementsFromRaw(tensor, in.blob(), owner)}
                                      : Attribute();
+}
+
+// An alignment and a size, then padding, then the elements.
+Attribute BytecodeTables::resource(ByteReader in) {
+  const Type &tensor = type(in.number());
+  auto [name, contents] = checkedAt(resources, in.number());
+  if (contents.empty())
+    failElided(name);
+  ByteReader blob{contents};
+  blob.number();
+  size_t size = blob.count();
+  return {elementsFromRaw(tensor, contents.substr(contents.size() - size), owner)};
+}
+
+Attribute BytecodeTables::sparse(ByteReader in) {
+  const Type &tensor = type(in.number());
+  const auto *indices = attribute(in.number()).as<Elements>();
+  const auto *values = attribute(in.number()).as<Elements>();
+  return indices && values ? Attribute{elementsFromSparse(tensor, *indices, *values)} : Attribute();
 }
 
 std::string BytecodeTables::nameOfLocation(uint64_t index) {

@@ -1,5 +1,5 @@
 // The tables that the ops in MLIR's bytecode refer to by number, for the builtin dialect,
-// VHLO, StableHLO and CHLO.
+// VHLO, StableHLO, CHLO and `quant`.
 #pragma once
 
 #include "compiler/import/MappedFile.h"
@@ -33,12 +33,14 @@ private:
   void readStrings(ByteReader section);
   void readDialects(ByteReader section);
   void readEntries(ByteReader offsets, ByteReader data);
+  void readResources(ByteReader offsets, ByteReader data);
 
   Type vhloType(ByteReader in);
   Type builtinType(ByteReader in);
   Type tensorType(ByteReader in);
   Type tupleType(ByteReader in);
   Type complexType(ByteReader in);
+  Type quantDialectType(ByteReader in);
   Type quantizedType(ByteReader in, bool perAxis);
   Attribute vhloAttribute(ByteReader in);
   Attribute builtinAttribute(ByteReader in);
@@ -47,10 +49,14 @@ private:
   Attribute dictionary(ByteReader in);
   Attribute number(ByteReader in);
   Attribute elements(ByteReader in);
+  Attribute resource(ByteReader in);
+  Attribute sparse(ByteReader in);
 
   std::shared_ptr<const void> owner;
   std::vector<std::string_view> strings, dialects, propertyBlobs;
   std::vector<std::string> opNames;
+  /// The name and the contents of each.
+  std::vector<std::pair<std::string_view, std::string_view>> resources;
   std::vector<Entry<Attribute>> attributes;
   std::vector<Entry<Type>> types;
   int depth = 0;

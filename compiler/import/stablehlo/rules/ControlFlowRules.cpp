@@ -71,10 +71,10 @@ public:
       return results[0];
     };
     Values carried = pack(initial);
-    if (isScalarLoop(node, carried))
-      return unpack(scalarWhileLoop(
-          node, carried, [&](const Locals &locals) { return only(evaluate(0, unpack(locals))); },
-          [&](const Locals &locals) { return pack(evaluate(1, unpack(locals))); }));
+    if (std::optional<Values> results = scalarWhileLoop(
+            node, carried, [&](const Locals &locals) { return only(evaluate(0, unpack(locals))); },
+            [&](const Locals &locals) { return pack(evaluate(1, unpack(locals))); }))
+      return unpack(*results);
     return unpack(whileLoop(
         node, carried,
         [&](const Values &values) { return only(runNested(node, 0, unpack(values))); },
@@ -88,25 +88,30 @@ private:
     Expr start, limit;
   };
 
-  /// The value of an integer in `region` that is the same on every turn.
-  std::optional<Expr> invariant(const Region &region, ValueId id) const {
+  /// A value in `region`, if it is the same on every turn.
+  std::optional<Value> invariant(const Region &region, ValueId id) const {
     auto argument = std::ranges::find(region.arguments, id, &Definition::id);
     size_t slot = argument - region.arguments.begin();
-    const Value *value = nullptr;
-    if (argument != region.arguments.end()) {
-      value = std::ranges::count(changing, slot) == 0 ? &initial[slot] : nullptr;
-    } else if (const Op *op = region.definitionOf(id)) {
-      bool isConstant = op->name == "stablehlo.constant" && op->results[0].type.shape.empty();
-      std::vector<int64_t> elements =
-          isConstant ? op->attributes.integers("value") : std::vector<int64_t>();
-      return elements.size() == 1 ? std::optional<Expr>(elements[0]) : std::nullopt;
-    } else if (node.frame.contains(id)) {
-      value = &node.frame[id];
-    }
-    return value && value->known && value->rank() == 0 ? std::optional(value->known->front())
-                                                       : std::nullopt;
+    if (argument != region.arguments.end())
+      return std::ranges::count(changing, slot) == 0 ? std::optional(initial[slot]) : std::nullopt;
+    if (const Op *op = region.definitionOf(id))
+      return op->name == "stablehlo.constant"
+                 ? std::optional(node.importer.constant(op->attributes.elements("value")))
+                 : std::nullopt;
+    return node.frame.contains(id) ? std::optional(node.frame[id]) : std::nullopt;
   }
 
+  bool countsUpByOne(size_t slot) const {
+    const Op *next = body.definitionOf(body.results()[slot]);
+    ValueId counter = body.arguments[slot].id;
+    if (!next || next->name != "stablehlo.add" || next->operands.size() != 2 ||
+        std::ranges::count(next->operands, counter) != 1)
+      return false;
+    std::optional<Value> stride = invariant(body, next->operands[next->operands[0] == counter]);
+    return stride && stride->known == Exprs{1};
+  }
+
+  /// Waits for a start or a limit that depends on data.
   std::optional<Counter> findCounter() const {
     const Region &condition = node.region(0);
     const Op *test =
@@ -116,16 +121,17 @@ private:
       return std::nullopt;
     size_t slot = std::ranges::find(condition.arguments, test->operands[0], &Definition::id) -
                   condition.arguments.begin();
-    if (slot == initial.size() || !initial[slot].known || initial[slot].rank() != 0 ||
-        !isSigned(initial[slot].element.storage()))
+    if (slot == initial.size() || !hasOneElement(initial[slot]) || initial[slot].rank() != 0 ||
+        !initial[slot].element.isPlain() || !isInteger(initial[slot].element.storage()) ||
+        !isSigned(initial[slot].element.storage()) || !countsUpByOne(slot))
       return std::nullopt;
-    const Op *next = body.definitionOf(body.results()[slot]);
-    std::optional<Expr> limit = invariant(condition, test->operands[1]);
-    if (!limit || !next || next->name != "stablehlo.add" || next->operands.size() != 2 ||
-        next->operands[0] != body.arguments[slot].id ||
-        invariant(body, next->operands[1]) != Expr(1))
+    std::optional<Value> limit = invariant(condition, test->operands[1]);
+    if (!limit)
       return std::nullopt;
-    return Counter{slot, initial[slot].known->front(), *limit};
+    Node bounds{node.importer,   node.builder, node.op,
+                node.attributes, node.frame,   {initial[slot], *limit}};
+    return Counter{slot, bounds.integersIn(0, 1, Node::AnySign)[0],
+                   bounds.integersIn(1, 1, Node::AnySign)[0]};
   }
 
   /// The host counts, so it never waits for the condition.
@@ -151,8 +157,8 @@ private:
     if (isWorthUnrolling(turns))
       for (int64_t step = 0; step < turns.constantTerm(); ++step)
         carried = turn(step, carried);
-    else if (isScalarLoop(node, carried))
-      carried = scalarForLoop(node, turns, carried, scalarTurn);
+    else if (std::optional<Values> results = scalarForLoop(node, turns, carried, scalarTurn))
+      carried = *results;
     else
       carried = forLoop(node, turns, carried, turn);
     return after(turns, carried);

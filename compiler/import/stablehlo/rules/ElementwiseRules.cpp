@@ -255,8 +255,46 @@ constexpr ElementwiseRule kRules[] = {
     {"chlo.bessel_i1e", 1, real<scaledBesselI1>},
 };
 
-/// Whether an expression is what a tensor of `type` holds. Sizes are taken to fit in 32 bits.
-bool fitsIn(const Expr &value, ElementType type) {
+struct Interval {
+  double least, greatest;
+
+  double magnitude() const { return std::max(-least, greatest); }
+  Interval operator*(Interval other) const {
+    auto [low, high] = std::minmax({least * other.least, least * other.greatest,
+                                    greatest * other.least, greatest * other.greatest});
+    return {low, high};
+  }
+};
+
+Interval rangeOf(const Expr &value, const Importer &importer);
+
+/// What is computed from sizes alone is taken to fit in 32 bits, so they count as 0 or 1 here.
+Interval rangeOf(const Atom &atom, const Importer &importer) {
+  if (atom.isVariable())
+    return {0, importer.mostSteps.contains(atom.id) ? double(importer.mostSteps.at(atom.id)) : 1};
+  Interval a = rangeOf(atom.lhs, importer), b = rangeOf(atom.rhs, importer);
+  if (atom.kind == AtomKind::Mod)
+    return {0, b.greatest};
+  if (atom.kind == AtomKind::Div)
+    return {std::min(a.least, 0.0), std::max(a.greatest, 0.0) / std::max(b.least, 1.0)};
+  if (atom.kind == AtomKind::Min)
+    return {std::min(a.least, b.least), std::min(a.greatest, b.greatest)};
+  return {std::max(a.least, b.least), std::max(a.greatest, b.greatest)};
+}
+
+Interval rangeOf(const Expr &value, const Importer &importer) {
+  Interval total{double(value.constantTerm()), double(value.constantTerm())};
+  for (const Term &term : value.terms()) {
+    Interval range{double(term.coefficient), double(term.coefficient)};
+    for (const Atom &factor : term.factors)
+      range = range * rangeOf(factor, importer);
+    total = {total.least + range.least, total.greatest + range.greatest};
+  }
+  return total;
+}
+
+/// Whether an expression is what a tensor of `type` holds, whose arithmetic wraps around.
+bool fitsIn(const Expr &value, ElementType type, const Importer &importer) {
   constexpr size_t kMostAtoms = 64;
   size_t atoms = 0;
   value.walk([&](const Atom &) { ++atoms; });
@@ -266,7 +304,10 @@ bool fitsIn(const Expr &value, ElementType type) {
     return isTruth(value);
   // Constants stay below 2^31, so that their products are exact.
   int bits = std::min(formatOf(type).bits - isSigned(type), 31);
-  return value.isConstant() ? llvm::isIntN(bits + 1, value.constantTerm()) : bits == 31;
+  if (value.isConstant())
+    return llvm::isIntN(bits + 1, value.constantTerm());
+  return bits == 31 &&
+         rangeOf(value, importer).magnitude() < (storageBytes(type) == 8 ? 0x1p62 : 0x1p31);
 }
 
 std::optional<Exprs> knownResult(const ElementwiseRule &rule, const Node &node,
@@ -282,7 +323,7 @@ std::optional<Exprs> knownResult(const ElementwiseRule &rule, const Node &node,
       operands.push_back((*operand.known)[n % operand.known->size()]);
     Symbolic element = rule.symbolic(
         {node.attributes, *node.operands.back().element.format, result.element}, operands);
-    if (!element || !fitsIn(*element, result.element.storage()))
+    if (!element || !fitsIn(*element, result.element.storage(), node.importer))
       return std::nullopt;
     elements.push_back(*element);
   }
