@@ -34,7 +34,7 @@ test: build $(VENV)/test.installed
 	lit-22 --verbose --succinct compiler
 	$(PYTHON) -m pytest --numprocesses=logical
 
-test-full: test $(VENV)/models.installed
+test-full: test $(VENV)/models.installed $(VENV)/peers.installed
 	$(PYTHON) -m pytest -m full
 
 # clang-tidy reads the generated and precompiled headers, so it needs the build.

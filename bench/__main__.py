@@ -13,6 +13,7 @@ from bench.commands import (
     export,
     iree,
     matmul,
+    parameters,
     pool,
     speed,
     startup,
@@ -33,6 +34,7 @@ COMMANDS = [
     compiling,
     startup,
     pool,
+    parameters,
     chart,
     export,
 ]

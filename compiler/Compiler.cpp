@@ -3,7 +3,10 @@
 #include "compiler/Pipeline.h"
 #include "compiler/builder/BuilderState.h"
 #include "compiler/import/Import.h"
+#include "compiler/optimize/Passes.h"
 #include "compiler/package/Package.h"
+#include "compiler/parameters/BindParameters.h"
+#include "compiler/parameters/Preparation.h"
 #include "compiler/plan/Plan.h"
 
 #include "mlir/IR/Verifier.h"
@@ -16,7 +19,8 @@ namespace {
 
 package::TensorInfo describe(const graph::Port &port, Type type,
                              const std::vector<std::string> &symbols) {
-  package::TensorInfo info{port.name, port.type};
+  package::TensorInfo info{
+      .name = port.name, .type = port.type, .modelType = port.modelType, .isScalar = port.isScalar};
   for (const Expr &dim : cast<graph::TensorType>(type).getShape()) {
     std::optional<unsigned> symbol = dim.asVariable(AtomKind::Symbol);
     if (dim.isConstant())
@@ -65,7 +69,11 @@ public:
     tensmith::Builder::State state(*module);
     tensmith::Builder builder(state);
     importModel(modelPath, options, builder);
+    BoundParameters parameters = bindParameters(*module, options);
+    output.parameters = parameters.declared;
     finishStage("import", *module);
+    if (options.demoteF64)
+      runPasses({{"demote-f64", demoteF64}}, *module);
     for (auto function : module->getOps<func::FuncOp>())
       output.functions.push_back(describe(function));
     runPasses(commonPasses(), *module);
@@ -73,13 +81,20 @@ public:
     for (const std::unique_ptr<Target> &target : targets) {
       OwningOpRef<ModuleOp> own = module->clone();
       runPasses(passesFor(*target), *own);
+      if (func::FuncOp preparation = takePreparation(*own)) {
+        lowerWeightWork(preparation, *target);
+        finishStage("prepare-weights", *own);
+      }
+      package::ExternalWeights external = listExternalWeights(*own, parameters.ordinals);
       for (const std::unique_ptr<Backend> &backend : target->createBackends())
-        addVariant(*own, *backend);
+        addVariant(*own, external, *backend);
     }
     // The runtime takes the first that it can run.
     std::ranges::stable_sort(output.variants, std::greater(),
                              [](const auto &variant) { return variant.features.size(); });
     report("write");
+    if (options.exportParameters)
+      options.exportParameters(parameters.exported);
     package::writeModule(output, sink);
   }
 
@@ -98,9 +113,10 @@ private:
     }
   }
 
-  void addVariant(ModuleOp module, Backend &backend) {
+  void addVariant(ModuleOp module, const package::ExternalWeights &external, Backend &backend) {
     report("plan");
     Plan planned = plan(module, backend);
+    redirectPreparedResults(module, *planned.host);
     finishStage("host", *planned.host);
     finishStage("kernels", *planned.kernels);
     dump("codegen", [&](raw_ostream &file) { backend.dump(file); });
@@ -112,6 +128,7 @@ private:
     for (auto kernel : planned.kernels->getOps<func::FuncOp>())
       variant.kernelNames.push_back(kernel.getName().str());
     variant.arenaSize = planned.arenaSize;
+    variant.external = external;
     hostPrograms.push_back(std::move(planned.host));
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/CompileError.h"
+#include "format/ElementType.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -16,10 +17,31 @@ namespace tensmith {
 
 struct SelfTest;
 
+struct ParameterFile {
+  std::string scope, path;
+};
+
+struct ExportedParameter {
+  std::string name;
+  ElementType type;
+  std::vector<int64_t> shape;
+  std::span<const std::byte> bytes;
+};
+
 struct CompileOptions {
   std::vector<std::string> targets = {"cpu"};
   /// Fixes the shapes of inputs, by name. -1 leaves a dimension as the model has it.
   std::map<std::string, std::vector<int64_t>> inputShapes;
+  /// The model's named parameters that these have are embedded in the module.
+  std::vector<ParameterFile> importParameters;
+  /// If set, the model's weights become parameters in `exportScope`, and this is given them just
+  /// before the module is written. The bytes last only as long as the call.
+  std::function<void(std::span<const ExportedParameter>)> exportParameters;
+  std::string exportScope;
+  /// Computes in f32 whatever the model has in f64, inputs and results included.
+  bool demoteF64 = false;
+  /// Makes a `check` op that does not hold fail the call. Otherwise such ops are left out.
+  bool keepChecks = false;
   /// If set, receives the IR after each stage.
   std::string dumpDirectory;
   /// If set, told of each stage, and of the steps of a long one. Calls never overlap.

@@ -31,6 +31,7 @@ enum class Operand : uint8_t {
   String,
   Workspace,
   Output,
+  Weight,
 };
 
 // clang-format off
@@ -69,7 +70,8 @@ enum class Operand : uint8_t {
   X(Copy,         "copy",          Buffer, Int, Buffer, Int, Int)                                  \
   X(Load,         "load",          Int, Type, Buffer, Int)                                         \
   X(Launch,       "launch",        Kernel, Int, Int, Buffers, Ints, Ints, String, Int, Int)     \
-  X(GetGlobal,    "global",        Buffer, Workspace, Int)
+  X(GetGlobal,    "global",        Buffer, Workspace, Int)                                         \
+  X(GetWeight,    "weight",        Buffer, Weight)
 // clang-format on
 
 enum class Opcode : uint32_t {

@@ -5,6 +5,7 @@
 #include "format/ElementType.h"
 #include "runtime/base/Mapping.h"
 #include "runtime/vm/Context.h"
+#include "runtime/vm/Weights.h"
 
 using namespace tensmith;
 using namespace tensmith::runtime;
@@ -31,13 +32,9 @@ static_assert(TENSMITH_F64 == static_cast<int>(ElementType::F64) &&
 
 bool isKnown(tensmith_type type) { return static_cast<size_t>(type) < kElementTypeCount; }
 
-Status nullArgument(const char *function) {
-  return Status::error(TENSMITH_INVALID_ARGUMENT, "%s: a required pointer is null", function);
-}
-
 /// Sets `*handle` to a new object if `initialize` succeeds on it, and otherwise to null.
 template <typename Handle, typename Initialize, typename... Arguments>
-Status create(Handle **handle, Initialize initialize, const Arguments &...arguments) {
+Status create(Handle **handle, Initialize initialize, Arguments &...arguments) {
   *handle = nullptr;
   std::unique_ptr<Handle> created;
   TENSMITH_TRY(make(created, arguments...));
@@ -123,12 +120,55 @@ size_t tensmith_device_thread_count(const tensmith_device *device) {
 
 void tensmith_device_free(tensmith_device *device) { delete device; }
 
+tensmith_status *tensmith_parameters_create(tensmith_parameters **parameters) {
+  if (!parameters)
+    return nullArgument(__func__).release();
+  return create(parameters, [](Parameters &) { return Status(); }).release();
+}
+
+tensmith_status *tensmith_parameters_add_memory(tensmith_parameters *parameters, const char *scope,
+                                                const char *name, const void *data, size_t size) {
+  if (!parameters || !name || (!data && size))
+    return nullArgument(__func__).release();
+  Parameter parameter{scope ? scope : "", name, size, {static_cast<const std::byte *>(data), size}};
+  auto add = [&] {
+    TENSMITH_TRY(parameters->keep(parameter.scope));
+    TENSMITH_TRY(parameters->keep(parameter.name));
+    return parameters->add(parameter);
+  };
+  return add().release();
+}
+
+void tensmith_parameters_free(tensmith_parameters *parameters) { delete parameters; }
+
+tensmith_status *tensmith_weights_create(const tensmith_module *module, tensmith_device *device,
+                                         const tensmith_parameters *parameters,
+                                         tensmith_weights **weights) {
+  if (!module || !device || !parameters || !weights)
+    return nullArgument(__func__).release();
+  auto load = [&](Weights &created) { return created.load(parameters->all()); };
+  return create(weights, load, *module, *device->device).release();
+}
+
+void tensmith_weights_free(tensmith_weights *weights) { delete weights; }
+
 tensmith_status *tensmith_context_create(const tensmith_module *module, tensmith_device *device,
                                          tensmith_context **context) {
   if (!module || !device || !context)
     return nullArgument(__func__).release();
   auto initialize = [&](Context &created) { return created.initialize(*device->device); };
   return create(context, initialize, *module).release();
+}
+
+tensmith_status *tensmith_context_create_with_weights(const tensmith_weights *weights,
+                                                      tensmith_context **context) {
+  if (!weights || !context)
+    return nullArgument(__func__).release();
+  auto initialize = [&](Context &created) {
+    created.setWeights(weights->buffers());
+    return created.initialize(weights->device);
+  };
+  return create(context, initialize, weights->module).release();
 }
 
 const char *tensmith_context_target(const tensmith_context *context) {

@@ -15,10 +15,20 @@ add_library(tensmith_runtime STATIC
   module/Disassembler.cpp
   module/Module.cpp
   module/Verifier.cpp
+  parameters/Parameters.cpp
   vm/Arguments.cpp
   vm/Context.cpp
   vm/Interpreter.cpp
+  vm/Weights.cpp
   vm/Workspaces.cpp)
+# Only tensmith_parameters_add_file leads here, so a program that never calls it links none of this.
+target_sources(tensmith_runtime PRIVATE
+  parameters/Json.cpp
+  parameters/ParameterFile.cpp
+  parameters/ReadGguf.cpp
+  parameters/ReadIrpa.cpp
+  parameters/ReadSafetensors.cpp
+  parameters/StoredTypes.cpp)
 target_compile_options(tensmith_runtime PRIVATE -fno-exceptions -fno-rtti)
 target_link_libraries(tensmith_runtime PUBLIC tensmith_format PRIVATE Threads::Threads)
 
@@ -41,7 +51,7 @@ add_dependencies(tensmith_test_module tensmith_test_kernels)
 
 tensmith_unit_test(runtime_test
   SOURCES AllocationTest.cpp ApiTest.cpp device/cpu/ElfImageTest.cpp device/cpu/ThreadPoolTest.cpp
-          device/cpu/UsableCoresTest.cpp module/VerifierTest.cpp
+          device/cpu/UsableCoresTest.cpp module/VerifierTest.cpp parameters/ParameterFileTest.cpp
   LIBRARIES tensmith_test_module)
 target_link_options(runtime_test PRIVATE LINKER:--wrap=aligned_alloc,--wrap=malloc,--wrap=_Znwm)
 target_compile_definitions(runtime_test PRIVATE

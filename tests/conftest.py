@@ -91,6 +91,11 @@ class Tool:
 
 
 @pytest.fixture
+def in_scratch_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def tensmith(tmp_path, pytestconfig):
     scratch = tmp_path / "tensmith"
     scratch.mkdir()

@@ -34,7 +34,12 @@ add_library(tensmith_commands STATIC
   commands/Benchmark.cpp
   commands/Check.cpp
   commands/Inspect.cpp
+  commands/Params.cpp
   commands/Run.cpp
+  parameters/Archive.cpp
+  parameters/Declarations.cpp
+  parameters/Layouts.cpp
+  parameters/StoredValues.cpp
   profile/Ceilings.cpp
   profile/Profile.cpp
   profile/Report.cpp
@@ -54,12 +59,16 @@ target_compile_definitions(tensmith_command_line PRIVATE TENSMITH_VERSION="${PRO
 # Optimizing CLI11 costs build time, and gains nothing.
 set_source_files_properties(CommandLine.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+add_subdirectory(iree)
+
 add_executable(tensmith-runtime RuntimeMain.cpp)
-target_link_libraries(tensmith-runtime PRIVATE tensmith_command_line)
+target_link_libraries(tensmith-runtime PRIVATE tensmith_iree_tools)
+install(TARGETS tensmith-runtime)
 
 if(TARGET tensmith_compiler)
   add_executable(tensmith Main.cpp)
-  target_link_libraries(tensmith PRIVATE tensmith_command_line tensmith_compiler)
+  target_link_libraries(tensmith PRIVATE tensmith_iree_tools tensmith_compiler)
+  install(TARGETS tensmith)
 
   add_executable(tensmith-opt opt/Main.cpp)
   target_link_libraries(tensmith-opt PRIVATE tensmith_compiler)

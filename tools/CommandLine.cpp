@@ -4,7 +4,9 @@
 #include "tools/commands/Benchmark.h"
 #include "tools/commands/Check.h"
 #include "tools/commands/Inspect.h"
+#include "tools/commands/Params.h"
 #include "tools/commands/Run.h"
+#include "tools/parameters/Archive.h"
 #include "tools/support/ExitStatus.h"
 #include "tools/support/Text.h"
 
@@ -54,6 +56,12 @@ auto into(Words &values) {
   return [&values](const Words &texts) { values = texts; };
 }
 
+auto into(std::vector<ParameterFile> &files) {
+  return [&files](const Words &texts) {
+    std::ranges::transform(texts, std::back_inserter(files), parseParameterFile);
+  };
+}
+
 void addChoice(CLI::App &command, const std::string &name, const Words &choices,
                const std::string &help, const std::function<void(const std::string &)> &store) {
   addValue(command, name, fmt::to_string(fmt::join(choices, "|")), help,
@@ -80,6 +88,12 @@ void addDeviceFlags(CLI::App &command, SessionOptions &session) {
            [&](auto &text) { session.threads = parseCount("--threads", text, 0, 1024); });
 }
 
+void addParameters(CLI::App &command, SessionOptions &session) {
+  addList(command, "--parameters", "[SCOPE=]FILE",
+          "An IRPA, safetensors or GGUF file with weights that the module names",
+          into(session.parameters));
+}
+
 void addModel(CLI::App &command, ModelOptions &model, Compiler compiler, const std::string &help) {
   model.compiler = compiler;
   command.add_option(compiler ? "MODEL" : "MODULE", model.path, compiler ? help : "A .tsm file")
@@ -94,6 +108,10 @@ void addModel(CLI::App &command, ModelOptions &model, Compiler compiler, const s
             for (const std::string &shape : shapes)
               parseShape(shape, model.compile);
           })
+      ->group("Compiling");
+  addList(command, "--import-parameters", "[SCOPE=]FILE",
+          "Embed the parameters that the model names and this file has",
+          into(model.compile.importParameters))
       ->group("Compiling");
   addValue(command, "--dump", "DIR", "Write the IR after the import and each pass",
            into(model.compile.dumpDirectory))
@@ -120,6 +138,7 @@ void addRunFlags(CLI::App &command, RunOptions &options, Compiler compiler) {
            [&](auto &text) { options.tolerance.relative = parseAmount("--rtol", text); });
   addValue(command, "--function", "NAME", "The function to call, if the module has several",
            into(session.function));
+  addParameters(command, session);
   addDeviceFlags(command, session);
 }
 
@@ -179,6 +198,10 @@ Action defineCompile(CLI::App &command, Compiler compiler) {
            into(options->outputPath))
       ->required();
   addModel(command, options->model, compiler, "An ONNX or StableHLO file");
+  addValue(command, "--export-parameters", "[SCOPE=]FILE",
+           "Move the weights to a .irpa, .safetensors or .gguf file",
+           [&model = options->model](auto &text) { model.exportTo = parseParameterFile(text); })
+      ->group("Compiling");
   command.footer("Example:\n  tensmith compile bert.onnx -o bert.tsm --shape=input_ids=1x128");
   return [options] {
     compileToFile(options->model, options->outputPath == "-" ? "/dev/stdout" : options->outputPath);
@@ -232,6 +255,82 @@ Action defineCheck(CLI::App &command, Compiler compiler) {
   return [options] { return checkFiles(*options); };
 }
 
+void addArchiveFlags(CLI::App &command, ArchiveOptions &output) {
+  addValue(command, "-o,--output", "FILE", "The .irpa, .safetensors or .gguf file to write",
+           into(output.path))
+      ->required();
+  addValue(command, "--alignment", "N", "Start each parameter at a multiple of N bytes (64)",
+           [&](auto &text) { output.alignment = parseCount("--alignment", text, 0, INT64_MAX); });
+  command.add_flag("--quiet", output.quiet, "Do not list what was written");
+}
+
+void addInputFiles(CLI::App &command, std::vector<ParameterFile> &files) {
+  command
+      .add_option_function<Words>("FILE,--parameters", into(files),
+                                  "IRPA, safetensors or GGUF files, each as [SCOPE=]FILE")
+      ->type_name("")
+      ->required();
+}
+
+Action defineParams(CLI::App &command, Compiler compiler) {
+  struct Options {
+    CreateOptions create;
+    ConvertOptions convert;
+    DumpOptions dump;
+    PackOptions pack;
+  };
+  auto options = std::make_shared<Options>();
+  command.require_subcommand(1);
+
+  CLI::App &create = *command.add_subcommand("create", "Make a file from values and arrays");
+  addList(create, "--splat", "NAME=TYPE[=VALUE]",
+          "One value for every element, which takes no room", into(options->create.splats));
+  addList(create, "--data", "NAME=TYPE[=VALUE]",
+          "Stored elements. Also NAME=@FILE.npy, or NAME=[TYPE=]@FILE for raw bytes",
+          into(options->create.data));
+  addList(create, "--external", "NAME=[TYPE=]@FILE[:OFFSET]",
+          "Refer to a file beside the archive. IREE cannot read such an entry",
+          into(options->create.externals));
+  create.add_flag("--append", options->create.append, "Keep the parameters that the file has");
+  addArchiveFlags(create, options->create.output);
+  create.footer(
+      "Example:\n  tensmith params create --data=w=@w.npy --splat=b=16xf32=0.5 -o p.irpa");
+
+  CLI::App &convert = *command.add_subcommand("convert", "Merge files, and change their format");
+  addInputFiles(convert, options->convert.inputs);
+  addList(convert, "--exclude", "NAME", "Leave a parameter out", into(options->convert.excludes));
+  addList(convert, "--rename", "OLD=NEW", "Rename a parameter", into(options->convert.renames));
+  addList(convert, "--splat", "NAME[=TYPE=VALUE]", "Replace a parameter by one value, or by zeros",
+          into(options->convert.splats));
+  convert.add_flag("--strip", options->convert.strip, "Replace all other parameters by zeros");
+  addArchiveFlags(convert, options->convert.output);
+
+  CLI::App &dump = *command.add_subcommand("dump", "List parameters, and extract them");
+  addInputFiles(dump, options->dump.inputs);
+  dump.add_flag("--types", options->dump.types, "List types and shapes too, where they are known");
+  addList(dump, "--extract", "[SCOPE::]NAME=FILE", "Save a parameter as .npy, or else as raw bytes",
+          into(options->dump.extracts));
+
+  CLI::App &pack = *command.add_subcommand(
+      "pack", "Save a module's weights as its kernels read them, so that it loads at once");
+  addModel(pack, options->pack.session.model, compiler, kModuleOrModel);
+  addParameters(pack, options->pack.session);
+  addDeviceFlags(pack, options->pack.session);
+  addArchiveFlags(pack, options->pack.output);
+
+  return [options, &create, &convert, &dump] {
+    if (create.parsed())
+      createParameters(options->create);
+    else if (convert.parsed())
+      convertParameters(options->convert);
+    else if (dump.parsed())
+      dumpParameters(options->dump);
+    else
+      packParameters(options->pack);
+    return true;
+  };
+}
+
 struct Command {
   const char *name;
   const char *summary;
@@ -245,6 +344,7 @@ constexpr Command kCommands[] = {
     {"benchmark", "Time a function, and show where the time goes", defineBenchmark},
     {"inspect", "Show a module's signatures, targets, kernels and memory", defineInspect},
     {"check", "Run self-checking MLIR programs", defineCheck, true},
+    {"params", "Make, convert and list files of weights", defineParams},
 };
 
 Words readArguments(int argc, char **argv) {
@@ -300,6 +400,13 @@ bool parseAndRun(Words words, Compiler compiler) {
 }
 
 } // namespace
+
+void parseGoogleBenchmarkFlags(Words words, BenchmarkOptions &options) {
+  CLI::App app;
+  addGoogleBenchmarkFlags(app, options);
+  std::ranges::reverse(words);
+  app.parse(words);
+}
 
 int runCommandLine(int argc, char **argv, Compiler compiler) {
   return exitStatusOf([&] { return parseAndRun(readArguments(argc, argv), compiler); });

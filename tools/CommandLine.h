@@ -6,7 +6,12 @@
 
 namespace tensmith::tools {
 
+struct BenchmarkOptions;
+
 /// `compiler` is null in the tool that has none. Returns the exit status.
 int runCommandLine(int argc, char **argv, decltype(&compileFile) compiler);
+
+/// Reads the --benchmark_* flags alone.
+void parseGoogleBenchmarkFlags(std::vector<std::string> words, BenchmarkOptions &options);
 
 } // namespace tensmith::tools

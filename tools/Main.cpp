@@ -1,5 +1,5 @@
-#include "tools/CommandLine.h"
+#include "tools/iree/Tools.h"
 
 int main(int argc, char **argv) {
-  return tensmith::tools::runCommandLine(argc, argv, tensmith::compileFile);
+  return tensmith::tools::iree::runByName(argc, argv, tensmith::compileFile);
 }

@@ -1,3 +1,3 @@
-#include "tools/CommandLine.h"
+#include "tools/iree/Tools.h"
 
-int main(int argc, char **argv) { return tensmith::tools::runCommandLine(argc, argv, nullptr); }
+int main(int argc, char **argv) { return tensmith::tools::iree::runByName(argc, argv, nullptr); }

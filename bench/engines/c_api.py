@@ -90,20 +90,30 @@ def _adopt(output: Output) -> Array:
 class Context:
     """A module's main function, ready to run on a device of its own."""
 
-    def __init__(self, file: Path, device_name: str, threads: int) -> None:
-        module, device, self._context = c_void_p(), c_void_p(), c_void_p()
-        weakref.finalize(self, self._free, self._context, device, module)
+    def __init__(
+        self, file: Path, device_name: str, threads: int, archive: Path | None = None
+    ) -> None:
+        handles = {
+            kind: c_void_p() for kind in ("context", "weights", "parameters", "device", "module")
+        }
+        weakref.finalize(self, self._free, handles)
+        self._context, weights, parameters, device, module = handles.values()
         self._function = POINTER(Function)()
         _check("module_load_file", bytes(file), byref(module))
         _check("module_find_function", module, None, byref(self._function))
         _check("device_create", device_name.encode(), c_size_t(threads), byref(device))
-        _check("context_create", module, device, byref(self._context))
+        if archive is None:
+            _check("context_create", module, device, byref(self._context))
+            return
+        _check("parameters_create", byref(parameters))
+        _check("parameters_add_file", parameters, None, bytes(archive))
+        _check("weights_create", module, device, parameters, byref(weights))
+        _check("context_create_with_weights", weights, byref(self._context))
 
     @staticmethod
-    def _free(context: c_void_p, device: c_void_p, module: c_void_p) -> None:
-        library().tensmith_context_free(context)
-        library().tensmith_device_free(device)
-        library().tensmith_module_free(module)
+    def _free(handles: dict[str, c_void_p]) -> None:
+        for kind, handle in handles.items():
+            getattr(library(), f"tensmith_{kind}_free")(handle)
 
     def __call__(self, inputs: list[Array], into: Sequence[Array] = ()) -> Call:
         """Binds inputs. Results go `into` arrays, or reuse the first call's, as the peers' do."""

@@ -4,6 +4,7 @@ tensmith_mlir_library(tensmith_builder
     BuilderOps.cpp
     Checkpoint.cpp
     ControlFlow.cpp
+    Parameters.cpp
     Scalar.cpp
   LIBRARIES tensmith_graph
 )

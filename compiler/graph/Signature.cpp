@@ -8,7 +8,8 @@ namespace tensmith::graph {
 namespace {
 
 constexpr StringLiteral kName = "graph.name", kType = "graph.type", kSymbols = "graph.symbols",
-                        kGlobal = "graph.global", kTied = "graph.tied";
+                        kGlobal = "graph.global", kTied = "graph.tied",
+                        kModelType = "graph.model_type", kScalar = "graph.scalar";
 
 DictionaryAttr attributesOf(const Port &port, Builder &builder) {
   NamedAttrList attributes;
@@ -18,6 +19,10 @@ DictionaryAttr attributesOf(const Port &port, Builder &builder) {
     attributes.set(kGlobal, builder.getUnitAttr());
   if (port.tiedInput)
     attributes.set(kTied, builder.getI64IntegerAttr(*port.tiedInput));
+  if (!port.modelType.empty())
+    attributes.set(kModelType, builder.getStringAttr(port.modelType));
+  if (port.isScalar)
+    attributes.set(kScalar, builder.getUnitAttr());
   return attributes.getDictionary(builder.getContext());
 }
 
@@ -33,9 +38,13 @@ Port portFrom(DictionaryAttr attributes, Type tensor, const std::string &default
   while (type + 1 < kElementTypeCount && !matches(ElementType(type)))
     ++type;
   auto tied = attributes ? attributes.getAs<IntegerAttr>(kTied) : nullptr;
-  return {name ? name.str() : defaultName, ElementType(type),
+  auto modelType = attributes ? attributes.getAs<StringAttr>(kModelType) : nullptr;
+  return {name ? name.str() : defaultName,
+          ElementType(type),
           attributes && attributes.contains(kGlobal),
-          tied ? std::optional<unsigned>(tied.getInt()) : std::nullopt};
+          tied ? std::optional<unsigned>(tied.getInt()) : std::nullopt,
+          modelType ? modelType.str() : "",
+          attributes && attributes.contains(kScalar)};
 }
 
 } // namespace

@@ -19,6 +19,10 @@ struct Port {
   bool isGlobal = false;
   /// Of a result: an input of the same shape, which may be overwritten and ends up holding it.
   std::optional<unsigned> tiedInput;
+  /// The element type as the model has it, if `type` only stands in for it: "f8E5M2", "complex".
+  std::string modelType;
+  /// Whether the model has a plain number here, and not a tensor of rank 0.
+  bool isScalar = false;
 };
 
 struct Signature {

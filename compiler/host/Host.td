@@ -31,6 +31,9 @@ def Host_ConstantOp : Host_Op<"constant", [Pure]> {
   let description = [{
     The value is dense, a splat or a `dense_resource`, with elements of whole bytes: booleans are
     i8. The buffer is aligned to `kBufferAlignment`.
+
+    A resource with no data is a weight that is given when the module loads. It may be only
+    element-aligned, and the function that prepares it writes to it.
   }];
   let arguments = (ins ElementsAttr:$value);
   let results = (outs Host_BufferType:$buffer);

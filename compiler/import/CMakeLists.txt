@@ -40,10 +40,12 @@ tensmith_mlir_library(tensmith_import
     program/Globals.cpp
     program/ImportProgram.cpp
     program/Importer.cpp
+    program/NamedParameter.cpp
     program/Node.cpp
     program/Number.cpp
     program/Program.cpp
     program/Rules.cpp
+    program/RunTimeCheck.cpp
     program/ScalarRegion.cpp
     program/Value.cpp
     stablehlo/read/AttributeParser.cpp

@@ -22,6 +22,8 @@ struct Signature {
 /// Files that users mistake for models.
 constexpr Signature kOtherFormats[] = {
     {0, "version https://git-lfs", "a Git LFS pointer; fetch the model with `git lfs pull`"},
+    {30, "module.fb", "a module that IREE compiled; give its source instead"},
+    {8, "IREE", "a module that IREE compiled; give its source instead"},
     {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint; export the model to ONNX"},
     {0, "\x80\2", "a Python pickle, such as a PyTorch checkpoint; export the model to ONNX"},
     {0, "\x80\3", "a Python pickle, such as a PyTorch checkpoint; export the model to ONNX"},

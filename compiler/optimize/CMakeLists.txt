@@ -1,3 +1,3 @@
 tensmith_mlir_library(tensmith_optimize
-  SOURCES ChooseLayouts.cpp FindAttention.cpp FoldConstants.cpp Fuse.cpp Simplify.cpp
-  LIBRARIES tensmith_plan tensmith_runtime tensmith_target)
+  SOURCES ChooseLayouts.cpp DemoteF64.cpp FindAttention.cpp FoldConstants.cpp Fuse.cpp Simplify.cpp
+  LIBRARIES tensmith_parameters tensmith_plan tensmith_runtime tensmith_target)

@@ -1,8 +1,11 @@
 // Work on weights alone is moved to a function of its own, compiled like any other, and run here.
+// If it needs a parameter, it is run when the module loads.
 #include "compiler/CompileError.h"
+#include "compiler/graph/External.h"
 #include "compiler/graph/Inline.h"
 #include "compiler/host/Host.h"
 #include "compiler/optimize/Passes.h"
+#include "compiler/parameters/Preparation.h"
 #include "compiler/plan/Plan.h"
 #include "format/KernelAbi.h"
 #include "runtime/device/cpu/ElfImage.h"
@@ -24,8 +27,10 @@ Memory allocate(int64_t bytes) {
   return {static_cast<char *>(memory), std::free};
 }
 
-/// The ops that need no input and no symbol, in order.
-llvm::SetVector<Operation *> findFoldable(func::FuncOp function) {
+enum class Time : uint8_t { Compile, Load };
+
+/// The ops that need no input and no symbol, and nothing else that is unknown at `time`, in order.
+llvm::SetVector<Operation *> findFoldable(func::FuncOp function, Time time) {
   // A result far larger than what it is made from is cheaper to compute than to store.
   constexpr double kAlwaysFits = 1 << 20, kMaxGrowth = 64;
   llvm::SetVector<Operation *> foldable;
@@ -39,8 +44,9 @@ llvm::SetVector<Operation *> findFoldable(func::FuncOp function) {
       for (Value operand : inner->getOperands()) {
         if (op->isAncestor(operand.getParentBlock()->getParentOp()))
           continue;
-        isKnown &=
-            operand.getDefiningOp<ConstantOp>() || foldable.contains(operand.getDefiningOp());
+        auto constant = operand.getDefiningOp<ConstantOp>();
+        isKnown &= constant ? time == Time::Load || !isExternal(constant.getValue())
+                            : foldable.contains(operand.getDefiningOp());
         inputBytes += estimate(typeOf(operand).getBytes());
       }
     });
@@ -125,10 +131,7 @@ private:
 
 std::vector<Memory> evaluate(ModuleOp module, func::FuncOp function) {
   std::unique_ptr<Target> thisMachine = createTarget("cpu");
-  fuse(function);
-  chooseLayouts(function);
-  thisMachine->configure(function);
-  insertCopies(function);
+  lowerWeightWork(function, *thisMachine);
   std::unique_ptr<Backend> backend = std::move(thisMachine->createBackends().front());
   Plan planned = plan(module, *backend);
   std::vector<std::byte> executable = backend->link({});
@@ -139,20 +142,9 @@ std::vector<Memory> evaluate(ModuleOp module, func::FuncOp function) {
   return results;
 }
 
-} // namespace
-
-void foldConstants(func::FuncOp function) {
-  llvm::SetVector<Operation *> foldable = findFoldable(function);
-  Values needed;
-  for (Operation *op : foldable)
-    for (Value result : op->getResults())
-      if (llvm::any_of(result.getUses(),
-                       [&](OpOperand &use) { return !foldable.contains(consumerOf(use)); }))
-        needed.push_back(result);
-  if (needed.empty())
-    return;
+void computeNow(func::FuncOp function, ArrayRef<Operation *> ops, ValueRange needed) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(function.getLoc());
-  std::vector<Memory> results = evaluate(*module, extract(foldable.getArrayRef(), needed, *module));
+  std::vector<Memory> results = evaluate(*module, extract(ops, needed, *module));
   for (auto [value, memory] : llvm::zip(needed, results)) {
     OpBuilder builder(value.getDefiningOp());
     graph::TensorType type = typeOf(value);
@@ -160,7 +152,31 @@ void foldConstants(func::FuncOp function) {
                                             {memory.get(), size_t(type.getBytes().constantTerm())},
                                             memory));
   }
-  eraseDeadOps(function);
+}
+
+} // namespace
+
+void lowerWeightWork(func::FuncOp function, const Target &target) {
+  fuse(function);
+  chooseLayouts(function);
+  target.configure(function);
+  insertCopies(function);
+}
+
+void foldConstants(func::FuncOp function) {
+  for (Time time : {Time::Compile, Time::Load}) {
+    llvm::SetVector<Operation *> foldable = findFoldable(function, time);
+    Values needed;
+    for (Operation *op : foldable)
+      for (Value result : op->getResults())
+        if (llvm::any_of(result.getUses(),
+                         [&](OpOperand &use) { return !foldable.contains(consumerOf(use)); }))
+          needed.push_back(result);
+    if (needed.empty())
+      continue;
+    (time == Time::Compile ? computeNow : prepareAtLoad)(function, foldable.getArrayRef(), needed);
+    eraseDeadOps(function);
+  }
 }
 
 } // namespace tensmith

@@ -5,10 +5,17 @@
 
 namespace tensmith {
 
+class Target;
+
+/// Makes every f64 an f32, in the signature too. It runs only if the user asks.
+void demoteF64(mlir::func::FuncOp function);
 /// Inlines views, splats and iotas, and removes what is repeated or unused.
 void simplify(mlir::func::FuncOp function);
-/// Computes what depends on constants alone, with kernels compiled for this machine.
+/// Computes what depends on constants alone, with kernels compiled for this machine. What depends
+/// on parameters too is left to the module's loading.
 void foldConstants(mlir::func::FuncOp function);
+/// Takes a function of such work to a graph that can be planned.
+void lowerWeightWork(mlir::func::FuncOp function, const Target &target);
 /// Turns contract -> softmax -> contract into one op, however the parts are spelled.
 void findAttention(mlir::func::FuncOp function);
 /// Inlines maps into their consumers, or appends them to their producers.

@@ -66,6 +66,7 @@ struct Tables {
   llvm::StringMap<uint32_t> strings;
   /// Slots are renumbered densely. Those of globals have keys from 2^32 on.
   llvm::DenseMap<uint64_t, uint32_t> slots{};
+  llvm::DenseMap<Attribute, uint32_t> externals{};
 
   uint32_t intern(StringRef text) {
     auto [entry, isNew] = strings.try_emplace(text, variant.strings.size());
@@ -238,6 +239,8 @@ private:
 
   void emit(host::ConstantOp op) {
     ElementsAttr value = op.getValue();
+    if (auto external = tables.externals.find(value); external != tables.externals.end())
+      return writer.emit<GetWeight>({reg(op), external->second});
     uint64_t bytes = value.getNumElements() * (value.getElementType().getIntOrFloatBitWidth() / 8);
     ArrayRef<char> stored;
     if (auto dense = dyn_cast<DenseElementsAttr>(value)) {
@@ -301,8 +304,11 @@ private:
 
 } // namespace
 
-void emitBytecode(ModuleOp host, schema::VariantT &variant, WeightsSection &weights) {
+void emitBytecode(ModuleOp host, const ExternalWeights &external, schema::VariantT &variant,
+                  WeightsSection &weights) {
   Tables tables{variant, weights};
+  for (auto [ordinal, weight] : llvm::enumerate(external.weights))
+    tables.externals[weight.value] = ordinal;
   SmallVector<func::FuncOp> definitions;
   for (auto function : host.getOps<func::FuncOp>()) {
     bool isImport = function.isExternal();

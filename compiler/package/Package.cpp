@@ -1,9 +1,13 @@
 #include "compiler/package/Package.h"
 
 #include "compiler/package/EmitBytecode.h"
+#include "format/FileHeader.h"
 #include "format/MetadataWriter.h"
 
+#include "mlir/IR/DialectResourceBlobManager.h"
+
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace tensmith::package {
 namespace {
@@ -24,6 +28,8 @@ std::unique_ptr<schema::TensorInfoT> convert(const TensorInfo &tensor) {
   converted->name = tensor.name;
   converted->type = static_cast<uint8_t>(tensor.type);
   converted->donor = tensor.donor;
+  converted->model_type = tensor.modelType;
+  converted->is_scalar = tensor.isScalar;
   for (const Dimension &dim : tensor.dims)
     converted->dims.push_back(convert(dim));
   return converted;
@@ -40,6 +46,43 @@ std::unique_ptr<schema::SignatureT> convert(const Signature &signature) {
   return converted;
 }
 
+std::unique_ptr<schema::ParameterT> convert(const Parameter &parameter) {
+  const auto *value = reinterpret_cast<const uint8_t *>(parameter.fixedValue.data());
+  auto converted = std::make_unique<schema::ParameterT>();
+  converted->scope = parameter.scope;
+  converted->name = parameter.name;
+  converted->type = static_cast<uint8_t>(parameter.type);
+  converted->dims = parameter.dims;
+  converted->fixed_value.assign(value, value + parameter.fixedValue.size());
+  return converted;
+}
+
+void addExternalWeights(const ExternalWeights &external, std::span<const Parameter> parameters,
+                        schema::VariantT &variant) {
+  variant.packing = external.fingerprint;
+  auto mix = [&](std::span<const std::byte> bytes) {
+    variant.packing = checksumOf(bytes, variant.packing);
+  };
+  for (const Parameter &parameter : parameters) {
+    std::string text = fmt::format("{:?} {:?} {} {}", parameter.scope, parameter.name,
+                                   nameOf(parameter.type), parameter.dims);
+    mix(std::as_bytes(std::span(text)));
+    mix(parameter.fixedValue);
+  }
+  for (const ExternalWeights::Weight &weight : external.weights) {
+    auto &converted = *variant.weights.emplace_back(std::make_unique<schema::WeightT>());
+    converted.bytes = weight.bytes;
+    converted.parameter = weight.parameter;
+    converted.is_temporary = weight.isTemporary;
+    llvm::StringRef key =
+        llvm::cast<mlir::DenseResourceElementsAttr>(weight.value).getRawHandle().getKey();
+    mix(std::as_bytes(std::span(key)));
+  }
+  for (auto [ordinal, function] : llvm::enumerate(variant.functions))
+    if (function->name == kPrepareFunction)
+      variant.prepare = ordinal;
+}
+
 uint32_t findEntry(const schema::VariantT &variant, const Signature &signature) {
   auto found = std::ranges::find_if(variant.functions, [&](const auto &function) {
     return function->name == signature.name &&
@@ -52,8 +95,8 @@ uint32_t findEntry(const schema::VariantT &variant, const Signature &signature) 
   return found - variant.functions.begin();
 }
 
-std::unique_ptr<schema::VariantT>
-convert(const Variant &variant, std::span<const Signature> signatures, WeightsSection &weights) {
+std::unique_ptr<schema::VariantT> convert(const Variant &variant, const Package &package,
+                                          WeightsSection &weights) {
   auto converted = std::make_unique<schema::VariantT>();
   converted->target = variant.target;
   converted->device = variant.device;
@@ -62,8 +105,9 @@ convert(const Variant &variant, std::span<const Signature> signatures, WeightsSe
   converted->kernels = variant.kernelNames;
   const auto *executable = reinterpret_cast<const uint8_t *>(variant.executable.data());
   converted->executable.assign(executable, executable + variant.executable.size());
-  emitBytecode(variant.host, *converted, weights);
-  for (const Signature &signature : signatures)
+  emitBytecode(variant.host, variant.external, *converted, weights);
+  addExternalWeights(variant.external, package.parameters, *converted);
+  for (const Signature &signature : package.functions)
     converted->entries.push_back(findEntry(*converted, signature));
   return converted;
 }
@@ -76,7 +120,9 @@ void writeModule(const Package &package, const ByteSink &sink) {
   for (const Signature &signature : package.functions)
     module.signatures.push_back(convert(signature));
   for (const Variant &variant : package.variants)
-    module.variants.push_back(convert(variant, package.functions, weights));
+    module.variants.push_back(convert(variant, package, weights));
+  for (const Parameter &parameter : package.parameters)
+    module.parameters.push_back(convert(parameter));
   module.constants = weights.constants();
 
   sink(writeMetadata(module, weights.sizeBytes()));

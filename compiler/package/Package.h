@@ -28,6 +28,9 @@ struct TensorInfo {
   std::vector<Dimension> dims;
   /// Of an output: the input whose memory the caller may give it, or -1.
   int32_t donor = -1;
+  /// As in format/Module.fbs.
+  std::string modelType;
+  bool isScalar = false;
 };
 
 struct Signature {
@@ -37,6 +40,33 @@ struct Signature {
   std::vector<TensorInfo> outputs;
   /// In the order of the entry function's arguments. One that no input has is passed as 0.
   std::vector<std::string> symbols;
+};
+
+struct Parameter {
+  std::string scope, name;
+  ElementType type;
+  std::vector<int64_t> dims;
+  /// Not empty if this value is compiled into the code.
+  std::span<const std::byte> fixedValue;
+};
+
+/// The host function, if there is one of this name, that fills the weights which are not
+/// parameters.
+inline constexpr std::string_view kPrepareFunction = "tensmith.prepare";
+
+/// The constants of a host program that have no data.
+struct ExternalWeights {
+  struct Weight {
+    mlir::Attribute value;
+    uint64_t bytes;
+    /// An index into Package::parameters, or -1 for one that is prepared.
+    int32_t parameter;
+    /// Whether only the preparing function reads it.
+    bool isTemporary;
+  };
+  std::vector<Weight> weights;
+  /// Of the preparing function.
+  uint64_t fingerprint = 0;
 };
 
 /// The program as compiled for one target.
@@ -52,12 +82,14 @@ struct Variant {
   std::vector<std::string> kernelNames;
   /// The arena's size in bytes, for people to read: "4096", or "3072*batch*seq".
   std::string arenaSize;
+  ExternalWeights external;
 };
 
 struct Package {
   std::vector<Signature> functions;
   /// Best first: the runtime takes the first that it can run.
   std::vector<Variant> variants;
+  std::vector<Parameter> parameters;
 };
 
 /// Streams the module to `sink`; weights go from where they lie, with no copy. Throws CompileError,

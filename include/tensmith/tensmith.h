@@ -119,6 +119,32 @@ tensmith_status *tensmith_device_create(const char *name, size_t threads, tensmi
 size_t tensmith_device_thread_count(const tensmith_device *device);
 void tensmith_device_free(tensmith_device *device);
 
+//===--- Parameters -----------------------------------------------------------------------===//
+
+/// Weights that are kept outside a module, by scope and name. A NULL scope is the unnamed one. Of
+/// several with one scope and name, the first that was added counts. See docs/parameters.md.
+typedef struct tensmith_parameters tensmith_parameters;
+
+tensmith_status *tensmith_parameters_create(tensmith_parameters **parameters);
+/// Maps an IRPA, safetensors or GGUF file, or the shards that a safetensors index lists. It must
+/// not be changed in place until `parameters` is freed. After a failure nothing has been added.
+tensmith_status *tensmith_parameters_add_file(tensmith_parameters *parameters, const char *scope,
+                                              const char *path);
+/// Borrows `data` until `parameters` is freed.
+tensmith_status *tensmith_parameters_add_memory(tensmith_parameters *parameters, const char *scope,
+                                                const char *name, const void *data, size_t size);
+void tensmith_parameters_free(tensmith_parameters *parameters);
+
+/// A module's parameters, checked and packed for a device. Many threads may use it at once, and it
+/// must outlive the contexts made from it.
+typedef struct tensmith_weights tensmith_weights;
+
+/// All three must outlive the weights.
+tensmith_status *tensmith_weights_create(const tensmith_module *module, tensmith_device *device,
+                                         const tensmith_parameters *parameters,
+                                         tensmith_weights **weights);
+void tensmith_weights_free(tensmith_weights *weights);
+
 //===--- Contexts and calls ---------------------------------------------------------------===//
 
 /// A module's code loaded on a device, its globals, and the working memory of its calls.
@@ -127,6 +153,9 @@ typedef struct tensmith_context tensmith_context;
 /// Uses the first of the module's variants that `device` can run.
 tensmith_status *tensmith_context_create(const tensmith_module *module, tensmith_device *device,
                                          tensmith_context **context);
+/// The same for the module and device of `weights`, which a module with parameters needs.
+tensmith_status *tensmith_context_create_with_weights(const tensmith_weights *weights,
+                                                      tensmith_context **context);
 /// The target of the variant in use, such as "cpu:x86-64-v3".
 const char *tensmith_context_target(const tensmith_context *context);
 void tensmith_context_free(tensmith_context *context);

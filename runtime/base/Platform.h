@@ -10,6 +10,12 @@ namespace tensmith::runtime {
 void *allocateMemory(size_t bytes);
 void freeMemory(void *memory);
 
+/// In bytes, since the process began.
+struct MemoryCounts {
+  uint64_t peak = 0, allocated = 0, freed = 0;
+};
+MemoryCounts countMemory();
+
 /// A monotonic clock.
 int64_t nowNs();
 

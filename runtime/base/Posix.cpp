@@ -2,11 +2,25 @@
 #include "runtime/base/Platform.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <ctime>
+#include <malloc.h>
 #include <sys/mman.h>
 
 namespace tensmith::runtime {
+namespace {
+
+std::atomic<uint64_t> liveBytes, peakBytes, allocatedBytes;
+
+void countAllocation(uint64_t bytes) {
+  allocatedBytes += bytes;
+  uint64_t live = liveBytes += bytes, peak = peakBytes;
+  while (live > peak && !peakBytes.compare_exchange_weak(peak, live)) {
+  }
+}
+
+} // namespace
 
 void *allocateMemory(size_t bytes) {
   constexpr size_t kHugePageBytes = 2 << 20;
@@ -19,10 +33,16 @@ void *allocateMemory(size_t bytes) {
   // Strided walks over activations miss the TLB on small pages. This is only a hint.
   if (memory && huge)
     madvise(memory, bytes, MADV_HUGEPAGE);
+  countAllocation(malloc_usable_size(memory));
   return memory;
 }
 
-void freeMemory(void *memory) { std::free(memory); }
+void freeMemory(void *memory) {
+  liveBytes -= malloc_usable_size(memory);
+  std::free(memory);
+}
+
+MemoryCounts countMemory() { return {peakBytes, allocatedBytes, allocatedBytes - liveBytes}; }
 
 int64_t nowNs() {
   timespec now{};

@@ -65,6 +65,10 @@ Status outOfMemory(size_t bytes) {
   return Status::error(TENSMITH_OUT_OF_RESOURCES, "cannot allocate %zu bytes", bytes);
 }
 
+Status nullArgument(const char *function) {
+  return Status::error(TENSMITH_INVALID_ARGUMENT, "%s: a required pointer is null", function);
+}
+
 void Message::append(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);

@@ -47,6 +47,8 @@ private:
 };
 
 Status outOfMemory(size_t bytes);
+/// For a function of the C API.
+Status nullArgument(const char *function);
 
 /// Text for a status, put together without allocating. What does not fit is dropped.
 class Message {

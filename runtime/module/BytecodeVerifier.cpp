@@ -104,6 +104,8 @@ struct BytecodeVerifier {
       return word < variant.strings()->size();
     case Operand::Workspace:
       return word < variant.workspace_count();
+    case Operand::Weight:
+      return word < variant.weights()->size();
     case Operand::Output: // Depends on which entry is running, so the call checks it.
     case Operand::Immediate:
     case Operand::None:

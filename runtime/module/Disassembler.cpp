@@ -49,6 +49,7 @@ void printOperand(std::ostream &out, const schema::Variant &variant, Operand kin
   case Operand::Constant:
   case Operand::Workspace:
   case Operand::Output:
+  case Operand::Weight:
     out << '#' << words[0];
     break;
   case Operand::None:

@@ -23,9 +23,19 @@ constexpr std::pair<std::string_view, const char *> kLookalikes[] = {
     {"\x89TSM", "one whose line ends were changed, as by a transfer in text mode"},
 };
 
+/// IREE's FlatBuffer, alone or as the first member of a ZIP archive.
+bool isIreeModule(std::string_view start) {
+  auto hasAt = [&](size_t offset, std::string_view text) {
+    return start.size() > offset && start.substr(offset).starts_with(text);
+  };
+  return hasAt(4, "IREE") || hasAt(8, "IREE") || (hasAt(0, "PK") && hasAt(30, "module.fb"));
+}
+
 Status notAModule(std::string_view start) {
   if (start.empty())
     return Status::error(kInvalid, "not a Tensmith module: it is empty");
+  if (isIreeModule(start))
+    return Status::error(kInvalid, "not a Tensmith module: IREE compiled it; recompile its source");
   for (auto [prefix, description] : kLookalikes)
     if (start.starts_with(prefix))
       return Status::error(kInvalid, "not a Tensmith module: it is %s", description);
@@ -69,6 +79,29 @@ bool implements(const schema::Function &function, const schema::Signature &signa
          function.results()->buffers() == 0 && function.results()->ints() == 0;
 }
 
+Status verifyParameter(const schema::Parameter &parameter) {
+  if (parameter.type() >= kElementTypeCount ||
+      (parameter.dims()->size() && !isAligned(parameter.dims()->Data(), sizeof(int64_t))))
+    return Status::error(kInvalid, "a parameter has an unknown type or a misaligned shape");
+  return {};
+}
+
+Status verifyWeights(const schema::Module &module, const schema::Variant &variant) {
+  for (const schema::Weight *weight : *variant.weights())
+    if (std::cmp_greater_equal(weight->parameter(), module.parameters()->size()) ||
+        !std::in_range<ptrdiff_t>(weight->bytes()))
+      return Status::error(kInvalid, "a weight has no parameter, or an impossible size");
+  if (variant.prepare() < 0)
+    return {};
+  auto takesNothing = [](const schema::Function &function) {
+    return function.arguments()->ints() == 0 && function.arguments()->buffers() == 0;
+  };
+  if (std::cmp_greater_equal(variant.prepare(), variant.functions()->size()) ||
+      !takesNothing(*variant.functions()->Get(variant.prepare())) || !variant.weights()->size())
+    return Status::error(kInvalid, "no function fits to prepare its weights");
+  return {};
+}
+
 Status verifyVariant(const schema::Module &module, const schema::Variant &variant) {
   if (variant.entries()->size() != module.signatures()->size())
     return Status::error(kInvalid, "needs one entry for each signature");
@@ -88,7 +121,7 @@ Status verifyVariant(const schema::Module &module, const schema::Variant &varian
   }
   if (variant.workspace_count() > codeWords)
     return Status::error(kInvalid, "has more workspaces than its code can use");
-  return {};
+  return verifyWeights(module, variant);
 }
 
 Status verifyContents(const schema::Module &module, uint64_t weightsBytes) {
@@ -99,6 +132,8 @@ Status verifyContents(const schema::Module &module, uint64_t weightsBytes) {
     return Status::error(kInvalid, "its table of constants is misaligned");
   for (const schema::Constant *constant : *module.constants())
     TENSMITH_TRY(verifyConstant(*constant, weightsBytes));
+  for (const schema::Parameter *parameter : *module.parameters())
+    TENSMITH_TRY(verifyParameter(*parameter));
   if (module.variants()->size() == 0)
     return Status::error(kInvalid, "it has no variant");
   for (const schema::Variant *variant : *module.variants())

@@ -1,8 +1,7 @@
 #include "runtime/vm/Context.h"
 
 #include "runtime/vm/Interpreter.h"
-
-#include <cstring>
+#include "runtime/vm/Weights.h"
 
 namespace tensmith::runtime {
 namespace {
@@ -11,18 +10,20 @@ bool operator==(const schema::Counts &a, const schema::Counts &b) {
   return a.ints() == b.ints() && a.buffers() == b.buffers();
 }
 
-void fillWithPattern(std::span<std::byte> target, std::span<const std::byte> pattern) {
-  std::memcpy(target.data(), pattern.data(), pattern.size());
-  for (size_t filled = pattern.size(); filled < target.size(); filled *= 2)
-    std::memcpy(target.data() + filled, target.data(), std::min(filled, target.size() - filled));
-}
-
 } // namespace
 
 Status Context::initialize(Device &device, std::span<const NativeFunction> natives) {
-  TENSMITH_TRY(chooseVariant(device));
+  TENSMITH_TRY(open(device));
+  if (weights.size() != chosen->weights()->size())
+    return Status::error(TENSMITH_NOT_FOUND,
+                         "the module keeps its weights outside, and no parameters are given");
   for (const schema::Import *import : *chosen->imports())
     TENSMITH_TRY(resolve(*import, natives));
+  return {};
+}
+
+Status Context::open(Device &device) {
+  TENSMITH_TRY(chooseVariant(device));
   TENSMITH_TRY(splats.resize(module.metadata().constants()->size()));
   return workspaces.initialize(*queue, chosen->workspace_count());
 }
@@ -61,11 +62,20 @@ Status Context::invoke(const Signature &signature, std::span<const tensmith_tens
     return Status::error(TENSMITH_INVALID_ARGUMENT, "function \"%s\" belongs to another module",
                          signature.name);
   TENSMITH_TRY(arguments.bind(signature, inputs, outputs, passed));
-  Status ran = Interpreter::call(*this, chosen->entries()->Get(signature.index));
+  return arguments.finish(run(chosen->entries()->Get(signature.index)));
+}
+
+Status Context::prepare(std::span<const Buffer> table) {
+  weights = table;
+  return chosen->prepare() < 0 ? Status() : run(chosen->prepare());
+}
+
+Status Context::run(uint32_t function) {
+  Status ran = Interpreter::call(*this, function);
   // Even after a failure, queued work may be using the caller's memory.
   Status waited = queue->wait();
   workspaces.endCall();
-  return arguments.finish(ran.ok() ? std::move(waited) : std::move(ran));
+  return ran.ok() ? std::move(waited) : std::move(ran);
 }
 
 Status Context::getConstant(uint32_t ordinal, Buffer &buffer) {

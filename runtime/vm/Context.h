@@ -27,6 +27,14 @@ public:
   /// Loads the first variant that `device` can run, and resolves its imports. Call it once.
   Status initialize(Device &device, std::span<const NativeFunction> natives = {});
 
+  /// For a module with parameters, before `initialize`. `table` must outlive this.
+  void setWeights(std::span<const Buffer> table) { weights = table; }
+
+  /// In place of `initialize`, for a context that only prepares weights: `open` loads the variant,
+  /// and `prepare` fills those of `table` that are not parameters.
+  Status open(Device &device);
+  Status prepare(std::span<const Buffer> table);
+
   const schema::Variant &variant() const { return *chosen; }
 
   void setProfiler(tensmith_profiler callback, void *user) {
@@ -42,12 +50,14 @@ private:
 
   Status chooseVariant(Device &device);
   Status resolve(const schema::Import &import, std::span<const NativeFunction> natives);
+  Status run(uint32_t function);
   Status getConstant(uint32_t ordinal, Buffer &buffer);
 
   const Module &module;
   const schema::Variant *chosen = nullptr;
   std::unique_ptr<Queue> queue;
   Array<NativeFunction> imports;
+  std::span<const Buffer> weights;
   Workspaces workspaces;
   /// By constant ordinal. A splat is filled in when it is first used.
   Array<Array<std::byte>> splats;

@@ -182,6 +182,11 @@ Status Interpreter::run() {
       TENSMITH_TRY(context.getConstant(ordinal, target));
       break;
     }
+    case GetWeight: {
+      auto [target, ordinal] = operands<GetWeight>();
+      target = context.weights[ordinal];
+      break;
+    }
     case GetWorkspace: {
       auto [target, slot, bytes] = operands<GetWorkspace>();
       TENSMITH_TRY(context.workspaces.get(slot, bytes, target));
@@ -233,6 +238,8 @@ Status Interpreter::callFunction() {
 Status Interpreter::callImport() {
   auto [intTargets, bufferTargets, callee, intSources, bufferSources] =
       operands<Opcode::CallImport>();
+  if (callee >= context.imports.size())
+    return Status::error(TENSMITH_INVALID_MODULE, "an import is called to prepare weights");
   const NativeFunction &native = context.imports[callee];
   TENSMITH_TRY(pass(intSources, bufferSources));
   TENSMITH_TRY(context.importResults.reset(intTargets.size(), bufferTargets.size()));

@@ -10,8 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 
 @pytest.fixture(autouse=True)
-def in_scratch_directory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _always(in_scratch_directory):
+    """These tests name their files by relative paths."""
 
 
 def save_model(path, nodes, inputs, outputs, weights=()):

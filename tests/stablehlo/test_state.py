@@ -92,7 +92,7 @@ def test_globals_last_between_calls_of_one_context(tensmith, mlir):
     [
         (("mutable @total", "@total"), "global @total is not mutable"),
         (("@previous : !T\nutil", "@previous : tensor<?xi32>\nutil"), "must have a static shape"),
-        (("= dense<[1, 2]>", '= #flow.parameter.named<"a"::"b">'), "a constant in the file"),
+        (("= dense<[1, 2]>", "= #util.uninitialized"), "a constant in the file"),
     ],
 )
 def test_a_global_is_refused(tensmith, mlir, change, part):

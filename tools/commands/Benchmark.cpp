@@ -33,24 +33,30 @@ void configureLibrary(const BenchmarkOptions &options, const MemoryFile &report)
   benchmark::Initialize(&count, arguments.data());
 }
 
-void timeCalls(Session &session, const BenchmarkOptions &options) {
-  std::optional<OutputFile> reportFile;
-  if (!options.reportPath.empty())
-    reportFile.emplace(options.reportPath);
-  MemoryFile report;
-  configureLibrary(options, report);
-  benchmark::AddCustomContext("target", session.target());
-  benchmark::AddCustomContext("threads", std::to_string(session.threadCount()));
-
+void registerCall(Session &session, const BenchmarkOptions &options) {
   std::string name = "BM_" + session.signature().name;
   auto *timing = benchmark::RegisterBenchmark(name.c_str(), [&](benchmark::State &state) {
-    for ([[maybe_unused]] auto call : state)
+    while (state.KeepRunningBatch(options.batchSize))
       session.invoke();
     state.SetItemsProcessed(state.iterations());
   });
   timing->MeasureProcessCPUTime()->UseRealTime();
   if (options.length.calls)
     timing->Iterations(*options.length.calls);
+}
+
+} // namespace
+
+void timeCalls(std::list<Session> &sessions, const BenchmarkOptions &options) {
+  std::optional<OutputFile> reportFile;
+  if (!options.reportPath.empty())
+    reportFile.emplace(options.reportPath);
+  MemoryFile report;
+  configureLibrary(options, report);
+  benchmark::AddCustomContext("target", sessions.front().target());
+  benchmark::AddCustomContext("threads", std::to_string(sessions.front().threadCount()));
+  for (Session &session : sessions)
+    registerCall(session, options);
 
   // Debian's build of the library warns that it is a debug build. That costs nothing measurable
   // next to a call, and reads as if it were said of the model.
@@ -58,7 +64,7 @@ void timeCalls(Session &session, const BenchmarkOptions &options) {
   benchmark::BenchmarkReporter *display = benchmark::CreateDefaultDisplayReporter();
   display->SetErrorStream(&discarded);
   if (benchmark::RunSpecifiedBenchmarks(display) == 0)
-    fail("--benchmark_filter does not match {}", name);
+    fail("--benchmark_filter does not match BM_{}", sessions.front().signature().name);
   std::cout.flush();
 
   if (reportFile) {
@@ -67,10 +73,9 @@ void timeCalls(Session &session, const BenchmarkOptions &options) {
   }
 }
 
-} // namespace
-
 bool benchmark(const BenchmarkOptions &options) {
-  Session session(options.run.session);
+  std::list<Session> sessions;
+  Session &session = sessions.emplace_back(options.run.session);
   const Signature &signature = session.signature();
   session.setInputs(readInputs(options.run.inputs, signature.inputs, MissingInputs::Generate));
   ResultHandler handler(options.run, signature.results);
@@ -87,7 +92,7 @@ bool benchmark(const BenchmarkOptions &options) {
 
   fmt::print(log, "{}: {}, {}\n", options.run.session.model.path, session.target(),
              countOf(session.threadCount(), "thread"));
-  timeCalls(session, options);
+  timeCalls(sessions, options);
   if (!options.profile && !traceFile)
     return true;
 

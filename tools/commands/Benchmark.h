@@ -4,6 +4,7 @@
 #include "tools/commands/Run.h"
 #include "tools/profile/Profile.h"
 
+#include <list>
 #include <map>
 #include <string>
 
@@ -12,6 +13,8 @@ namespace tensmith::tools {
 struct BenchmarkOptions {
   RunOptions run;
   RunLength length;
+  /// How many items each call counts as.
+  int64_t batchSize = 1;
   std::string format = "console";
   /// A file for a second copy of the report.
   std::string reportPath;
@@ -21,6 +24,9 @@ struct BenchmarkOptions {
   bool profile = false;
   std::string tracePath;
 };
+
+/// Times each session's call, in one report. Their inputs must be set.
+void timeCalls(std::list<Session> &sessions, const BenchmarkOptions &options);
 
 /// Returns false, having timed nothing, if a result differs from the one expected.
 bool benchmark(const BenchmarkOptions &options);

@@ -29,6 +29,20 @@ std::vector<Signature> signaturesOf(const runtime::Module &module) {
   return signatures;
 }
 
+/// Those that must be given.
+std::vector<const schema::Parameter *> parametersOf(const runtime::Module &module) {
+  std::vector<const schema::Parameter *> parameters;
+  for (const schema::Parameter *parameter : *module.metadata().parameters())
+    if (!parameter->fixed_value())
+      parameters.push_back(parameter);
+  return parameters;
+}
+
+TensorType typeOf(const schema::Parameter &parameter) {
+  return {static_cast<ElementType>(parameter.type()),
+          {parameter.dims()->begin(), parameter.dims()->end()}};
+}
+
 void printPorts(std::string_view role, std::span<const Port> ports) {
   for (const Port &port : ports)
     fmt::print("  {:8}{}: {}\n", role, port.name, formatType(port));
@@ -50,6 +64,10 @@ void printText(const runtime::Module &module, bool weightsIntact, const InspectO
   fmt::print("weights: {} in {}, checksum {}\n", formatBytes(module.header().weightsBytes),
              countOf(module.metadata().constants()->size(), "constant"),
              weightsIntact ? "ok" : "WRONG");
+  for (const schema::Parameter *parameter : parametersOf(module))
+    fmt::print("parameter {}{}{}: {}\n", parameter->scope()->str(),
+               parameter->scope()->size() ? "::" : "", parameter->name()->str(),
+               formatType(typeOf(*parameter)));
   for (const Signature &signature : signaturesOf(module)) {
     fmt::print("\nfunction {}\n", signature.name);
     printPorts("input", signature.inputs);
@@ -103,11 +121,18 @@ void printJson(const runtime::Module &module, bool weightsIntact, const InspectO
     if (options.bytecode)
       targets.back()["bytecode"] = runtime::disassemble(*variant);
   }
+  Json parameters = Json::array();
+  for (const schema::Parameter *parameter : parametersOf(module))
+    parameters.push_back({{"scope", parameter->scope()->str()},
+                          {"name", parameter->name()->str()},
+                          {"type", nameOf(typeOf(*parameter).element)},
+                          {"shape", typeOf(*parameter).shape}});
   Json weights = {{"bytes", module.header().weightsBytes},
                   {"constants", module.metadata().constants()->size()},
                   {"checksum_ok", weightsIntact}};
   Json all = {{"format_version", module.header().version},
               {"weights", weights},
+              {"parameters", parameters},
               {"functions", functions},
               {"targets", targets}};
   // A model's names need not be UTF-8.

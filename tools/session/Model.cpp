@@ -1,6 +1,7 @@
 #include "tools/session/Model.h"
 
 #include "format/FileHeader.h"
+#include "tools/parameters/Archive.h"
 #include "tools/support/Error.h"
 #include "tools/support/OutputFile.h"
 #include "tools/support/ProgressLine.h"
@@ -18,12 +19,31 @@ bool isModule(const std::string &path) {
   std::array<char, 4> head = {};
   if (std::filesystem::is_regular_file(path, ignored))
     std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head));
-  return std::equal(head.begin(), head.end(), kModuleMagic.begin()) || path.ends_with(".tsm");
+  return std::equal(head.begin(), head.end(), kModuleMagic.begin()) || path.ends_with(".tsm") ||
+         path.ends_with(".vmfb");
 }
 
 bool hasCompileFlags(const CompileOptions &options) {
   return options.targets != CompileOptions().targets || !options.inputShapes.empty() ||
-         !options.dumpDirectory.empty();
+         !options.dumpDirectory.empty() || !options.importParameters.empty();
+}
+
+bool isSameFile(const std::string &a, const std::string &b) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(a, b, ignored) ||
+         std::filesystem::absolute(a).lexically_normal() ==
+             std::filesystem::absolute(b).lexically_normal();
+}
+
+void writeExported(ArchiveWriter &archive, std::span<const ExportedParameter> parameters) {
+  Entries entries;
+  for (const ExportedParameter &parameter : parameters)
+    recordType(entries.emplace_back(
+        Entry{.name = parameter.name,
+              .bytes = parameter.bytes.size(),
+              .stored = parameter.bytes,
+              .shape = {&runtime::storedTypeOf(parameter.type), parameter.shape}}));
+  archive.write(entries);
 }
 
 } // namespace
@@ -42,16 +62,26 @@ void compileToFile(const ModelOptions &options, const std::string &outputPath) {
   ProgressLine progress;
   CompileOptions compile = options.compile;
   compile.progress = std::bind_front(&ProgressLine::update, &progress);
+  std::optional<ArchiveWriter> archive;
+  if (const std::string &path = options.exportTo.path; !path.empty()) {
+    if (isSameFile(path, options.path) || isSameFile(path, outputPath))
+      fail("{}: the parameters need a file of their own", path);
+    compile.exportScope = options.exportTo.scope;
+    compile.exportParameters = std::bind_front(writeExported, std::ref(archive.emplace(path)));
+  }
   options.compiler(options.path, compile, [&](auto bytes) { file.write(bytes); });
+  if (archive)
+    archive->commit();
   file.commit();
 }
 
 LoadedModule::LoadedModule(const ModelOptions &options) {
   tensmith_module *loaded = nullptr;
   // The loader also says why a file cannot be opened.
-  if (isModule(options.path) || (!options.compiler && !std::ifstream(options.path))) {
+  if (options.isCompiled || isModule(options.path) ||
+      (!options.compiler && !std::ifstream(options.path))) {
     if (hasCompileFlags(options.compile))
-      fail<UsageError>("{} is compiled already; --target, --shape and --dump apply to a model",
+      fail<UsageError>("{} is compiled already; the flags for compiling apply to a model",
                        options.path);
     check(tensmith_module_load_file(options.path.c_str(), &loaded));
   } else {

@@ -15,6 +15,10 @@ struct ModelOptions {
   /// Null in a tool built without the compiler.
   decltype(&compileFile) compiler = nullptr;
   CompileOptions compile;
+  /// If its path is set, the model's weights go to this file, and the module names them.
+  ParameterFile exportTo;
+  /// Whether the file must be a module, whatever it looks like.
+  bool isCompiled = false;
 };
 
 /// Compiles the model into a file, showing progress on a terminal.

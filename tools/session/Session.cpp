@@ -1,5 +1,7 @@
 #include "tools/session/Session.h"
 
+#include "runtime/module/Module.h"
+
 #include <cstring>
 
 namespace tensmith::tools {
@@ -7,10 +9,12 @@ namespace {
 
 const char *nullIfEmpty(const std::string &text) { return text.empty() ? nullptr : text.c_str(); }
 
-Port portOf(const tensmith_tensor_info *info) {
+Port portOf(const tensmith_tensor_info *info, const schema::TensorInfo *stored) {
   Port port{info->name, static_cast<ElementType>(info->type)};
   for (const tensmith_dim &dim : std::span(info->dims, info->rank))
     port.dimensions.push_back(dim.size >= 0 ? std::to_string(dim.size) : dim.name ? dim.name : "?");
+  port.modelType = flatbuffers::GetString(stored->model_type());
+  port.isScalar = stored->is_scalar();
   return port;
 }
 
@@ -18,11 +22,30 @@ Port portOf(const tensmith_tensor_info *info) {
 
 Signature signatureOf(const tensmith_function *function) {
   Signature signature{function->name};
+  const schema::Signature &stored = *static_cast<const runtime::Signature *>(function)->metadata;
   for (size_t i = 0; i < function->input_count; ++i)
-    signature.inputs.push_back(portOf(tensmith_function_input(function, i)));
+    signature.inputs.push_back(
+        portOf(tensmith_function_input(function, i), stored.inputs()->Get(i)));
   for (size_t i = 0; i < function->output_count; ++i)
-    signature.results.push_back(portOf(tensmith_function_output(function, i)));
+    signature.results.push_back(
+        portOf(tensmith_function_output(function, i), stored.outputs()->Get(i)));
   return signature;
+}
+
+LoadedWeights::LoadedWeights(const LoadedModule &module, const SessionOptions &options) {
+  tensmith_parameters *newParameters = nullptr;
+  check(tensmith_parameters_create(&newParameters));
+  parameters.reset(newParameters);
+  for (const ParameterFile &file : options.parameters)
+    check(tensmith_parameters_add_file(newParameters, file.scope.c_str(), file.path.c_str()));
+  tensmith_device *newDevice = nullptr;
+  check(tensmith_device_create(nullIfEmpty(options.device), options.threads, &newDevice));
+  device.reset(newDevice);
+  tensmith_weights *newWeights = nullptr;
+  withPlace(options.model.path, [&] {
+    check(tensmith_weights_create(module.get(), newDevice, newParameters, &newWeights));
+  });
+  weights.reset(newWeights);
 }
 
 Session::Session(const SessionOptions &options, std::shared_ptr<const LoadedModule> loaded)
@@ -31,12 +54,10 @@ Session::Session(const SessionOptions &options, std::shared_ptr<const LoadedModu
   functionSignature = signatureOf(function);
   outputs.resize(function->output_count);
 
-  tensmith_device *newDevice = nullptr;
-  check(tensmith_device_create(nullIfEmpty(options.device), options.threads, &newDevice));
-  device.reset(newDevice);
+  weights.emplace(*module, options);
   tensmith_context *newContext = nullptr;
   withPlace(options.model.path,
-            [&] { check(tensmith_context_create(module->get(), newDevice, &newContext)); });
+            [&] { check(tensmith_context_create_with_weights(weights->get(), &newContext)); });
   context.reset(newContext);
 }
 

@@ -18,6 +18,21 @@ struct SessionOptions {
   std::string device;
   /// 0 is one for each core.
   size_t threads = 0;
+  std::vector<ParameterFile> parameters;
+};
+
+/// A device, and a module's parameters made ready for it.
+class LoadedWeights {
+public:
+  LoadedWeights(const LoadedModule &module, const SessionOptions &options);
+
+  const tensmith_weights *get() const { return weights.get(); }
+  size_t threadCount() const { return tensmith_device_thread_count(device.get()); }
+
+private:
+  Handle<tensmith_parameters> parameters;
+  Handle<tensmith_device> device;
+  Handle<tensmith_weights> weights;
 };
 
 Signature signatureOf(const tensmith_function *function);
@@ -30,7 +45,7 @@ public:
   ~Session();
 
   const Signature &signature() const { return functionSignature; }
-  size_t threadCount() const { return tensmith_device_thread_count(device.get()); }
+  size_t threadCount() const { return weights->threadCount(); }
   std::string target() const { return tensmith_context_target(context.get()); }
 
   void setInputs(std::vector<HostTensor> tensors);
@@ -47,7 +62,7 @@ private:
   std::shared_ptr<const LoadedModule> module;
   const tensmith_function *function = nullptr;
   Signature functionSignature;
-  Handle<tensmith_device> device;
+  std::optional<LoadedWeights> weights;
   Handle<tensmith_context> context;
   std::vector<HostTensor> inputs;
   std::vector<tensmith_tensor> inputViews;

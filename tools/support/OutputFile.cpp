@@ -1,9 +1,11 @@
 #include "tools/support/OutputFile.h"
 
 #include "tools/support/Error.h"
+#include "tools/support/Text.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -112,6 +114,24 @@ void OutputFile::write(std::span<const std::byte> bytes) {
     else
       bytes = bytes.subspan(written);
   }
+}
+
+void OutputFile::writeZeros(uint64_t count) {
+  static constexpr std::byte kZeros[4096] = {};
+  if (count > sizeof kZeros && !destination.empty()) {
+    off_t end = ::lseek(descriptor, 0, SEEK_CUR) + static_cast<off_t>(count);
+    return check(::ftruncate(descriptor, end) == 0 && ::lseek(descriptor, end, SEEK_SET) == end);
+  }
+  for (uint64_t done = 0; done < count; done += sizeof kZeros)
+    write(std::span(kZeros, std::min<uint64_t>(count - done, sizeof kZeros)));
+}
+
+void OutputFile::requireRoom(uint64_t bytes) const {
+  struct statvfs disk{};
+  if (destination.empty() || ::fstatvfs(descriptor, &disk) != 0 || disk.f_blocks == 0)
+    return;
+  if (uint64_t room = uint64_t{disk.f_bfree} * disk.f_frsize; bytes > room)
+    fail("{}: cannot write {}: the disk has {} free", path, formatBytes(bytes), formatBytes(room));
 }
 
 void OutputFile::commit() {

@@ -23,6 +23,10 @@ public:
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  /// They take no room in a file that can have holes.
+  void writeZeros(uint64_t count);
+  /// Fails at once if the disk has fewer than `bytes` free.
+  void requireRoom(uint64_t bytes) const;
   void commit();
 
 private:

@@ -117,42 +117,60 @@ Header readHeader(const ByteSource &source) {
 }
 
 /// `columnMajor` holds its elements with the first axis varying fastest.
-HostTensor toRowMajor(const HostTensor &columnMajor) {
+HostTensor toRowMajor(const HostTensor &columnMajor, bool isComplex) {
   HostTensor result(columnMajor.type());
-  const std::vector<int64_t> &shape = result.shape();
-  for (size_t index = 0; index < result.elementCount(); ++index) {
+  std::span shape(result.shape().data(), result.shape().size() - isComplex);
+  size_t parts = isComplex ? 2 : 1;
+  for (size_t index = 0; index < result.elementCount() / parts; ++index) {
     size_t from = 0;
     for (size_t rest = index, axis = shape.size(); axis-- > 0; rest /= shape[axis])
       from = from * shape[axis] + rest % shape[axis];
-    std::memcpy(result.element(index), columnMajor.element(from),
-                storageBytes(result.elementType()));
+    std::memcpy(result.element(index * parts), columnMajor.element(from * parts),
+                parts * storageBytes(result.elementType()));
   }
   return result;
 }
 
 } // namespace
 
-HostTensor readNpy(const ByteSource &source) {
+NpyLayout readNpyLayout(const ByteSource &source) {
   Header header = readHeader(source);
   bool isFortranOrder = header.isFortranOrder();
-  HostTensor tensor({parseTypeCode(header.descr()), header.shape()});
+  std::string_view descr = header.descr();
+  bool isComplex = descr.ends_with("c8") || descr.ends_with("c16");
+  TensorType type{parseTypeCode(!isComplex             ? descr
+                                : descr.ends_with('8') ? "f4"
+                                                       : "f8"),
+                  header.shape()};
+  if (isComplex)
+    type.shape.push_back(2);
+  return {type, isComplex, descr.starts_with('>'), isFortranOrder};
+}
+
+HostTensor readNpy(const ByteSource &source) {
+  NpyLayout layout = readNpyLayout(source);
+  HostTensor tensor(layout.type);
   if (size_t found = source(tensor.bytes()); found != tensor.bytes().size())
     fail("cut off: {} needs {} bytes, and only {} follow the header", formatType(tensor.type()),
          tensor.bytes().size(), found);
 
-  if (header.descr().starts_with('>'))
+  if (layout.isBigEndian)
     for (size_t i = 0; i < tensor.elementCount(); ++i)
       std::reverse(tensor.element(i), tensor.element(i + 1));
-  if (isFortranOrder)
-    return toRowMajor(tensor);
+  if (layout.isFortranOrder)
+    return toRowMajor(tensor, layout.isComplex);
   return tensor;
 }
 
-std::string npyHeader(const TensorType &type) {
-  std::string text =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  storageBytes(type.element) == 1 ? '|' : '<', typeCode(type.element),
-                  fmt::join(type.shape, ", "), type.shape.size() == 1 ? "," : "");
+std::string npyHeader(TensorType type, bool isComplex) {
+  std::string code = typeCode(type.element);
+  if (isComplex) {
+    code = fmt::format("c{}", 2 * storageBytes(type.element));
+    type.shape.pop_back();
+  }
+  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                 storageBytes(type.element) == 1 ? '|' : '<', code,
+                                 fmt::join(type.shape, ", "), type.shape.size() == 1 ? "," : "");
   // Spaces and a newline pad the header, so that the data can be mapped aligned.
   constexpr size_t kAlignment = 64, kPrefixBytes = 10;
   text.append(kAlignment - 1 - (kPrefixBytes + text.size()) % kAlignment, ' ').push_back('\n');

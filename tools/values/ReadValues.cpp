@@ -24,11 +24,6 @@ bool isNumber(std::string_view text) {
   return !copy.empty() && *end == '\0';
 }
 
-/// @FILE, +FILE or *FILE, but not the number +1.
-bool isFileReference(std::string_view text) {
-  return text.find_first_of("@+*") == 0 && !isNumber(splitElements(text).front());
-}
-
 /// The text before the first "=", which is a type in a well-formed value.
 std::string_view headOf(std::string_view text) { return trim(text.substr(0, text.find('='))); }
 
@@ -160,7 +155,12 @@ HostTensor withElementTypeOf(const Port &port, HostTensor tensor) {
     return tensor;
   if (isFloat(tensor.elementType()) || isFloat(port.element))
     fail("expected {}, got {}", formatType(port), formatType(tensor.type()));
-  return convertIntegers(tensor, port.element);
+  if (!port.takesEitherSign || storageBytes(tensor.elementType()) != storageBytes(port.element) ||
+      port.element == ElementType::Bool)
+    return convertIntegers(tensor, port.element);
+  HostTensor sameBits({port.element, tensor.shape()});
+  std::ranges::copy(tensor.bytes(), sameBits.bytes().begin());
+  return sameBits;
 }
 
 HostTensor generate(const TensorType &type, size_t seed) {
@@ -176,6 +176,10 @@ HostTensor generate(const TensorType &type, size_t seed) {
 }
 
 } // namespace
+
+bool isFileReference(std::string_view text) {
+  return text.find_first_of("@+*") == 0 && !isNumber(splitElements(text).front());
+}
 
 std::vector<HostTensor> readInputs(std::span<const std::string> values,
                                    std::span<const Port> inputs, MissingInputs missing) {

@@ -12,6 +12,9 @@
 
 namespace tensmith::tools {
 
+/// @FILE, +FILE or *FILE, but not the number +1.
+bool isFileReference(std::string_view text);
+
 /// What becomes of an input that is not given.
 enum class MissingInputs {
   Refuse,

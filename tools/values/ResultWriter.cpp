@@ -20,7 +20,9 @@ ResultWriter::ResultWriter(std::span<const std::string> texts, std::span<const P
     if (!isDestination)
       fail<UsageError>("--output takes @FILE, +FILE, - or nothing; did you mean @{}?", value);
     size_t result = withPlace("--output", [&, named = named] { return binder.take(named); });
-    destinations.push_back(open(result, value));
+    Destination &destination = destinations.emplace_back(open(result, value));
+    if (destination.format == Format::Npy && results[result].savesAsComplex)
+      destination.format = Format::ComplexNpy;
   }
 }
 
@@ -54,8 +56,8 @@ void ResultWriter::write(std::span<const HostTensor> results) {
       continue;
     // The file may be standard output.
     std::fflush(stdout);
-    if (destination.format == Format::Npy)
-      destination.file->write(npyHeader(tensor.type()));
+    if (destination.format != Format::Raw)
+      destination.file->write(npyHeader(tensor.type(), destination.format == Format::ComplexNpy));
     destination.file->write(tensor.bytes());
   }
   for (auto &[path, file] : files)

@@ -24,7 +24,7 @@ public:
   void write(std::span<const HostTensor> results);
 
 private:
-  enum class Format { Discard, Text, Npy, Raw };
+  enum class Format { Discard, Text, Npy, ComplexNpy, Raw };
   struct Destination {
     size_t result;
     Format format;

@@ -18,6 +18,14 @@ struct Port {
   ElementType element = ElementType::F32;
   /// Each a size ("128") or an expression of symbols ("batch", "past + 1").
   std::vector<std::string> dimensions;
+  /// As in format/Module.fbs.
+  std::string modelType;
+  bool isScalar = false;
+
+  /// Whether an integer input of the same width keeps its bits, rather than its value.
+  bool takesEitherSign = false;
+  /// Whether a NumPy file gets the pairs along a result's last axis as complex numbers.
+  bool savesAsComplex = false;
 };
 
 struct Signature {

@@ -103,7 +103,7 @@ Values Importer::importGraph(Scope &scope) {
   if (scope.graph.hasSparseInitializers)
     builder.fail("sparse initializers are not supported");
   for (const TensorProto &initializer : scope.graph.initializers)
-    scope.values.try_emplace(initializer.name, weights.load(initializer));
+    scope.values.try_emplace(initializer.name, weights.loadInitializer(initializer));
   return importRest(scope);
 }
 

@@ -1,5 +1,7 @@
 #include "compiler/import/onnx/Weights.h"
 
+#include "compiler/builder/Parameters.h"
+
 #include "llvm/ADT/APFloat.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -106,7 +108,18 @@ MappedFile Weights::externalBytes(const TensorProto &tensor, size_t size,
   return {file.bytes.substr(offset, length ? length : size), file.owner};
 }
 
-Value Weights::load(const TensorProto &tensor) {
+void Weights::setExporting(bool exporting, const Graph &graph) {
+  isExporting = exporting;
+  for (const NodeProto &node : graph.nodes) {
+    if ((node.opType == "Resize" || node.opType == "Upsample") && !node.inputs.empty())
+      scales.insert(node.inputs.begin() + 1, node.inputs.end());
+    for (const Attribute &attribute : node.attributes)
+      if (attribute.graph)
+        setExporting(exporting, *attribute.graph);
+  }
+}
+
+Value Weights::load(const TensorProto &tensor, Name name) {
   std::string subject = fmt::format("tensor {:?}", tensor.name);
   ElementType type = elementTypeOf(builder, tensor.dataType, subject);
   Shape shape(tensor.dims.begin(), tensor.dims.end());
@@ -125,8 +138,20 @@ Value Weights::load(const TensorProto &tensor) {
     builder.fail(fmt::format("{} of shape {} needs {} bytes of data, but has {}", subject,
                              builder.describe(shape), size, data.bytes.size()));
 
-  if (count > knownElementLimit(type))
+  // Tensors of i64 are shapes and indices, which belong to the graph.
+  bool isWeight = isExporting && !name.empty() && type != I64 && count > 0;
+  auto stored = [&] {
     return builder.constant(type, tensor.dims, std::as_bytes(std::span(data.bytes)), data.owner);
+  };
+  if (count > knownElementLimit(type) ||
+      (isWeight && isFloat(type) && !shape.empty() && !scales.contains(name))) {
+    Tensor weight = stored();
+    if (isExporting)
+      markWeight(weight, name, data.bytes.data());
+    return weight;
+  }
+  if (isWeight)
+    markFixedWeight(stored(), name);
   Numbers elements;
   for (size_t offset = 0; offset < size; offset += width)
     elements.push_back(decode(&data.bytes[offset], type));

@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 
 namespace tensmith::onnx {
 
@@ -19,15 +20,22 @@ public:
       : builder(builder), folder(std::filesystem::path(modelPath).parent_path()),
         modelOwner(model.owner) {}
 
-  Value load(const TensorProto &tensor);
+  /// With `exporting`, small floats too are left for the kernels to read, so that others can take
+  /// their place. Scalars are not, nor the scales that `graph` resizes by.
+  void setExporting(bool exporting, const Graph &graph);
+  Value load(const TensorProto &tensor) { return load(tensor, ""); }
+  Value loadInitializer(const TensorProto &tensor) { return load(tensor, tensor.name); }
 
 private:
+  Value load(const TensorProto &tensor, Name name);
   MappedFile externalBytes(const TensorProto &tensor, size_t size, std::string_view subject);
 
   Builder &builder;
   std::filesystem::path folder;
   std::shared_ptr<const void> modelOwner;
   std::map<std::string, MappedFile> externalFiles;
+  bool isExporting = false;
+  std::set<Name> scales;
 };
 
 } // namespace tensmith::onnx

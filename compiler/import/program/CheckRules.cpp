@@ -1,6 +1,7 @@
 // Assertions. Those of a test count only under `tensmith check`, whose caller compares the values.
 #include "compiler/builder/Elementwise.h"
 #include "compiler/import/program/Rules.h"
+#include "compiler/import/program/RunTimeCheck.h"
 
 namespace tensmith::program {
 namespace {
@@ -12,6 +13,8 @@ constexpr double kDefaultTolerance = 1e-4;
 
 Values expect(Node &node, Check check, const Value &actual, const Value &expected) {
   Importer &importer = node.importer;
+  if (!importer.test && importer.keepsChecks)
+    requireAtRunTime(node, check, actual, expected);
   if (!importer.test)
     return {};
   if (importer.controlDepth > 0)

@@ -1,6 +1,7 @@
 #include "compiler/import/program/Globals.h"
 
 #include "compiler/builder/Elementwise.h"
+#include "compiler/import/program/NamedParameter.h"
 #include "compiler/import/program/Rules.h"
 
 namespace tensmith::program {
@@ -79,7 +80,7 @@ void Globals::open(const Function &entry) {
   initialize(needed);
   for (const std::string &name : needed) {
     const Global &global = declarationOf(name);
-    bool startsAsZeros = !initialized.contains(name) &&
+    bool startsAsZeros = !initialized.contains(name) && !global.parameter &&
                          (!global.initial ||
                           global.initial->bytes.find_first_not_of('\0') == std::string_view::npos);
     if (global.isMutable && changing.contains(name))
@@ -99,8 +100,11 @@ void Globals::initialize(const Names &needed) {
     if (global.type.kind != Type::Tensor)
       fail("global @{} has a type that is not supported", name);
     Shape shape(global.type.shape.begin(), global.type.shape.end());
-    if (global.initial)
-      values[name] = conform(importer.constant(*global.initial), global.type, "the initial value");
+    if (global.parameter)
+      values[name] = loadNamedParameter(importer.builder, *global.parameter, global.type);
+    else if (global.initial)
+      values[name] =
+          conform(importer.constant(*global.initial, name), global.type, "the initial value");
     else if (isStatic(global.type))
       values[name] = zeros(importer.builder, global.type.element, shape);
   }

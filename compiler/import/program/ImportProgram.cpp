@@ -1,5 +1,6 @@
 #include "compiler/import/program/ImportProgram.h"
 
+#include "compiler/builder/BuilderState.h"
 #include "compiler/import/linalg/read/ReadUpstream.h"
 #include "compiler/import/program/Importer.h"
 #include "compiler/import/stablehlo/read/ReadBytecode.h"
@@ -9,6 +10,20 @@
 
 namespace tensmith::program {
 namespace {
+
+void noteModelType(graph::Port &port, const Element &element, bool isScalar) {
+  if (element.isComplex || element.format != &formatOf(element.storage()))
+    port.modelType = element.isComplex ? "complex" : element.format->name;
+  port.isScalar = isScalar && !element.isComplex;
+}
+
+bool returnsScalar(const Region &body, size_t number) {
+  ValueId id = body.results()[number];
+  const Op *op = body.definitionOf(id);
+  const std::vector<Definition> &definitions = op ? op->results : body.arguments;
+  auto found = std::ranges::find(definitions, id, &Definition::id);
+  return found != definitions.end() && found->type.isScalar;
+}
 
 /// The inputs and results of one entry point. A tuple's members are numbered after its name.
 class EntryPoint {
@@ -27,6 +42,7 @@ public:
     if (type.element.isComplex)
       shape.emplace_back(2);
     lastInput = builder.input(name, type.element.storage(), shape);
+    noteModelType(builder.state().signature.inputs.back(), type.element, type.isScalar);
     return fromInterleaved(type.element, lastInput);
   }
 
@@ -37,12 +53,17 @@ public:
       donations.push_back({lastInput, result});
   }
 
-  void output(const std::string &name, const Value &value, int64_t number) {
+  void output(const std::string &name, const Value &value, int64_t number, bool isScalar = false) {
     for (size_t n = 0; n < value.members.size(); ++n)
       output(fmt::format("{}.{}", name, n), value.members[n], -1);
     if (value.kind != Type::Tensor)
       return;
-    Tensor tensor = toInterleaved(value);
+    place(name, toInterleaved(value), number);
+    noteModelType(builder.state().signature.outputs.back(), value.element, isScalar);
+  }
+
+private:
+  void place(const std::string &name, Tensor tensor, int64_t number) {
     for (int64_t wanted : {number, int64_t{-1}}) {
       auto donation = std::ranges::find_if(donations, [&](const Donation &offer) {
         return offer.result == wanted && offer.input.type() == tensor.type() &&
@@ -57,7 +78,6 @@ public:
     builder.output(name, tensor);
   }
 
-private:
   struct Donation {
     Tensor input;
     /// -1 for any.
@@ -124,7 +144,7 @@ void buildEntryPoints(Importer &importer, const CompileOptions &options) {
     }
     Values results = importer.callEntry(function, arguments);
     for (size_t n = 0; n < results.size(); ++n)
-      entry.output(fmt::format("result{}", n), results[n], n);
+      entry.output(fmt::format("result{}", n), results[n], n, returnsScalar(function.body, n));
     builder.endFunction();
   }
   builder.setPlace(importer.path, "", "");
@@ -167,6 +187,7 @@ void importProgram(const std::string &path, const MappedFile &file, const Compil
   try {
     Program program = readProgram(path, file, options.selfTest);
     Importer importer(builder, path, program);
+    importer.keepsChecks = options.keepChecks;
     importer.requireSupportedOps();
     if (options.selfTest)
       buildTests(importer, *options.selfTest);

@@ -1,5 +1,6 @@
 #include "compiler/import/program/Importer.h"
 
+#include "compiler/builder/Parameters.h"
 #include "compiler/import/program/Rules.h"
 
 #include <set>
@@ -127,18 +128,24 @@ Values Importer::run(const Region &region, const Values &arguments, Frame &frame
   return valuesOf(returned);
 }
 
-Value Importer::constant(const Elements &elements) {
+Value Importer::constant(const Elements &elements, std::string_view name) {
   const Element &element = elements.type.element;
   Shape shape(elements.type.shape.begin(), elements.type.shape.end());
   Value value;
-  if (test)
+  if (test) {
     value = hiddenConstant(elements, elements.type);
-  else if (elements.isSplat())
+  } else if (elements.isSplat()) {
     value = generate(builder, element, shape, [&](Indices) { return numberOf(builder, elements); });
-  else
-    value = fromInterleaved(
-        element, builder.constant(element.storage(), interleavedShape(element, elements.type.shape),
-                                  std::as_bytes(std::span(elements.bytes)), elements.owner));
+  } else {
+    Tensor stored =
+        builder.constant(element.storage(), interleavedShape(element, elements.type.shape),
+                         std::as_bytes(std::span(elements.bytes)), elements.owner);
+    if (!isTraceable(element, shape))
+      markWeight(stored, name, elements.bytes.data());
+    else if (!name.empty())
+      markFixedWeight(stored, name);
+    value = fromInterleaved(element, stored);
+  }
   if (elements.isSplat())
     value.splat = &elements;
   if (isTraceable(element, shape)) {

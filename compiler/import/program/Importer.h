@@ -24,7 +24,8 @@ public:
   /// Makes `op` the place that errors name, and gives the one that was.
   const Op *enter(const Op *op);
 
-  Value constant(const Elements &elements);
+  /// `name` is what it is called if it is exported as a parameter.
+  Value constant(const Elements &elements, std::string_view name = {});
   /// In a self-test, an input whose dimensions are symbols where `declared` has a `?`.
   Value hiddenConstant(const Elements &elements, const Type &declared);
   /// In a self-test, where the caller will find `tensor`.
@@ -39,6 +40,8 @@ public:
   const Program &program;
   Globals globals{*this};
   SelfTest::Function *test = nullptr;
+  /// Whether, outside a test, a check that does not hold fails the call.
+  bool keepsChecks = false;
   /// How many branches and loops enclose the current op.
   int controlDepth = 0;
   int depth = 0;

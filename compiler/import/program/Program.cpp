@@ -1,5 +1,7 @@
 #include "compiler/import/program/Program.h"
 
+#include "compiler/import/program/NamedParameter.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 #include <algorithm>
@@ -85,7 +87,9 @@ Global globalOf(const Op &op) {
                 require<Type>(op.attributes.find("type"), "type", "a type"),
                 op.attributes.flag("is_mutable")};
   for (const char *name : {"value", "initial_value"})
-    if (const Attribute *initial = op.attributes.find(name)) {
+    if (const Attribute *initial = op.attributes.find(name); isNamedParameter(initial)) {
+      global.parameter = *initial;
+    } else if (initial) {
       if (!initial->as<Elements>())
         fail("the initial value of global @{} must be a constant in the file", global.name);
       global.initial = *initial->as<Elements>();

@@ -89,12 +89,18 @@ struct Element {
 inline constexpr int64_t kDynamic = -1;
 
 /// A bare scalar type, such as `i32`, is a tensor of rank 0.
+/// IREE's argument for the storage of a result. A caller gives that another way, so it is read as a
+/// token, which is passed as nothing.
+inline constexpr std::string_view kResultStorageType = "!hal.buffer";
+
 struct Type {
   enum Kind : uint8_t { Tensor, Tuple, Token, Unsupported };
   Kind kind = Tensor;
   Element element;
   std::vector<int64_t> shape;
   std::vector<Type> members;
+  /// Whether it is written as a bare scalar.
+  bool isScalar = false;
 
   /// Fails on a dynamic or an absurd shape.
   int64_t elementCount() const;
@@ -216,6 +222,8 @@ struct Global {
   bool isMutable = false;
   /// Without one it starts as zeros.
   std::optional<Elements> initial;
+  /// In place of that, a named parameter.
+  std::optional<Attribute> parameter;
 };
 
 struct Program {

@@ -158,8 +158,11 @@ public:
     return std::nullopt;
   }
 
-  /// Hints, such as a policy for inlining.
-  Attribute parseAttribute(DialectAsmParser &, Type) const override {
+  /// A named parameter is kept as text. The rest are hints, such as a policy for inlining.
+  Attribute parseAttribute(DialectAsmParser &parser, Type type) const override {
+    if (type && parser.getFullSymbolSpec().starts_with("parameter."))
+      return OpaqueAttr::get(StringAttr::get(getContext(), getNamespace()),
+                             parser.getFullSymbolSpec(), type);
     return UnitAttr::get(getContext());
   }
 };

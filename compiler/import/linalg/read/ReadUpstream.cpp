@@ -3,6 +3,7 @@
 #include "compiler/CompileError.h"
 #include "compiler/import/linalg/read/IreeDialects.h"
 #include "compiler/import/linalg/read/Lower.h"
+#include "compiler/import/program/NamedParameter.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -66,6 +67,7 @@ void requireShallow(const std::string &path, llvm::StringRef text) {
 Type typeOf(mlir::Type type) {
   if (auto tensor = dyn_cast<mlir::RankedTensorType>(type)) {
     Type result = typeOf(tensor.getElementType());
+    result.isScalar = false;
     for (int64_t size : tensor.getShape())
       result.shape.push_back(std::max(size, kDynamic));
     return tensor.getEncoding() ? Type{Type::Unsupported} : result;
@@ -80,10 +82,12 @@ Type typeOf(mlir::Type type) {
   if (std::optional<int64_t> length = lengthOfTosaShape(type))
     return {Type::Tensor, Element::of(ElementType::I64), {*length}};
   std::string name;
-  if (type.isIntOrIndexOrFloat())
+  if (type.isIntOrIndexOrFloat() || isa<mlir::OpaqueType>(type))
     llvm::raw_string_ostream(name) << type;
+  if (name == kResultStorageType)
+    return {Type::Token};
   const Format *format = findFormat(name);
-  return format ? Type{Type::Tensor, {format}} : Type{Type::Unsupported};
+  return format ? Type{.element = {format}, .isScalar = true} : Type{Type::Unsupported};
 }
 
 Expr exprOf(mlir::AffineExpr expr) {
@@ -196,6 +200,10 @@ private:
         .Case([](mlir::FloatAttr x) { return Attribute{x.getValueAsDouble()}; })
         .Case([](mlir::StringAttr text) { return Attribute{text.str()}; })
         .Case([](mlir::SymbolRefAttr symbol) { return Attribute{symbol.getLeafReference().str()}; })
+        .Case([](mlir::OpaqueAttr opaque) {
+          Scanner text(opaque.getAttrData(), 0);
+          return text.acceptWord(kNamedParameter) ? readNamedParameter(text) : Attribute();
+        })
         .Case([](mlir::TypeAttr type) { return Attribute{typeOf(type.getValue())}; })
         .Case<mlir::DenseI32ArrayAttr, mlir::DenseI64ArrayAttr>([](auto array) {
           AttributeList members;

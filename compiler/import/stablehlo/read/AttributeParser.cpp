@@ -1,5 +1,7 @@
 #include "compiler/import/stablehlo/read/AttributeParser.h"
 
+#include "compiler/import/program/NamedParameter.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 namespace tensmith::program {
@@ -102,7 +104,7 @@ Element AttributeParser::quantizedElement() {
 Type AttributeParser::type() {
   Nesting nesting(depth);
   Type result;
-  if (acceptWord("!stablehlo.token"))
+  if (acceptWord("!stablehlo.token") || acceptWord(kResultStorageType))
     return {Type::Token};
   if (acceptWord("tuple")) {
     result.kind = Type::Tuple;
@@ -114,7 +116,7 @@ Type AttributeParser::type() {
     if (acceptWord("!" + name))
       return aliased;
   if (!acceptWord("tensor"))
-    return {Type::Tensor, element()};
+    return {.element = element(), .isScalar = true};
   expect("<");
   if (peek() == '*')
     fail("a tensor must have a rank");
@@ -210,6 +212,8 @@ Attribute AttributeParser::dialectAttribute() {
     return alias->second;
   if (peek() != '<')
     return {};
+  if (kind.ends_with(kNamedParameter))
+    return readNamedParameter(*this);
   Attributes entries;
   if (kind == "stablehlo" || kind == "chlo") {
     expect("<");

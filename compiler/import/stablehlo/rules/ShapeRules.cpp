@@ -1,12 +1,17 @@
 // Constants, and ops that only move elements.
 #include "compiler/import/program/ControlFlow.h"
+#include "compiler/import/program/NamedParameter.h"
 
 namespace tensmith::program {
 namespace {
 
 using enum ElementType;
 
-Values constant(Node &node) { return {node.importer.constant(node.attributes.elements("value"))}; }
+Values constant(Node &node) {
+  if (const Attribute *value = node.attributes.find("value"); isNamedParameter(value))
+    return {loadNamedParameter(node.builder, *value, node.resultType())};
+  return {node.importer.constant(node.attributes.elements("value"))};
+}
 
 Values dynamicConstant(Node &node) {
   if (!node.importer.test)

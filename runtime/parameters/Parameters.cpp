@@ -1,0 +1,122 @@
+#include "runtime/parameters/Parameters.h"
+
+#include <cinttypes>
+#include <cstring>
+
+namespace tensmith::runtime {
+namespace {
+
+Message typeText(std::span<const int64_t> dims, const char *element) {
+  Message text;
+  for (int64_t size : dims)
+    text.append("%" PRId64 "x", size);
+  text.append("%s", element);
+  return text;
+}
+
+Message fullName(std::string_view scope, std::string_view name) {
+  Message text;
+  text.append("\"%.*s%s%.*s\"", TENSMITH_TEXT(scope),
+              scope.empty() ? "" : "::", TENSMITH_TEXT(name));
+  return text;
+}
+
+/// Programs take quantized blocks and small floats as plain bytes, and unpack them. Any other
+/// difference, such as bf16 for f16 or a transposed matrix, would give wrong numbers.
+bool isReadableAs(const Parameter &parameter, ElementType type, std::span<const int64_t> dims) {
+  const StoredType &stored = *parameter.type;
+  bool isRaw = stored.kind == StoredType::Packed || stored.blockBytes == 1;
+  if (isRaw ? !isFloat(type) : !isFloat(type) && storageBytes(type) == 1)
+    return true;
+  if (stored.kind == StoredType::Complex)
+    return isFloat(type) && stored.blockBytes == 2 * storageBytes(type);
+  bool isSameType = stored.kind == StoredType::Float
+                        ? stored.name == nameOf(type)
+                        : isInteger(type) && stored.blockBytes == storageBytes(type);
+  return isSameType &&
+         (dims.size() != parameter.dims.size() || std::ranges::equal(dims, parameter.dims));
+}
+
+} // namespace
+
+Status checkParameter(const Parameter &parameter, ElementType type, std::span<const int64_t> dims,
+                      uint64_t bytes) {
+  if (parameter.bytes == bytes && (!parameter.type || isReadableAs(parameter, type, dims)))
+    return {};
+  Message found;
+  if (parameter.type)
+    found.append("%s in ", typeText(parameter.dims, parameter.type->name).str());
+  return inParameter(Status::error(TENSMITH_INVALID_ARGUMENT,
+                                   "expected %s in %" PRIu64 " bytes, got %s%" PRIu64 " bytes",
+                                   typeText(dims, nameOf(type).data()).str(), bytes, found.str(),
+                                   parameter.bytes),
+                     parameter);
+}
+
+Status inParameter(Status status, const Parameter &parameter) {
+  if (status.ok())
+    return status;
+  return std::move(status).in("%.*s%sparameter %s", TENSMITH_TEXT(parameter.path),
+                              parameter.path.empty() ? "" : ": ",
+                              fullName(parameter.scope, parameter.name).str());
+}
+
+Status Parameters::copy(std::span<const std::byte> bytes, const void *&kept) {
+  Array<std::byte> memory;
+  // A zero follows, so that a kept path can be opened.
+  TENSMITH_TRY(memory.resize(bytes.size() + 1));
+  std::ranges::copy(bytes, memory.begin());
+  kept = memory.data();
+  return copies.append(std::move(memory));
+}
+
+Status Parameters::keep(std::string_view &text) {
+  const void *kept = nullptr;
+  TENSMITH_TRY(copy(std::as_bytes(std::span(text)), kept));
+  text = {static_cast<const char *>(kept), text.size()};
+  return {};
+}
+
+Status Parameters::keep(std::span<const int64_t> &dims) {
+  const void *kept = nullptr;
+  TENSMITH_TRY(copy(std::as_bytes(dims), kept));
+  dims = {static_cast<const int64_t *>(kept), dims.size()};
+  return {};
+}
+
+Status ParameterIndex::build(std::span<const Parameter> parameters) {
+  TENSMITH_TRY(sorted.reset(parameters.size()));
+  for (size_t i = 0; i < parameters.size(); ++i)
+    sorted[i] = &parameters[i];
+  std::ranges::sort(sorted, {},
+                    [](const Parameter *entry) { return std::pair(entry->name, entry); });
+  return {};
+}
+
+std::span<const Parameter *const> ParameterIndex::named(std::string_view name) const {
+  auto [first, last] = std::ranges::equal_range(sorted, name, {}, &Parameter::name);
+  return {first, last};
+}
+
+const Parameter *ParameterIndex::find(std::string_view scope, std::string_view name) const {
+  std::span candidates = named(name);
+  auto found = std::ranges::find(candidates, scope, &Parameter::scope);
+  return found == candidates.end() ? nullptr : *found;
+}
+
+const Parameter *ParameterIndex::findInAnyScope(std::string_view name) const {
+  std::span candidates = named(name);
+  return candidates.empty() ? nullptr : candidates.front();
+}
+
+Status ParameterIndex::notFound(std::string_view scope, std::string_view name) const {
+  Message hint;
+  if (sorted.size() == 0)
+    hint.append(": the module keeps its weights outside, and none are given");
+  else if (const Parameter *other = findInAnyScope(name))
+    hint.append("; there is %s, in another scope", fullName(other->scope, name).str());
+  return Status::error(TENSMITH_NOT_FOUND, "no parameter %s%s", fullName(scope, name).str(),
+                       hint.str());
+}
+
+} // namespace tensmith::runtime

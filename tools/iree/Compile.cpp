@@ -1,0 +1,131 @@
+// iree-compile.
+#include "tools/iree/Tools.h"
+#include "tools/parameters/Archive.h"
+#include "tools/support/Error.h"
+#include "tools/support/Text.h"
+
+#include <unistd.h>
+
+namespace tensmith::tools::iree {
+namespace {
+
+void requireCpu(Flags &flags) {
+  for (const std::string &list : flags.takeAll(
+           {"iree-hal-target-backends", "iree-hal-target-device",
+            "iree-hal-local-target-device-backends", "iree-hal-local-host-device-backends"}))
+    for (std::string_view item : split(list, ",")) {
+      // A device may have a name and an ordinal: "main=local[0]".
+      std::string name = lowercase(split(split(item, "=").back(), "[").front());
+      if (name.starts_with("vmvx"))
+        fmt::print(stderr, "warning: the module has x86-64 code in place of {}\n", name);
+      else if (name != "local" && name != "llvm-cpu")
+        fail("target {} is not supported; the targets are local and llvm-cpu", quote(item));
+    }
+}
+
+/// For any CPU but this one, the module carries every level and picks one when it loads.
+std::string takeTarget(Flags &flags) {
+  requireCpu(flags);
+  auto take = [&](std::string_view name) { return lowercase(flags.take({name}).value_or("")); };
+  std::string triple = take("iree-llvmcpu-target-triple"), abi = take("iree-llvmcpu-target-abi");
+  std::string cpu = take("iree-llvmcpu-target-cpu");
+  std::string features = take("iree-llvmcpu-target-cpu-features");
+  if (!triple.empty() && triple != "host" && !triple.starts_with("x86_64"))
+    fail("the triple {} is not supported; only x86_64 is", quote(triple));
+  if (!abi.empty())
+    fail("the ABI {} is not supported; x86_64 has only one", quote(abi));
+  if (cpu == "host" || features == "host")
+    return "cpu";
+  return cpu.starts_with("x86-64-v") && features.empty() ? "cpu:" + cpu : "cpu:x86-64";
+}
+
+void takeParameterFlags(Flags &flags, ModelOptions &model) {
+  for (const std::string &file :
+       flags.takeAll({"iree-parameter-import", "iree-opt-import-parameters"}))
+    model.compile.importParameters.push_back(parseParameterFile(file));
+  if (auto file = flags.take({"iree-parameter-export", "iree-opt-export-parameters",
+                              "iree-opt-parameter-archive-export-file"}))
+    model.exportTo = parseParameterFile(*file);
+  if (auto scope = flags.take({"iree-opt-parameter-archive-export-scope"}))
+    model.exportTo.scope = *scope;
+}
+
+void dropOtherFlags(Flags &flags) {
+  flags.refuse({"demote", "promote"}, "it would change the program's types");
+  flags.refuse({"compile-to", "compile-from", "static-library", "link-static", "splat-param",
+                "parameter-splat", "parameter-encoder", "split-input-file", "dump-statistics"},
+               "Tensmith cannot write what it asks for");
+  flags.refuse({"pass-pipeline", "preprocessing-transform", "preprocessing-pdl", "load-plugin",
+                "substitute-executable", "preprocess-executables", "repeat-count", "trace-dispatch",
+                "break-dispatch", "instrument", "sanitize", "bindings-support"},
+               "it would change what the program does");
+  flags.ignore({"iree-opt-",
+                "iree-global-opt",
+                "iree-preprocessing-",
+                "iree-dispatch-creation-",
+                "iree-flow-",
+                "iree-stream-",
+                "iree-scheduling-",
+                "iree-util-",
+                "iree-consteval-",
+                "iree-hal-",
+                "iree-vm-",
+                "iree-codegen-",
+                "iree-llvmcpu-",
+                "iree-llvmgpu-",
+                "iree-cuda-",
+                "iree-hip-",
+                "iree-rocm-",
+                "iree-vulkan-",
+                "iree-metal-",
+                "iree-vmvx-",
+                "iree-parameter-export-minimum-size",
+                "mlir-",
+                "riscv-",
+                "verify",
+                "o0",
+                "o1",
+                "o2",
+                "o3"});
+}
+
+} // namespace
+
+ModelOptions takeCompileFlags(Flags &flags, Compiler compiler) {
+  flags.allowSeparateValues();
+  ModelOptions model{.compiler = compiler};
+  model.compile.targets = {takeTarget(flags)};
+  model.compile.keepChecks = true;
+  model.compile.demoteF64 = flags.takeSwitch(
+      {"iree-input-demote-f64-to-f32", "iree-opt-demote-f64-to-f32", "iree-flow-demote-f64-to-f32"},
+      true);
+  takeParameterFlags(flags, model);
+  for (const char *kind :
+       {"sources", "configurations", "benchmarks", "intermediates", "binaries", "files"})
+    if (auto folder = flags.take({fmt::format("iree-hal-dump-executable-{}-to", kind)}))
+      model.compile.dumpDirectory = *folder;
+  // The file's content says what it is.
+  flags.takeChoice("iree-input-type", {"auto", "none", "stablehlo", "stablehlo_xla", "mhlo", "xla",
+                                       "tosa", "tm_tensor", "torch", "onnx"});
+  flags.takeChoice("iree-execution-model", {"async-internal", "inline-static", "inline-dynamic"});
+  flags.takeChoice("iree-vm-bytecode-module-output-format", {"flatbuffer-binary"});
+  flags.takeChoice("output-format", {"vm-bytecode"});
+  flags.takeChoice("compile-mode", {"std"});
+  dropOtherFlags(flags);
+  return model;
+}
+
+bool compile(Flags &flags, Compiler compiler) {
+  ModelOptions model = takeCompileFlags(flags, compiler);
+  std::string output = flags.take({"o"}).value_or("-");
+  std::string input = flags.finish(/*takesFile=*/true).value_or("-");
+  if (output == "-" && ::isatty(STDOUT_FILENO))
+    fail("a module is not text; name a file for it with -o");
+  return withInputFile(input, [&](const std::string &path) {
+    model.path = path;
+    compileToFile(model, output == "-" ? "/dev/stdout" : output);
+    return true;
+  });
+}
+
+} // namespace tensmith::tools::iree
