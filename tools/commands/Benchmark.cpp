@@ -16,7 +16,7 @@ namespace {
 void configureLibrary(const BenchmarkOptions &options, const MemoryFile &report) {
   std::map<std::string, std::string> flags = options.libraryFlags;
   flags["format"] = options.format;
-  flags["min_time"] = fmt::format("{}", options.length.seconds);
+  flags["min_time"] = fmt::format("{}", options.length.calls ? 0 : options.length.seconds);
   // The library writes as it goes, so the user's file is only filled at the end.
   if (!options.reportPath.empty())
     flags["out"] = report.path();
@@ -35,14 +35,15 @@ void configureLibrary(const BenchmarkOptions &options, const MemoryFile &report)
 
 void registerCall(Session &session, const BenchmarkOptions &options) {
   std::string name = "BM_" + session.signature().name;
-  auto *timing = benchmark::RegisterBenchmark(name.c_str(), [&](benchmark::State &state) {
-    while (state.KeepRunningBatch(options.batchSize))
-      session.invoke();
+  // A fixed count runs as one batch, since the library's own setting would change the row's name.
+  int64_t calls = (options.length.calls.value_or(1) - 1) / options.batchSize + 1;
+  auto *timing = benchmark::RegisterBenchmark(name.c_str(), [&, calls](benchmark::State &state) {
+    while (state.KeepRunningBatch(calls * options.batchSize))
+      for (int64_t call = 0; call < calls; ++call)
+        session.invoke();
     state.SetItemsProcessed(state.iterations());
   });
   timing->MeasureProcessCPUTime()->UseRealTime();
-  if (options.length.calls)
-    timing->Iterations(*options.length.calls);
 }
 
 } // namespace
