@@ -60,6 +60,8 @@ void Flags::addFile(const std::string &path, const std::string &place, int depth
       fail("{}a flag file must be UTF-8 text", here);
     std::string_view text =
         trim(std::string_view(line).substr(line.starts_with("\xef\xbb\xbf") * 3));
+    if (text.find('\r') != text.npos)
+      fail("{}a flag file's lines must end in LF or CRLF", here);
     if (text.empty() || text.starts_with('#') || text.starts_with("//"))
       continue;
     if (text.ends_with('\\') || (text.starts_with('-') && text.find(" --") != text.npos))
