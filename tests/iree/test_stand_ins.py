@@ -66,6 +66,7 @@ def test_flag_files_as_people_save_them(call):
         (b"\n--input 4xf32", 'f:2: "--input 4xf32" is not a flag'),
         (b"--function=pair --device=local-sync", "f:1: a flag file has one flag on each line"),
         ("--function=pair".encode("utf-16"), "f:1: a flag file must be UTF-8"),
+        (b"# a call\r--function=pair", "f:1: a flag file's lines must end in LF"),
     ],
 )
 def test_a_fault_in_a_flag_file(ours, data, part):
