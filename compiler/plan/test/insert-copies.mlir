@@ -63,8 +63,12 @@ func.func @scatters(%x: !vector) -> !vector {
   return %z : !vector
 }
 
-// An elementwise step overwrites its state. A reversal would read what it has just written.
+// An elementwise step overwrites its state. A reversal would read what it has just written, so steps
+// go in pairs, there and back. Only an odd one at the end copies.
 // CHECK-LABEL: @loop
+// CHECK: scf.for
+// CHECK-COUNT-4: graph.map
+// CHECK-NOT: graph.map
 // CHECK: scf.for
 // CHECK:   %[[SAME:.*]] = graph.map
 // CHECK:   %[[REVERSED:.*]] = graph.map
