@@ -49,7 +49,7 @@ def run(args: Namespace, report: Report) -> None:
     engines: list[Engine] = [ours, OnnxRuntime()]
     kinds = [args.kind] if args.kind else SHAPES
     table = report.table("Matrix products, GFLOP/s")
-    for kind, shape in ((kind, shape) for kind in kinds for shape in SHAPES[kind]):
+    for kind, shape in [(name, shape) for name in kinds for shape in SHAPES[name]]:
         with matmul(*shape).saved() as workload:
             for threads in args.threads:
                 outcome = contest(report, workload, engines, threads, options.schedule(args))
