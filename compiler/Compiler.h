@@ -46,6 +46,8 @@ struct CompileOptions {
   std::string dumpDirectory;
   /// If set, told of each stage, and of the steps of a long one. Calls never overlap.
   std::function<void(std::string_view stage, size_t done, size_t total)> progress;
+  /// Told of each file that the model needs besides its own, and may throw.
+  std::function<void(const std::string &path)> onRead = [](const std::string &) {};
   /// If set, the model is a self-checking program, and its tests are compiled.
   SelfTest *selfTest = nullptr;
 };

@@ -28,9 +28,11 @@ std::vector<int64_t> dimsOf(ConstantOp constant) {
 
 class Importer {
 public:
-  explicit Importer(const std::vector<ParameterFile> &files) {
-    for (const ParameterFile &file : files)
+  explicit Importer(const CompileOptions &options) {
+    for (const ParameterFile &file : options.importParameters)
       check(addParameterFile(*parameters, file.scope, file.path));
+    for (std::string_view path : parameters->files())
+      options.onRead(std::string(path));
     check(index.build(parameters->all()));
   }
 
@@ -76,9 +78,8 @@ private:
   DenseMap<std::pair<const runtime::Parameter *, Type>, ElementsAttr> values;
 };
 
-void importParameters(const std::vector<ParameterFile> &files,
-                      std::vector<MarkedConstant> &constants) {
-  Importer importer(files);
+void importParameters(const CompileOptions &options, std::vector<MarkedConstant> &constants) {
+  Importer importer(options);
   const WeightMark *missing = nullptr;
   bool anyFound = false;
   for (MarkedConstant &constant : constants) {
@@ -165,7 +166,7 @@ BoundParameters bindParameters(ModuleOp module, const CompileOptions &options) {
         constants.push_back({constant, *mark});
   });
   if (!options.importParameters.empty())
-    importParameters(options.importParameters, constants);
+    importParameters(options, constants);
 
   // The program's own parameters come first, and so keep their names.
   Binder binder(options.exportScope);

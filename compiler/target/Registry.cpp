@@ -5,12 +5,13 @@ namespace tensmith {
 namespace {
 
 struct Plugin {
-  std::string_view name;
+  std::string_view name, examples;
   /// Takes what follows the name and a colon.
   std::unique_ptr<Target> (*create)(std::string_view options);
 };
 
-constexpr Plugin kPlugins[] = {{"cpu", cpu::createCpuTarget}};
+constexpr Plugin kPlugins[] = {
+    {"cpu", "cpu, cpu:x86-64, cpu:x86-64-v2 to -v4", cpu::createCpuTarget}};
 
 } // namespace
 
@@ -20,7 +21,7 @@ std::unique_ptr<Target> createTarget(std::string_view name) {
   for (const Plugin &plugin : kPlugins) {
     if (plugin.name == std::string_view(kind))
       return plugin.create(options);
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", plugin.name);
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", plugin.examples);
   }
   throw CompileError(fmt::format("unknown target {:?}; the targets are: {}", name, known));
 }

@@ -2,7 +2,8 @@
 //
 // Modules and devices may be used by many threads at once; a context by one at a time. A module
 // and a device must outlive the contexts made from them. Every *_free function accepts NULL.
-// Structs that the runtime hands out by pointer may gain fields at their end.
+// Structs may gain fields at their end, for which zero keeps the old meaning: give an initializer
+// to each that you make, and compile against the header of the runtime that you link.
 #pragma once
 
 #include <stddef.h>

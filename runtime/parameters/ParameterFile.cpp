@@ -59,7 +59,7 @@ Status MappedParameters::open(std::string_view filePath) {
   TENSMITH_TRY(backing->mapping.mapFile(path.data()));
   std::span mapped = backing->mapping.bytes();
   bytes = {reinterpret_cast<const char *>(mapped.data()), mapped.size()};
-  return parameters.keep(std::move(backing));
+  return parameters.keep(path, std::move(backing));
 }
 
 Status MappedParameters::openBeside(const MappedParameters &other, std::string_view relativePath) {

@@ -21,20 +21,33 @@ Message fullName(std::string_view scope, std::string_view name) {
   return text;
 }
 
-/// Programs take quantized blocks and small floats as plain bytes, and unpack them. Any other
-/// difference, such as bf16 for f16 or a transposed matrix, would give wrong numbers.
+/// Sizes of 1 do not matter, and a flat tensor fits any shape.
+bool isSameShape(std::span<const int64_t> a, std::span<const int64_t> b) {
+  auto matters = [](int64_t size) { return size != 1; };
+  if (std::ranges::count_if(a, matters) <= 1 || std::ranges::count_if(b, matters) <= 1)
+    return true;
+  for (auto i = a.begin(), j = b.begin();; ++i, ++j) {
+    i = std::find_if(i, a.end(), matters);
+    j = std::find_if(j, b.end(), matters);
+    if (i == a.end() || j == b.end() || *i != *j)
+      return i == a.end() && j == b.end();
+  }
+}
+
+/// Programs take quantized blocks and small floats as plain bytes, and unpack them, and MLIR's
+/// signless integers are declared as signed. Any other difference, such as bf16 for f16 or a
+/// transposed matrix, would give wrong numbers.
 bool isReadableAs(const Parameter &parameter, ElementType type, std::span<const int64_t> dims) {
   const StoredType &stored = *parameter.type;
-  bool isRaw = stored.kind == StoredType::Packed || stored.blockBytes == 1;
-  if (isRaw ? !isFloat(type) : !isFloat(type) && storageBytes(type) == 1)
-    return true;
+  if (stored.kind == StoredType::Packed || (stored.blockBytes == 1 && storageBytes(type) > 1))
+    return !isFloat(type);
   if (stored.kind == StoredType::Complex)
     return isFloat(type) && stored.blockBytes == 2 * storageBytes(type);
-  bool isSameType = stored.kind == StoredType::Float
+  bool isSameType = stored.kind == StoredType::Float && stored.blockBytes > 1
                         ? stored.name == nameOf(type)
-                        : isInteger(type) && stored.blockBytes == storageBytes(type);
-  return isSameType &&
-         (dims.size() != parameter.dims.size() || std::ranges::equal(dims, parameter.dims));
+                        : !isFloat(type) && stored.blockBytes == storageBytes(type) &&
+                              !(isUnsigned(type) && stored.kind == StoredType::Signed);
+  return isSameType && isSameShape(dims, parameter.dims);
 }
 
 } // namespace
@@ -115,6 +128,8 @@ Status ParameterIndex::notFound(std::string_view scope, std::string_view name) c
     hint.append(": the module keeps its weights outside, and none are given");
   else if (const Parameter *other = findInAnyScope(name))
     hint.append("; there is %s, in another scope", fullName(other->scope, name).str());
+  else if (sorted[0]->name.starts_with("packed."))
+    hint.append(": the archive was packed for another module");
   return Status::error(TENSMITH_NOT_FOUND, "no parameter %s%s", fullName(scope, name).str(),
                        hint.str());
 }

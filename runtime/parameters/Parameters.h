@@ -64,7 +64,13 @@ public:
   /// In the order of adding.
   std::span<const Parameter> all() const { return entries; }
 
-  Status keep(std::unique_ptr<Backing> backing) { return backings.append(std::move(backing)); }
+  /// The paths of all that was opened, shards and external entries included.
+  std::span<const std::string_view> files() const { return paths; }
+
+  Status keep(std::string_view path, std::unique_ptr<Backing> backing) {
+    TENSMITH_TRY(paths.append(path));
+    return backings.append(std::move(backing));
+  }
   /// Points `text` or `dims` at a copy that lasts as long as this.
   Status keep(std::string_view &text);
   Status keep(std::span<const int64_t> &dims);
@@ -74,6 +80,7 @@ private:
 
   Array<Parameter> entries;
   Array<std::unique_ptr<Backing>> backings;
+  Array<std::string_view> paths;
   Array<Array<std::byte>> copies;
 };
 

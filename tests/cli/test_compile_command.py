@@ -64,7 +64,7 @@ def test_a_failure_leaves_the_old_file(tensmith, launch, dense):
 
 
 def test_refuses_mixed_up_files(tensmith, dense):
-    assert "overwrite the model" in tensmith("compile", dense, "-o", dense, status=1).stderr
+    assert "would overwrite" in tensmith("compile", dense, "-o", dense, status=1).stderr
     module = tensmith.compile(dense)
     assert "already" in tensmith("compile", module, "-o", "m.tsm", status=1).stderr
 

@@ -95,6 +95,7 @@ def test_standard_input(ours):
         ("--iree-execution-model=async-external", 1, "takes one of"),
         ("--compile-to=flow", 1, "cannot write what it asks for"),
         ("--iree-hall-target-device=local", 1, "is not a flag"),
+        ("--iree-hal-target-backend=cuda", 1, "not a way to name a target"),
     ],
 )
 def test_compiler_flags(ours, flag, status, part):

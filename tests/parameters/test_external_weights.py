@@ -5,6 +5,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from onnx import numpy_helper
 from safetensors.numpy import load_file, save_file
@@ -48,6 +49,7 @@ def test_one_module_serves_other_weights(g, tensmith, oracle, network):
     ("change", "part"),
     [
         (lambda w: w.T.copy() if w.shape == (3, 32) else w, "expected 3x32xf32"),
+        (lambda w: w.T[None].copy() if w.shape == (3, 32) else w, "got 1x32x3xf32"),
         (lambda w: w.view(np.int32) if w.shape == (3,) else w, "got 3xi32"),
         (lambda w: w if w.ndim else np.asarray(w + 1), "another value is compiled"),
     ],
@@ -62,6 +64,64 @@ def test_missing_weights_are_named(tensmith, network):
     module = tensmith.compile(network, "--export-parameters=model=w.irpa")
     assert "none are given" in tensmith("run", module, status=1).stderr
     assert "another scope" in tensmith("run", module, "--parameters=w.irpa", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "compile m.onnx -o n.tsm --export-parameters=m.data",
+        "compile m.onnx -o link/m.data",
+        "compile m.onnx -o n.tsm --export-parameters=link/n.tsm",
+        "compile p.mlir -o p.irpa --import-parameters=model=p.irpa",
+        "params pack m.tsm --parameters=w.irpa -o w.irpa",
+        "params pack m.tsm --parameters=w.irpa -o m.tsm",
+        "params dump p.irpa --extract=w=p.irpa",
+    ],
+)
+def test_no_input_is_overwritten(tensmith, network, command):
+    onnx.save(network, "m.onnx", save_as_external_data=True, location="m.data")
+    tensmith("compile", "m.onnx", "-o", "m.tsm", "--export-parameters=w.irpa")
+    tensmith("params", "create", "--data=w=3x4xf32=1", "-o", "p.irpa")
+    Path("p.mlir").write_text(named("flow", DOT))
+    Path("link").symlink_to(".")
+
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in Path().iterdir()}
+
+    before = files()
+    assert "would overwrite" in tensmith(*command.split(), status=1).stderr
+    assert files() == before
+
+
+def test_weights_that_would_be_ignored_are_refused(tensmith, network):
+    module = tensmith.compile(network, "--export-parameters=w.irpa")
+    assert "compiled in" in tensmith("inspect", module).stdout
+    embedded = tensmith.compile(network)
+    assert "are embedded" in tensmith("run", embedded, "--parameters=w.irpa", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("declared", "stored", "fits"),
+    [
+        ("2x3xi8", np.ones((2, 3), np.uint8), True),
+        ("2x3xi8", np.ones((1, 2, 1, 3), np.int8), True),
+        ("2x3xi8", np.ones(6, np.int8), True),
+        ("2x3xi8", np.ones((3, 2), np.int8), False),
+        ("2x3xui8", np.ones((2, 3), np.int8), False),
+        ("4xi8", np.ones(1, np.float32), False),
+    ],
+)
+def test_integer_parameters(tensmith, mlir, declared, stored, fits):
+    path = mlir.write(f"""!T = tensor<{declared}>
+      util.global private @w = #flow.parameter.named<"w"> : !T
+      func.func @main() -> !T {{
+        %w = util.global.load @w : !T
+        %y = stablehlo.add %w, %w : !T
+        return %y : !T
+      }}""")
+    save_file({"w": stored}, "w.safetensors")
+    result = tensmith("run", path, "--parameters=w.safetensors", status=int(not fits))
+    assert "[2 2 2]" in result.stdout if fits else "expected" in result.stderr
 
 
 def named(dialect, product):

@@ -29,15 +29,6 @@ std::vector<Signature> signaturesOf(const runtime::Module &module) {
   return signatures;
 }
 
-/// Those that must be given.
-std::vector<const schema::Parameter *> parametersOf(const runtime::Module &module) {
-  std::vector<const schema::Parameter *> parameters;
-  for (const schema::Parameter *parameter : *module.metadata().parameters())
-    if (!parameter->fixed_value())
-      parameters.push_back(parameter);
-  return parameters;
-}
-
 TensorType typeOf(const schema::Parameter &parameter) {
   return {static_cast<ElementType>(parameter.type()),
           {parameter.dims()->begin(), parameter.dims()->end()}};
@@ -64,10 +55,10 @@ void printText(const runtime::Module &module, bool weightsIntact, const InspectO
   fmt::print("weights: {} in {}, checksum {}\n", formatBytes(module.header().weightsBytes),
              countOf(module.metadata().constants()->size(), "constant"),
              weightsIntact ? "ok" : "WRONG");
-  for (const schema::Parameter *parameter : parametersOf(module))
-    fmt::print("parameter {}{}{}: {}\n", parameter->scope()->str(),
+  for (const schema::Parameter *parameter : *module.metadata().parameters())
+    fmt::print("parameter {}{}{}: {}{}\n", parameter->scope()->str(),
                parameter->scope()->size() ? "::" : "", parameter->name()->str(),
-               formatType(typeOf(*parameter)));
+               formatType(typeOf(*parameter)), parameter->fixed_value() ? ", compiled in" : "");
   for (const Signature &signature : signaturesOf(module)) {
     fmt::print("\nfunction {}\n", signature.name);
     printPorts("input", signature.inputs);
@@ -122,11 +113,12 @@ void printJson(const runtime::Module &module, bool weightsIntact, const InspectO
       targets.back()["bytecode"] = runtime::disassemble(*variant);
   }
   Json parameters = Json::array();
-  for (const schema::Parameter *parameter : parametersOf(module))
+  for (const schema::Parameter *parameter : *module.metadata().parameters())
     parameters.push_back({{"scope", parameter->scope()->str()},
                           {"name", parameter->name()->str()},
                           {"type", nameOf(typeOf(*parameter).element)},
-                          {"shape", typeOf(*parameter).shape}});
+                          {"shape", typeOf(*parameter).shape},
+                          {"compiled_in", parameter->fixed_value() != nullptr}});
   Json weights = {{"bytes", module.header().weightsBytes},
                   {"constants", module.metadata().constants()->size()},
                   {"checksum_ok", weightsIntact}};

@@ -70,7 +70,8 @@ void makeSplat(Entry &entry, std::string_view text) {
     fail("elements of {} cannot fill {} bytes", type, entry.bytes);
 }
 
-void extract(const Entries &entries, std::string_view text, std::list<OutputFile> &files) {
+void extract(const Contents &contents, std::string_view text, std::list<OutputFile> &files) {
+  const Entries &entries = contents.entries;
   auto [key, path] = splitAtEquals(text);
   if (path.empty())
     fail("expected [SCOPE::]NAME=FILE");
@@ -79,6 +80,8 @@ void extract(const Entries &entries, std::string_view text, std::list<OutputFile
   });
   if (entry == entries.end())
     fail("no parameter is named {}", quote(key));
+  for (std::string_view input : contents.owner->files())
+    requireDifferentFiles(std::string(path), std::string(input));
   fmt::print("Extracting parameter `{}` ({}b) to `{}`...\n", key, entry->bytes, path);
   OutputFile &file = files.emplace_back(std::string(path));
   if (lowercase(path).ends_with(".npy")) {
@@ -149,8 +152,7 @@ void dumpParameters(const DumpOptions &options) {
     printIndex(file.scope, own, options.types);
   }
   std::list<OutputFile> files;
-  forEachValue("--extract", options.extracts,
-               [&](auto &text) { extract(contents.entries, text, files); });
+  forEachValue("--extract", options.extracts, [&](auto &text) { extract(contents, text, files); });
   for (OutputFile &file : files)
     file.commit();
 }
@@ -158,6 +160,9 @@ void dumpParameters(const DumpOptions &options) {
 void packParameters(const PackOptions &options) {
   LoadedModule module(options.session.model);
   LoadedWeights loaded(module, options.session);
+  requireDifferentFiles(options.output.path, options.session.model.path);
+  for (std::string_view input : loaded.files())
+    requireDifferentFiles(options.output.path, std::string(input));
   const runtime::Weights &weights = *loaded.get();
   Entries entries;
   for (size_t i = 0; i < weights.buffers().size(); ++i) {

@@ -59,6 +59,7 @@ void dropOtherFlags(Flags &flags) {
                 "substitute-executable", "preprocess-executables", "repeat-count", "trace-dispatch",
                 "break-dispatch", "instrument", "sanitize", "bindings-support"},
                "it would change what the program does");
+  flags.refuse({"iree-hal-target-", "iree-llvmcpu-target-c"}, "it is not a way to name a target");
   flags.ignore({"iree-opt-",
                 "iree-global-opt",
                 "iree-preprocessing-",

@@ -63,13 +63,17 @@ SessionOptions takeSessionFlags(Flags &flags) {
   SessionOptions session{.function = flags.take({"function", "entry_function"}).value_or(""),
                          .device = takeDevice(flags),
                          .threads = takeThreadCount(flags),
-                         .parameters = takeParameterFiles(flags)};
+                         .parameters = takeParameterFiles(flags),
+                         .allowsUnusedParameters = true};
   keepToCpus(flags.takeAll({"task_topology_cpu_ids"}));
   flags.takeChoice("module_mode", {"preload", "mmap"});
   flags.refuse({"trace_execution", "device_profiling", "device_capture", "device_replay",
                 "instrument_file", "device_statistics", "dispatch_statistics"},
                "use `tensmith benchmark --profile`");
-  flags.ignore({"task_", "device_allocator", "device_lead_allocator", "cuda_", "hip_", "vulkan_"});
+  flags.ignore({"task_worker_", "task_abort_", "task_topology_mode", "task_topology_nodes",
+                "task_topology_performance_level", "task_topology_distribution",
+                "task_topology_favor", "task_topology_snapshot", "device_allocator",
+                "device_lead_allocator", "cuda_", "hip_", "vulkan_"});
   return session;
 }
 

@@ -45,8 +45,7 @@ ParameterFile parseParameterFile(std::string_view text) {
   text = trim(text);
   size_t equals = text.find('=');
   // A folder may be named like "rate=0.1".
-  if (std::error_code ignored; equals == text.npos || text.find('/') < equals ||
-                               std::filesystem::is_regular_file(text, ignored))
+  if (equals == text.npos || text.find('/') < equals)
     return {"", std::string(text)};
   return {std::string(trim(text.substr(0, equals))), std::string(trim(text.substr(equals + 1)))};
 }

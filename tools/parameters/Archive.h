@@ -30,7 +30,7 @@ struct Entry {
 };
 using Entries = std::vector<Entry>;
 
-/// Parses "[SCOPE=]FILE".
+/// Parses "[SCOPE=]FILE". A scope has no slash.
 ParameterFile parseParameterFile(std::string_view text);
 
 /// The entries of some files, which stay mapped for as long as any of them lives.

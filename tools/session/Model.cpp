@@ -28,13 +28,6 @@ bool hasCompileFlags(const CompileOptions &options) {
          !options.dumpDirectory.empty() || !options.importParameters.empty();
 }
 
-bool isSameFile(const std::string &a, const std::string &b) {
-  std::error_code ignored;
-  return std::filesystem::equivalent(a, b, ignored) ||
-         std::filesystem::absolute(a).lexically_normal() ==
-             std::filesystem::absolute(b).lexically_normal();
-}
-
 void writeExported(ArchiveWriter &archive, std::span<const ExportedParameter> parameters) {
   Entries entries;
   for (const ExportedParameter &parameter : parameters)
@@ -55,17 +48,20 @@ void compileToFile(const ModelOptions &options, const std::string &outputPath) {
   if (isModule(options.path))
     fail("{}: this is a compiled module already; compile the model that it came from",
          options.path);
-  if (std::error_code ignored; std::filesystem::equivalent(options.path, outputPath, ignored))
-    fail("{}: the module would overwrite the model", outputPath);
+  requireDifferentFiles(outputPath, options.path);
 
   OutputFile file(outputPath);
   ProgressLine progress;
   CompileOptions compile = options.compile;
   compile.progress = std::bind_front(&ProgressLine::update, &progress);
+  compile.onRead = [&](const std::string &input) {
+    requireDifferentFiles(outputPath, input);
+    requireDifferentFiles(options.exportTo.path, input);
+  };
   std::optional<ArchiveWriter> archive;
   if (const std::string &path = options.exportTo.path; !path.empty()) {
-    if (isSameFile(path, options.path) || isSameFile(path, outputPath))
-      fail("{}: the parameters need a file of their own", path);
+    requireDifferentFiles(path, options.path);
+    requireDifferentFiles(path, outputPath);
     compile.exportScope = options.exportTo.scope;
     compile.exportParameters = std::bind_front(writeExported, std::ref(archive.emplace(path)));
   }

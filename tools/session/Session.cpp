@@ -1,6 +1,7 @@
 #include "tools/session/Session.h"
 
 #include "runtime/module/Module.h"
+#include "runtime/parameters/Parameters.h"
 
 #include <cstring>
 
@@ -33,6 +34,11 @@ Signature signatureOf(const tensmith_function *function) {
 }
 
 LoadedWeights::LoadedWeights(const LoadedModule &module, const SessionOptions &options) {
+  if (!options.parameters.empty() && !options.allowsUnusedParameters &&
+      runtime::moduleOf(module.get()).metadata().parameters()->size() == 0)
+    fail("{}: its weights are embedded, so --parameters would be ignored; compile with "
+         "--export-parameters",
+         options.model.path);
   tensmith_parameters *newParameters = nullptr;
   check(tensmith_parameters_create(&newParameters));
   parameters.reset(newParameters);
@@ -47,6 +53,8 @@ LoadedWeights::LoadedWeights(const LoadedModule &module, const SessionOptions &o
   });
   weights.reset(newWeights);
 }
+
+std::span<const std::string_view> LoadedWeights::files() const { return parameters->files(); }
 
 Session::Session(const SessionOptions &options, std::shared_ptr<const LoadedModule> loaded)
     : module(std::move(loaded)) {

@@ -19,6 +19,8 @@ struct SessionOptions {
   /// 0 is one for each core.
   size_t threads = 0;
   std::vector<ParameterFile> parameters;
+  /// Whether a module that has all its weights may be given some anyway.
+  bool allowsUnusedParameters = false;
 };
 
 /// A device, and a module's parameters made ready for it.
@@ -27,6 +29,7 @@ public:
   LoadedWeights(const LoadedModule &module, const SessionOptions &options);
 
   const tensmith_weights *get() const { return weights.get(); }
+  std::span<const std::string_view> files() const;
   size_t threadCount() const { return tensmith_device_thread_count(device.get()); }
 
 private:

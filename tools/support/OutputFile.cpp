@@ -159,4 +159,13 @@ void OutputFile::check(bool succeeded) const {
     fail("{}: cannot write: {}", path, std::strerror(errno));
 }
 
+void requireDifferentFiles(const std::string &output, const std::string &other) {
+  auto resolved = [](const std::string &path) {
+    std::error_code ignored;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  if (!resolved(output).empty() && resolved(output) == resolved(other))
+    fail("{}: this would overwrite {}; choose another name", output, other);
+}
+
 } // namespace tensmith::tools

@@ -44,4 +44,7 @@ private:
   int descriptor = -1;
 };
 
+/// Fails if writing `output` would replace `other`, under any name. An empty path is no file.
+void requireDifferentFiles(const std::string &output, const std::string &other);
+
 } // namespace tensmith::tools

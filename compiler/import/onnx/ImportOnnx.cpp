@@ -106,7 +106,7 @@ void buildMain(Importer &importer, const Model &model, const CompileOptions &opt
 
   std::vector<ValueInfo> inputs = trueInputs(model.graph);
   fixShapes(builder, inputs, options);
-  importer.weights.setExporting(bool(options.exportParameters), model.graph);
+  importer.weights.configure(options, model.graph);
   builder.beginFunction("main");
   Scope scope{model.graph, nullptr, model.opset};
   for (const ValueInfo &input : inputs)

@@ -96,8 +96,10 @@ MappedFile Weights::externalBytes(const TensorProto &tensor, size_t size,
 
   MappedFile &file = externalFiles[location];
   try {
-    if (!file.owner)
+    if (!file.owner) {
+      onRead(folder / relative);
       file = mapFile(folder / relative);
+    }
   } catch (const CompileError &error) {
     builder.fail(fmt::format("cannot read the data of {}: {}", subject, error.what()));
   }
@@ -108,14 +110,15 @@ MappedFile Weights::externalBytes(const TensorProto &tensor, size_t size,
   return {file.bytes.substr(offset, length ? length : size), file.owner};
 }
 
-void Weights::setExporting(bool exporting, const Graph &graph) {
-  isExporting = exporting;
+void Weights::configure(const CompileOptions &options, const Graph &graph) {
+  isExporting = bool(options.exportParameters);
+  onRead = options.onRead;
   for (const NodeProto &node : graph.nodes) {
     if ((node.opType == "Resize" || node.opType == "Upsample") && !node.inputs.empty())
       scales.insert(node.inputs.begin() + 1, node.inputs.end());
     for (const Attribute &attribute : node.attributes)
       if (attribute.graph)
-        setExporting(exporting, *attribute.graph);
+        configure(options, *attribute.graph);
   }
 }
 

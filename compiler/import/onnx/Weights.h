@@ -1,6 +1,7 @@
 // Turns the tensors stored in a model into constants, without copying the large ones.
 #pragma once
 
+#include "compiler/Compiler.h"
 #include "compiler/import/MappedFile.h"
 #include "compiler/import/onnx/Model.h"
 #include "compiler/import/onnx/Value.h"
@@ -20,9 +21,9 @@ public:
       : builder(builder), folder(std::filesystem::path(modelPath).parent_path()),
         modelOwner(model.owner) {}
 
-  /// With `exporting`, small floats too are left for the kernels to read, so that others can take
-  /// their place. Scalars are not, nor the scales that `graph` resizes by.
-  void setExporting(bool exporting, const Graph &graph);
+  /// When weights are exported, small floats too are left for the kernels to read, so that others
+  /// can take their place. Scalars are not, nor the scales that `graph` resizes by.
+  void configure(const CompileOptions &options, const Graph &graph);
   Value load(const TensorProto &tensor) { return load(tensor, ""); }
   Value loadInitializer(const TensorProto &tensor) { return load(tensor, tensor.name); }
 
@@ -34,6 +35,7 @@ private:
   std::filesystem::path folder;
   std::shared_ptr<const void> modelOwner;
   std::map<std::string, MappedFile> externalFiles;
+  decltype(CompileOptions::onRead) onRead = CompileOptions().onRead;
   bool isExporting = false;
   std::set<Name> scales;
 };

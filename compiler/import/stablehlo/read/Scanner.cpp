@@ -97,7 +97,10 @@ std::string Scanner::string() {
   for (size_t n = 0; n < raw.size(); ++n) {
     if (raw[n] != '\\') {
       text += raw[n];
-    } else if (++n + 1 < raw.size() && llvm::isHexDigit(raw[n]) && llvm::isHexDigit(raw[n + 1])) {
+      continue;
+    }
+    ++n;
+    if (n + 1 < raw.size() && llvm::isHexDigit(raw[n]) && llvm::isHexDigit(raw[n + 1])) {
       text += static_cast<char>(llvm::hexFromNibbles(raw[n], raw[n + 1]));
       ++n;
     } else {
