@@ -18,6 +18,27 @@ def test_axes(g, axes):
     )
 
 
+@pytest.mark.parametrize("is_dynamic", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [
+        ((1_000_003, 3), [0]),
+        ((3, 300_007, 16), [0, 1]),
+        ((200_003, 2, 5), [0, 2]),
+        ((9_000_001,), [0]),
+    ],
+    ids=str,
+)
+def test_long_sums_do_not_drift(g, tensmith, shape, axes, is_dynamic):
+    x = g.input(*([f"n{axis}" for axis in range(len(shape))] if is_dynamic else shape))
+    terms = np.full(shape, 0.1, np.float32)
+    terms[-1] = 7
+    model = g.model(g.ReduceSum(x, axes, keepdims=0), g.ArgMax(x, axis=0))
+    sums, places = tensmith.run(model, [terms])
+    np.testing.assert_allclose(sums, terms.sum(tuple(axes), np.float64), rtol=1e-4)
+    assert (places == shape[0] - 1).all()
+
+
 def rows(g, x, length):
     scale, bias = (g.input(length) for _ in range(2))
     return g.Softmax(x), g.LogSoftmax(x - 50.0), g.LayerNormalization(x, scale, bias)

@@ -13,10 +13,17 @@ namespace {
 /// Independent accumulators that keep the adders busy.
 constexpr int64_t kChains = 4;
 constexpr int64_t kMaxUnrolledTaps = 16;
+/// The terms that are added in a row. Many more would be rounded away against their own sum.
+constexpr int64_t kBlock = 2048;
 
 Exprs concatenated(Exprs front, const Exprs &back) {
   llvm::append_range(front, back);
   return front;
+}
+
+int64_t widthOf(Value value) {
+  auto vector = dyn_cast<VectorType>(value.getType());
+  return vector ? vector.getNumElements() : 1;
 }
 
 class Reduction {
@@ -74,6 +81,43 @@ private:
     return values;
   }
 
+  /// Nested loops that carry sums. If they may be long, each block of them is summed on its own.
+  Values sumOver(const Exprs &extents, ValueRange initial,
+                 function_ref<Values(const Exprs &, ValueRange)> add) {
+    auto isShort = [&](const Expr &count) {
+      return writer.domain.provesNonNegative(kBlock - count);
+    };
+    if (isShort(product(extents)))
+      return writer.loops(extents, initial, add);
+
+    Exprs inner(extents.begin() + 1, extents.end());
+    int64_t terms = std::max<int64_t>(product(inner).constant().value_or(kBlock), 1);
+    int64_t block = std::max<int64_t>(kBlock / terms, 1);
+    return writer.loop(
+        ceilDiv(extents.front(), block), initial, [&](const Expr &n, ValueRange sums) {
+          Values part;
+          for (size_t first = 0; first < sums.size(); first += arity)
+            llvm::append_range(part, identity(widthOf(sums[first])));
+          if (block == 1) {
+            part = sumOver(inner, part, [&](const Exprs &at, ValueRange carried) {
+              return add(concatenated({n}, at), carried);
+            });
+          } else {
+            Exprs counts = concatenated({min(block, extents.front() - n * block)}, inner);
+            part = writer.loops(counts, part, [&](Exprs at, ValueRange carried) {
+              at.front() = writer.let(n * block + at.front(), extents.front());
+              return add(at, carried);
+            });
+          }
+          Values next;
+          for (size_t first = 0; first < sums.size(); first += arity)
+            llvm::append_range(next,
+                               combine(sums.slice(first, arity),
+                                       ValueRange(part).slice(first, arity), widthOf(sums[first])));
+          return next;
+        });
+  }
+
   /// Takes each run in wide vectors, then single ones, then scalars, with a sum for each width.
   void reduceAlongLanes(const Exprs &point) {
     struct Pass {
@@ -93,19 +137,18 @@ private:
       start += steps * width;
       left = mod(left, width);
     }
-    Values sums = writer.loops(
+    Values sums = sumOver(
         {over.begin(), over.end() - 1}, initial, [&](const Exprs &outer, ValueRange carried) {
           Values next;
           for (const Pass &pass : passes) {
-            auto add = [&](const Expr &step, ValueRange sum) {
+            auto add = [&](const Exprs &step, ValueRange sum) {
               return writer.withLanes(pass.width, [&](const Expr &lane) {
                 Exprs indices = concatenated(concatenated(point, outer),
-                                             {pass.start + step * pass.width + lane});
+                                             {pass.start + step.front() * pass.width + lane});
                 return combine(sum, evaluate(writer, op.getElements(), indices), pass.width);
               });
             };
-            llvm::append_range(next,
-                               writer.loop(pass.steps, carried.slice(next.size(), arity), add));
+            llvm::append_range(next, sumOver({pass.steps}, carried.slice(next.size(), arity), add));
           }
           return next;
         });
@@ -224,9 +267,8 @@ private:
         tested.push_back(guard.substituteIndices(concatenated(points[0], outer)));
       return writer.branch(tested, [&] { return addTaps(true); }, [&] { return addTaps(false); });
     };
-    Values sums = points.size() == 1
-                      ? writer.loops(over, initial, addOne)
-                      : writer.loops({over.begin(), over.end() - 1}, initial, addRow);
+    Values sums = points.size() == 1 ? sumOver(over, initial, addOne)
+                                     : sumOver({over.begin(), over.end() - 1}, initial, addRow);
     for (auto [n, point] : llvm::enumerate(points))
       evaluate(writer, op.getEpilogue(), point, ValueRange(sums).slice(n * arity, arity));
   }
