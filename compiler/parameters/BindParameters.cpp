@@ -113,7 +113,7 @@ public:
     constant.setValueAttr(value->second);
   }
 
-  void moveOut(ConstantOp constant, WeightMark mark) {
+  void moveOut(ConstantOp constant, const WeightMark &mark) {
     ExportedParameter weight{mark.name, mark.type, dimsOf(constant),
                              std::as_bytes(std::span(bytesOf(constant.getValue())))};
     // Functions and loop bodies are imported more than once, and subgraphs may reuse a name.

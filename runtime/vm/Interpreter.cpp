@@ -2,6 +2,7 @@
 
 #include "format/ElementType.h"
 
+#include <bit>
 #include <cinttypes>
 #include <functional>
 #include <tuple>
@@ -302,7 +303,7 @@ Status Interpreter::launch() {
   // Offsets go unchecked: only the kernel knows what it reads, and an empty view may lie anywhere.
   TENSMITH_TRY(context.pointers.resize(sources.size()));
   for (size_t i = 0; i < sources.size(); ++i)
-    context.pointers[i] = reinterpret_cast<void *>(
+    context.pointers[i] = std::bit_cast<void *>(
         reinterpret_cast<uintptr_t>(buffers[sources[i]].data) + ints[offsets[i]]);
   TENSMITH_TRY(gatherScalars(scalars));
   Launch work{kernel, tasks, static_cast<uint64_t>(scratchBytes), context.pointers,

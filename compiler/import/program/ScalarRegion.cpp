@@ -79,7 +79,7 @@ Local select(Scalar condition, const Local &a, const Local &b) {
   result.replaced = {a.replaced.begin(), std::ranges::mismatch(a.replaced, b.replaced).in1};
   size_t shared = result.replaced.size();
   Index isTrue = condition.builder().indexFrom(condition);
-  for (auto [side, guard] : {std::pair(&a, isTrue - 1), std::pair(&b, -isTrue)})
+  for (const auto &[side, guard] : {std::pair(&a, isTrue - 1), std::pair(&b, -isTrue)})
     for (const auto &update : llvm::drop_begin(side->replaced, shared))
       result.replaced.push_back(std::make_shared<Local::Update>(
           update->position, join(update->guards, {guard}), update->number));

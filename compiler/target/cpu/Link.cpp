@@ -133,7 +133,7 @@ public:
       throw CompileError("cannot create a temporary directory for the linker: " + error.message());
   }
   TemporaryDirectory(const TemporaryDirectory &) = delete;
-  ~TemporaryDirectory() { (void)llvm::sys::fs::remove_directories(path); }
+  ~TemporaryDirectory() { std::ignore = llvm::sys::fs::remove_directories(path); }
 
   std::string file(const std::string &name) const { return (path + "/" + name).str(); }
 

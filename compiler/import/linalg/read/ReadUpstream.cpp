@@ -51,7 +51,7 @@ void requireShallow(const std::string &path, llvm::StringRef text) {
     if (rest.starts_with("//")) {
       n = std::min(text.find('\n', n), text.size());
     } else if (rest.front() == '"') {
-      while (++n < text.size() && text[n] != '"' && text[n] != '\n')
+      for (++n; n < text.size() && text[n] != '"' && text[n] != '\n'; ++n)
         n += text[n] == '\\';
     } else if (rest.starts_with("->") || rest.starts_with("<=") || rest.starts_with(">=")) {
       ++n;

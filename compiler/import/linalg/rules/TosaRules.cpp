@@ -86,7 +86,8 @@ Values resize(Node &node) {
   std::function<Scalar(const Exprs &, size_t)> sample = [&](const Exprs &i, size_t n) {
     if (n == 2)
       return convert(x.loadAt(i).re, type);
-    Expr unit = scale[2 * n], position = i[n + 1] * scale[2 * n + 1] + offset[n];
+    const Expr &unit = scale[2 * n];
+    Expr position = i[n + 1] * scale[2 * n + 1] + offset[n];
     auto at = [&](const Index &index) {
       return sample(replaceAt(i, n + 1, min(max(index, 0), x.dim(n + 1) - 1)), n + 1);
     };

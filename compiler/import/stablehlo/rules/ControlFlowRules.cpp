@@ -41,7 +41,8 @@ Values caseOp(Node &node) {
 /// ops. Takes them off the budget.
 bool isStraightAndSmall(const Program &program, const Region &region, int64_t &budget) {
   return std::ranges::all_of(region.ops, [&](const Op &op) {
-    return --budget >= 0 && op.regions.empty() &&
+    --budget;
+    return budget >= 0 && op.regions.empty() &&
            (op.name != "func.call" ||
             isStraightAndSmall(program, program.function(op.attributes.text("callee")).body,
                                budget));
