@@ -1,16 +1,13 @@
 // Builder's branches, loops and run-time sizes.
 #include "compiler/builder/BuilderState.h"
-#include "compiler/graph/Graph.h"
+#include "compiler/graph/RegionWriter.h"
 
 using namespace mlir;
 
 namespace tensmith {
 namespace {
 
-Value hostValueOf(ImplicitLocOpBuilder &ir, const Expr &expr) {
-  return graph::IndexOp::create(ir, ir.getI64Type(), graph::ExprsAttr::get(ir.getContext(), {expr}),
-                                graph::ExprsAttr::get(ir.getContext(), {}), ValueRange());
-}
+using graph::hostValueOf;
 
 Value isPositive(ImplicitLocOpBuilder &ir, const Expr &expr) {
   return graph::HoldsOp::create(ir, ir.getI1Type(), graph::ExprsAttr::get(ir.getContext(), {}),

@@ -184,6 +184,11 @@ void reindex(ComputeOp op, const Exprs &shape, const Exprs &over, const Exprs &i
   }
 }
 
+Value hostValueOf(ImplicitLocOpBuilder &ir, const Expr &expr) {
+  return IndexOp::create(ir, ir.getI64Type(), ExprsAttr::get(ir.getContext(), {expr}),
+                         ExprsAttr::get(ir.getContext(), {}), ValueRange());
+}
+
 void tidy(Block &block) {
   llvm::DenseSet<Operation *, EqualOps> seen;
   for (Operation &op : block.without_terminator())

@@ -55,6 +55,9 @@ inline mlir::Value createCopy(mlir::OpBuilder &builder, mlir::Location location,
   return createView(builder, location, shapeOf(tensor), tensor, indexRange(shapeOf(tensor).size()));
 }
 
+/// The value of `expr`, outside any kernel.
+mlir::Value hostValueOf(mlir::ImplicitLocOpBuilder &ir, const Expr &expr);
+
 /// An op with no results and empty regions. `withResults` completes it.
 template <typename OpType>
 OpType createShell(mlir::OpBuilder &builder, mlir::Location location, const Exprs &shape,

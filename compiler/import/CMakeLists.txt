@@ -65,7 +65,7 @@ tensmith_mlir_library(tensmith_import
     stablehlo/rules/ShapeRules.cpp
     stablehlo/rules/SlidingWindow.cpp
     stablehlo/rules/SortRules.cpp
-  LIBRARIES tensmith_ops
+  LIBRARIES tensmith_ops tensmith_runtime
 )
 
 tensmith_unit_test(onnx_rules_test SOURCES onnx/RulesTest.cpp LIBRARIES tensmith_import)

@@ -5,8 +5,8 @@
 // passes' way:
 //
 //   module @weights {
-//     func.func @tensmith.prepare() -> ... attributes {graph.prepared =
-//     [dense_resource<prepared1>]}
+//     func.func @tensmith.prepare() -> ...
+//         attributes {graph.prepared = [dense_resource<prepared1>]}
 //   }
 #pragma once
 

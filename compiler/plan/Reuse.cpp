@@ -9,11 +9,6 @@ using namespace tensmith::graph;
 namespace tensmith {
 namespace {
 
-Value hostValueOf(ImplicitLocOpBuilder &ir, const Expr &expr) {
-  return IndexOp::create(ir, ir.getI64Type(), ExprsAttr::get(ir.getContext(), {expr}),
-                         ExprsAttr::get(ir.getContext(), {}), ValueRange());
-}
-
 /// A branch that either updates tensors or passes them on becomes a loop of one step or none,
 /// which works in their storage.
 void updateInPlace(scf::IfOp branch) {

@@ -59,8 +59,6 @@ class ArchiveWriter {
 public:
   explicit ArchiveWriter(const std::string &path);
 
-  ParameterFormat format() const { return fileFormat; }
-
   /// Checks all of `entries`, and only then writes them. Sets their offsets and kinds to what the
   /// file has. Of `metadata`, the first that is of this format is carried over.
   void write(Entries &entries, std::optional<uint64_t> alignment = {},

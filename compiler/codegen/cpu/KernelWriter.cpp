@@ -21,11 +21,6 @@ Type vectorOf(Type element, int64_t width) {
   return width == 1 ? element : VectorType::get(width, element);
 }
 
-int64_t widthOf(Value value) {
-  auto vector = dyn_cast<VectorType>(value.getType());
-  return vector ? vector.getNumElements() : 1;
-}
-
 LLVM::InlineAsmOp emptyAssembly(ImplicitLocOpBuilder &ir, ValueRange values,
                                 StringRef constraints) {
   LLVM::InlineAsmOp::Properties properties;

@@ -123,6 +123,11 @@ Values evaluate(KernelWriter &writer, mlir::Region &region, const Exprs &indices
                 const Assumption &assumed = {}, WriteHook hook = nullptr);
 
 inline int64_t bytesOf(mlir::Type element) { return (element.getIntOrFloatBitWidth() + 7) / 8; }
+/// The number of lanes; 1 for a scalar.
+inline int64_t widthOf(mlir::Value value) {
+  auto vector = mlir::dyn_cast<mlir::VectorType>(value.getType());
+  return vector ? vector.getNumElements() : 1;
+}
 /// For cost models.
 inline int64_t typical(const Expr &size) {
   return std::max<int64_t>(int64_t(std::min(estimate(size), 0x1p40)), 1);

@@ -21,11 +21,6 @@ Exprs concatenated(Exprs front, const Exprs &back) {
   return front;
 }
 
-int64_t widthOf(Value value) {
-  auto vector = dyn_cast<VectorType>(value.getType());
-  return vector ? vector.getNumElements() : 1;
-}
-
 class Reduction {
 public:
   Reduction(KernelWriter &writer, ReduceOp op, const std::optional<Expr> &row)

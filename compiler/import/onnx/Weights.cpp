@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/Weights.h"
 
 #include "compiler/builder/Parameters.h"
+#include "runtime/parameters/ParameterFile.h"
 
 #include "llvm/ADT/APFloat.h"
 #include "llvm/Support/MathExtras.h"
@@ -81,10 +82,7 @@ MappedFile Weights::externalBytes(const TensorProto &tensor, size_t size,
                                   std::string_view subject) {
   std::string location(tensor.location);
   std::ranges::replace(location, '\\', '/');
-  std::filesystem::path relative = location;
-  // Checked as text, so that the symbolic links of a download cache may lead anywhere.
-  if (location.empty() || location.find('\0') != std::string::npos || relative.is_absolute() ||
-      std::ranges::find(relative, "..") != relative.end())
+  if (!runtime::staysInFolder(location))
     builder.fail(fmt::format("{} keeps its data at {:?}, which is not inside the model's folder",
                              subject, tensor.location));
   auto parse = [&](std::string_view text, uint64_t number) {
@@ -97,8 +95,8 @@ MappedFile Weights::externalBytes(const TensorProto &tensor, size_t size,
   MappedFile &file = externalFiles[location];
   try {
     if (!file.owner) {
-      onRead(folder / relative);
-      file = mapFile(folder / relative);
+      onRead(folder / location);
+      file = mapFile(folder / location);
     }
   } catch (const CompileError &error) {
     builder.fail(fmt::format("cannot read the data of {}: {}", subject, error.what()));

@@ -88,11 +88,11 @@ struct Element {
 
 inline constexpr int64_t kDynamic = -1;
 
-/// A bare scalar type, such as `i32`, is a tensor of rank 0.
 /// IREE's argument for the storage of a result. A caller gives that another way, so it is read as a
 /// token, which is passed as nothing.
 inline constexpr std::string_view kResultStorageType = "!hal.buffer";
 
+/// A bare scalar type, such as `i32`, is a tensor of rank 0.
 struct Type {
   enum Kind : uint8_t { Tensor, Tuple, Token, Unsupported };
   Kind kind = Tensor;

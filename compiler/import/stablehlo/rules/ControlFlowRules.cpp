@@ -123,8 +123,8 @@ private:
     size_t slot = std::ranges::find(condition.arguments, test->operands[0], &Definition::id) -
                   condition.arguments.begin();
     if (slot == initial.size() || !hasOneElement(initial[slot]) || initial[slot].rank() != 0 ||
-        !initial[slot].element.isPlain() || !isInteger(initial[slot].element.storage()) ||
-        !isSigned(initial[slot].element.storage()) || !countsUpByOne(slot))
+        !initial[slot].element.isPlain() || !isSigned(initial[slot].element.storage()) ||
+        !countsUpByOne(slot))
       return std::nullopt;
     std::optional<Value> limit = invariant(condition, test->operands[1]);
     if (!limit)
