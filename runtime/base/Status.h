@@ -8,6 +8,9 @@
 
 #define TENSMITH_PRINTF(index) [[gnu::format(printf, index, (index) + 1)]]
 
+/// The arguments of a "%.*s".
+#define TENSMITH_TEXT(view) static_cast<int>((view).size()), (view).data()
+
 /// Returns from the enclosing function if `expression` is a failure.
 #define TENSMITH_TRY(expression)                                                                   \
   do {                                                                                             \

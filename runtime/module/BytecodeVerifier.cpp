@@ -35,8 +35,8 @@ struct BytecodeVerifier {
     TENSMITH_TRY(findInstructions());
     for (size_t at = 0; at < code.size();) {
       Instruction instruction = *decodeInstruction(code, at);
-      TENSMITH_TRY(verifyOperands(instruction)
-                       .in("word %zu (%s)", at, infoOf(instruction.opcode).name.data()));
+      std::string_view name = infoOf(instruction.opcode).name;
+      TENSMITH_TRY(verifyOperands(instruction).in("word %zu (%.*s)", at, TENSMITH_TEXT(name)));
       at = instruction.end;
     }
     return {};

@@ -56,6 +56,7 @@ Status MappedParameters::open(std::string_view filePath) {
   TENSMITH_TRY(parameters.keep(path));
   std::unique_ptr<MappedBacking> backing;
   TENSMITH_TRY(make(backing));
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a zero follows what is kept.
   TENSMITH_TRY(backing->mapping.mapFile(path.data()));
   std::span mapped = backing->mapping.bytes();
   bytes = {reinterpret_cast<const char *>(mapped.data()), mapped.size()};

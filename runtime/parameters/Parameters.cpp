@@ -6,11 +6,11 @@
 namespace tensmith::runtime {
 namespace {
 
-Message typeText(std::span<const int64_t> dims, const char *element) {
+Message typeText(std::span<const int64_t> dims, std::string_view element) {
   Message text;
   for (int64_t size : dims)
     text.append("%" PRId64 "x", size);
-  text.append("%s", element);
+  text.append("%.*s", TENSMITH_TEXT(element));
   return text;
 }
 
@@ -61,7 +61,7 @@ Status checkParameter(const Parameter &parameter, ElementType type, std::span<co
     found.append("%s in ", typeText(parameter.dims, parameter.type->name).str());
   return inParameter(Status::error(TENSMITH_INVALID_ARGUMENT,
                                    "expected %s in %" PRIu64 " bytes, got %s%" PRIu64 " bytes",
-                                   typeText(dims, nameOf(type).data()).str(), bytes, found.str(),
+                                   typeText(dims, nameOf(type)).str(), bytes, found.str(),
                                    parameter.bytes),
                      parameter);
 }

@@ -8,9 +8,6 @@
 #include <span>
 #include <string_view>
 
-/// The arguments of a "%.*s".
-#define TENSMITH_TEXT(view) static_cast<int>((view).size()), (view).data()
-
 namespace tensmith::runtime {
 
 /// An element type as files have it. They have many that programs do not.

@@ -34,10 +34,11 @@ Status overflow() {
     size_t hole = format.find("{}");
     if (hole == format.npos)
       break;
-    message.append("%.*s%" PRId64, static_cast<int>(hole), format.data(), value);
+    std::string_view before = format.substr(0, hole);
+    message.append("%.*s%" PRId64, TENSMITH_TEXT(before), value);
     format.remove_prefix(hole + 2);
   }
-  return Status::error(TENSMITH_CHECK_FAILED, "%s%s", message.str(), format.data());
+  return Status::error(TENSMITH_CHECK_FAILED, "%s%.*s", message.str(), TENSMITH_TEXT(format));
 }
 
 } // namespace

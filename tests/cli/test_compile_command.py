@@ -64,7 +64,9 @@ def test_a_failure_leaves_the_old_file(tensmith, launch, dense):
 
 
 def test_refuses_mixed_up_files(tensmith, dense):
-    assert "would overwrite" in tensmith("compile", dense, "-o", dense, status=1).stderr
+    os.link(dense, "same")
+    for name in (dense, "same"):
+        assert f"would overwrite {dense}" in tensmith("compile", dense, "-o", name, status=1).stderr
     module = tensmith.compile(dense)
     assert "already" in tensmith("compile", module, "-o", "m.tsm", status=1).stderr
 

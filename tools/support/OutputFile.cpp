@@ -160,11 +160,15 @@ void OutputFile::check(bool succeeded) const {
 }
 
 void requireDifferentFiles(const std::string &output, const std::string &other) {
-  auto resolved = [](const std::string &path) {
-    std::error_code ignored;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  if (output.empty())
+    return;
+  std::error_code ignored;
+  // The names tell of files that do not exist yet.
+  auto resolved = [&](const std::string &path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
   };
-  if (!resolved(output).empty() && resolved(output) == resolved(other))
+  fs::path name = resolved(output);
+  if (fs::equivalent(output, other, ignored) || (!name.empty() && name == resolved(other)))
     fail("{}: this would overwrite {}; choose another name", output, other);
 }
 

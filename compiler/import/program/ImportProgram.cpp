@@ -169,7 +169,7 @@ Program readProgram(const std::string &path, const MappedFile &file, SelfTest *s
     return hasStablehloBytecode(*bytecode) ? readBytecode({*bytecode, file.owner})
                                            : readUpstream(path, *bytecode, *bytecode);
   std::vector<std::string_view> pieces = splitPieces(file.bytes);
-  std::string_view piece(pieces.front().data(), file.bytes.data() + file.bytes.size());
+  std::string_view piece = file.bytes.substr(pieces.front().data() - file.bytes.data());
   if (selfTest) {
     selfTest->pieceCount = pieces.size();
     piece = pieces.at(selfTest->piece);

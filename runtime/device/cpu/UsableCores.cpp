@@ -54,8 +54,7 @@ size_t cgroupQuotaCores(const char *membershipFile, const char *cgroupRoot) {
     std::string_view path = line.substr(0, line.find('\n')).substr(line.find(":/") + 1);
     for (;; path = path.substr(0, path.rfind('/'))) {
       Message directory;
-      directory.append("%s%s%.*s", cgroupRoot, isV2 ? "" : "/cpu", static_cast<int>(path.size()),
-                       path.data());
+      directory.append("%s%s%.*s", cgroupRoot, isV2 ? "" : "/cpu", TENSMITH_TEXT(path));
       cores = std::min(cores, quotaOfGroup(directory, isV2));
       if (path.empty())
         break;

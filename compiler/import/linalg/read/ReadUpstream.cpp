@@ -289,7 +289,7 @@ mlir::WalkResult requireRanks(mlir::Operation *op) {
 
 Program readUpstream(const std::string &path, std::string_view file, std::string_view piece) {
   // Blank lines keep the piece's line numbers. Bytecode's sections count on an aligned start.
-  size_t skipped = llvm::StringRef(file.data(), piece.data() - file.data()).count('\n');
+  size_t skipped = llvm::StringRef(file).take_front(piece.data() - file.data()).count('\n');
   auto buffer = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(skipped + piece.size(),
                                                                   kBufferName, llvm::Align(64));
   if (!buffer)
