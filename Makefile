@@ -1,6 +1,7 @@
 # Every target installs what it needs first, on Debian 12, as root or through sudo.
 #
-#   make build       the tools, in build/bin
+#   make build       the tools, in build/bin, and the Python package, in build/python
+#   make wheel       a wheel that needs nothing else on the machine, in build-wheel/dist
 #   make demo        compile and run a small model
 #   make test        unit, pass and end-to-end tests
 #   make test-full   those, and real models against ONNX Runtime (several GB of downloads)
@@ -13,14 +14,20 @@ PYTHON := $(VENV)/bin/python
 TENSMITH := build/bin/tensmith
 CXX_SOURCES = $(shell find $(filter-out build%,$(wildcard */)) -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: build tools demo test test-full lint format bench configure packages
+.PHONY: build tools wheel demo test test-full lint format bench configure packages
 
-build: configure
+build: build/python.configured
 	cmake --build build
 
 # The tools without the unit tests.
 tools: configure
 	cmake --build build --target tensmith tensmith-runtime
+
+# ARGS=--config-settings=cmake.define.TENSMITH_BUILD_COMPILER=OFF leaves the compiler out.
+wheel: $(VENV)/build.installed $(VENV)/wheel.installed | packages
+	rm -rf build-wheel/linked build-wheel/dist
+	$(PYTHON) -m pip wheel . --no-deps --no-build-isolation --wheel-dir=build-wheel/linked $(ARGS)
+	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair -w build-wheel/dist build-wheel/linked/*.whl
 
 demo: tools
 	$(TENSMITH) compile examples/digits/digits.onnx -o build/digits.tsm
@@ -57,6 +64,10 @@ configure: build/build.ninja
 
 build/build.ninja: CMakePresets.json | packages
 	cmake --preset default
+
+build/python.configured: $(VENV)/build.installed | configure
+	cmake -B build -DTENSMITH_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(PYTHON))
+	@touch $@
 
 packages:
 	@scripts/install-packages

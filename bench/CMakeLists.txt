@@ -4,3 +4,9 @@ target_link_libraries(tensmith_bench PRIVATE tensmith_commands)
 # Nothing here calls the API, so the linker would otherwise leave it out.
 target_link_options(tensmith_bench PRIVATE
     LINKER:--undefined=tensmith_context_invoke LINKER:--undefined=tensmith_parameters_add_file)
+
+if(TARGET tensmith_shared)
+  add_executable(three-layers ThreeLayers.cpp)
+  target_link_libraries(three-layers PRIVATE tensmith_shared)
+  set_target_properties(three-layers PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()

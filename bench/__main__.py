@@ -10,6 +10,7 @@ from bench.commands import (
     chart,
     compiling,
     dynamic,
+    embedding,
     export,
     iree,
     matmul,
@@ -35,6 +36,7 @@ COMMANDS = [
     startup,
     pool,
     parameters,
+    embedding,
     chart,
     export,
 ]

@@ -3,7 +3,12 @@ find_package(fmt REQUIRED)
 
 add_library(tensmith_mlir INTERFACE)
 target_include_directories(tensmith_mlir SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
-target_link_libraries(tensmith_mlir INTERFACE MLIR LLVM fmt::fmt)
+if(TENSMITH_STATIC_LLVM)
+  include(${PROJECT_SOURCE_DIR}/cmake/StaticLlvm.cmake)
+  target_link_libraries(tensmith_mlir INTERFACE tensmith_static_llvm fmt::fmt)
+else()
+  target_link_libraries(tensmith_mlir INTERFACE MLIR LLVM fmt::fmt)
+endif()
 # Assertions are off in the packaged libraries, and some of their classes change with NDEBUG.
 target_compile_definitions(tensmith_mlir INTERFACE NDEBUG)
 # libstdc++ 12 calls a function that it has itself deprecated, in std::stable_sort.
@@ -13,7 +18,12 @@ target_compile_options(tensmith_mlir INTERFACE -Wno-deprecated-declarations)
 file(CONFIGURE OUTPUT PrecompiledHeader.cpp CONTENT "")
 add_library(tensmith_pch OBJECT ${CMAKE_CURRENT_BINARY_DIR}/PrecompiledHeader.cpp)
 target_link_libraries(tensmith_pch PRIVATE tensmith_mlir)
-target_precompile_headers(tensmith_pch PRIVATE PrecompiledHeader.h)
+target_precompile_headers(tensmith_pch PRIVATE <compiler/PrecompiledHeader.h>)
+# The result records its own folder. Given a checksum to use instead, ccache can serve one build
+# folder from another. It still sees the headers themselves.
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/tensmith_pch.dir/cmake_pch.hxx.pch.sum
+  ${LLVM_PACKAGE_VERSION})
+list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_PCH_EXTSUM=1)
 target_compile_options(tensmith_pch PRIVATE
   "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 
@@ -55,7 +65,8 @@ add_subdirectory(optimize)
 add_subdirectory(plan)
 add_subdirectory(codegen/cpu)
 add_subdirectory(target)
+add_subdirectory(native)
 
 tensmith_mlir_library(tensmith_compiler
   SOURCES Compiler.cpp Pipeline.cpp
-  LIBRARIES tensmith_import tensmith_optimize tensmith_package)
+  LIBRARIES tensmith_import tensmith_native tensmith_optimize tensmith_package)

@@ -1,8 +1,9 @@
 #include "compiler/Compiler.h"
 
 #include "compiler/Pipeline.h"
-#include "compiler/builder/BuilderState.h"
+#include "compiler/Source.h"
 #include "compiler/import/Import.h"
+#include "compiler/native/Native.h"
 #include "compiler/optimize/Passes.h"
 #include "compiler/package/Package.h"
 #include "compiler/parameters/BindParameters.h"
@@ -51,24 +52,23 @@ package::Signature describe(func::FuncOp function) {
 
 class Compilation {
 public:
-  explicit Compilation(const CompileOptions &options) : options(options) {
-    context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
-      if (firstError.empty() && diagnostic.getSeverity() == DiagnosticSeverity::Error)
-        firstError = diagnostic.str();
-    });
-  }
-
-  void run(const std::string &modelPath, const ByteSink &sink) {
-    // A misspelled target should not have to wait for the import.
-    std::vector<std::unique_ptr<Target>> targets;
+  Compilation(const CompileOptions &options, MLIRContext &context)
+      : options(options), errors(&context, [this](Diagnostic &diagnostic) {
+          if (firstError.empty() && diagnostic.getSeverity() == DiagnosticSeverity::Error)
+            firstError = diagnostic.str();
+        }) {
     for (const std::string &name : options.targets)
       targets.push_back(createTarget(name));
+    if (targets.empty())
+      throw CompileError("no target is given");
+  }
 
-    report("import");
-    OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
-    tensmith::Builder::State state(*module);
-    tensmith::Builder builder(state);
-    importModel(modelPath, options, builder);
+  void report(std::string_view stage, size_t done = 0, size_t total = 0) const {
+    if (options.progress)
+      options.progress(stage, done, total);
+  }
+
+  void run(OwningOpRef<ModuleOp> module, const ByteSink &sink) {
     BoundParameters parameters = bindParameters(*module, options);
     output.parameters = parameters.declared;
     finishStage("import", *module);
@@ -99,11 +99,6 @@ public:
   }
 
 private:
-  void report(std::string_view stage, size_t done = 0, size_t total = 0) const {
-    if (options.progress)
-      options.progress(stage, done, total);
-  }
-
   void runPasses(const std::vector<GraphPass> &passes, ModuleOp module) {
     for (const GraphPass &pass : passes) {
       report(pass.name);
@@ -115,6 +110,10 @@ private:
 
   void addVariant(ModuleOp module, const package::ExternalWeights &external, Backend &backend) {
     report("plan");
+    for (const std::string &path : options.kernelFiles) {
+      options.onRead(path);
+      backend.addKernelFile(path);
+    }
     Plan planned = plan(module, backend);
     redirectPreparedResults(module, *planned.host);
     finishStage("host", *planned.host);
@@ -160,8 +159,9 @@ private:
   }
 
   const CompileOptions &options;
-  MLIRContext context;
+  std::vector<std::unique_ptr<Target>> targets;
   std::string firstError;
+  ScopedDiagnosticHandler errors;
   unsigned dumpCount = 0;
   std::vector<OwningOpRef<ModuleOp>> hostPrograms;
   package::Package output;
@@ -169,9 +169,23 @@ private:
 
 } // namespace
 
+Source::Source()
+    : module(ModuleOp::create(UnknownLoc::get(&context))), state(*module), builder(state) {}
+
+void Source::compile(const CompileOptions &options, const ByteSink &sink) {
+  Compilation(options, context).run(module->clone(), sink);
+}
+
 void compileFile(const std::string &modelPath, const CompileOptions &options,
                  const ByteSink &sink) {
-  Compilation(options).run(modelPath, sink);
+  if (options.emit != CompileOptions::Emit::Module)
+    return native::emitFile(modelPath, options, sink);
+  Source source;
+  // First, so that a misspelled target need not wait for the import.
+  Compilation compilation(options, source.context);
+  compilation.report("import");
+  importModel(modelPath, options, source.builder);
+  compilation.run(std::move(source.module), sink);
 }
 
 } // namespace tensmith

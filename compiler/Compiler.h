@@ -29,6 +29,8 @@ struct ExportedParameter {
 };
 
 struct CompileOptions {
+  /// The last two are for MLIR functions on memrefs.
+  enum class Emit { Module, Object, Header } emit = Emit::Module;
   std::vector<std::string> targets = {"cpu"};
   /// Fixes the shapes of inputs, by name. -1 leaves a dimension as the model has it.
   std::map<std::string, std::vector<int64_t>> inputShapes;
@@ -42,6 +44,8 @@ struct CompileOptions {
   bool demoteF64 = false;
   /// Makes a `check` op that does not hold fail the call. Otherwise such ops are left out.
   bool keepChecks = false;
+  /// Object files with kernels that the program declares and calls.
+  std::vector<std::string> kernelFiles;
   /// If set, receives the IR after each stage.
   std::string dumpDirectory;
   /// If set, told of each stage, and of the steps of a long one. Calls never overlap.

@@ -19,10 +19,6 @@ struct tensmith_device : Allocated {
   std::unique_ptr<Device> device;
 };
 
-struct tensmith_context : Context {
-  using Context::Context;
-};
-
 const Module &runtime::moduleOf(const tensmith_module *handle) { return *handle; }
 
 namespace {
@@ -49,6 +45,8 @@ const T *elementAt(std::span<const T> elements, size_t index) {
 }
 
 } // namespace
+
+const char *tensmith_version(void) { return TENSMITH_VERSION; }
 
 const char *tensmith_type_name(tensmith_type type) {
   return isKnown(type) ? kElementTypes[type].name.data() : nullptr;
@@ -105,6 +103,12 @@ tensmith_status *tensmith_module_find_function(const tensmith_module *module, co
   *function = found;
   return status.release();
 }
+
+const char *tensmith_module_import(const tensmith_module *module, size_t index) {
+  return module->importName(index);
+}
+
+bool tensmith_module_has_state(const tensmith_module *module) { return module->hasState(); }
 
 tensmith_status *tensmith_device_create(const char *name, size_t threads,
                                         tensmith_device **device) {
@@ -169,6 +173,24 @@ tensmith_status *tensmith_context_create_with_weights(const tensmith_weights *we
     return created.initialize(weights->device);
   };
   return create(context, initialize, weights->module).release();
+}
+
+tensmith_status *tensmith_context_create_with_options(const tensmith_module *module,
+                                                      tensmith_device *device,
+                                                      const tensmith_context_options *options,
+                                                      tensmith_context **context) {
+  if (!module || !device || !options || !context || (!options->imports && options->import_count))
+    return nullArgument(__func__).release();
+  auto initialize = [&](Context &created) {
+    if (const Weights *weights = options->weights) {
+      if (&weights->module != module || &weights->device != device->device.get())
+        return Status::error(TENSMITH_INVALID_ARGUMENT,
+                             "the weights were made for another module or device");
+      created.setWeights(weights->buffers());
+    }
+    return created.initialize(*device->device, {options->imports, options->import_count});
+  };
+  return create(context, initialize, *module).release();
 }
 
 const char *tensmith_context_target(const tensmith_context *context) {

@@ -11,6 +11,8 @@ add_library(tensmith_runtime STATIC
   device/cpu/ElfImage.cpp
   device/cpu/ThreadPool.cpp
   device/cpu/UsableCores.cpp
+  device/plugin/Plugin.cpp
+  device/plugin/PluginDevice.cpp
   module/BytecodeVerifier.cpp
   module/Disassembler.cpp
   module/Module.cpp
@@ -18,6 +20,7 @@ add_library(tensmith_runtime STATIC
   parameters/Parameters.cpp
   vm/Arguments.cpp
   vm/Context.cpp
+  vm/Imports.cpp
   vm/Interpreter.cpp
   vm/Weights.cpp
   vm/Workspaces.cpp)
@@ -30,7 +33,10 @@ target_sources(tensmith_runtime PRIVATE
   parameters/ReadSafetensors.cpp
   parameters/StoredTypes.cpp)
 target_compile_options(tensmith_runtime PRIVATE -fno-exceptions -fno-rtti)
-target_link_libraries(tensmith_runtime PUBLIC tensmith_format PRIVATE Threads::Threads)
+target_link_libraries(tensmith_runtime
+  PUBLIC tensmith_format PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(Api.cpp PROPERTIES
+  COMPILE_DEFINITIONS TENSMITH_VERSION="${PROJECT_VERSION}")
 
 if(NOT TENSMITH_BUILD_TESTS)
   return()

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from tests.mlir_programs import Programs
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TENSMITH_BUILD_DIR", ROOT / "build"))
+sys.path.insert(0, str(BUILD / "python"))
 # glibc then fills new memory with huge numbers, so a kernel that reads what nothing wrote shows it.
 ENVIRONMENT = os.environ | {"MALLOC_PERTURB_": "1"}
 

@@ -44,6 +44,7 @@ add_library(tensmith_commands STATIC
   profile/Profile.cpp
   profile/Report.cpp
   profile/Trace.cpp
+  session/ImportFiles.cpp
   session/Model.cpp
   session/Session.cpp)
 target_link_libraries(tensmith_commands

@@ -113,6 +113,9 @@ void addModel(CLI::App &command, ModelOptions &model, Compiler compiler, const s
           "Embed the parameters that the model names and this file has",
           into(model.compile.importParameters))
       ->group("Compiling");
+  addList(command, "--link", "OBJECT", "An object file with kernels that the program declares",
+          into(model.compile.kernelFiles))
+      ->group("Compiling");
   addValue(command, "--dump", "DIR", "Write the IR after the import and each pass",
            into(model.compile.dumpDirectory))
       ->group("Compiling");
@@ -139,6 +142,9 @@ void addRunFlags(CLI::App &command, RunOptions &options, Compiler compiler) {
   addValue(command, "--function", "NAME", "The function to call, if the module has several",
            into(session.function));
   addParameters(command, session);
+  addList(command, "--import", "FILE",
+          "A module or a shared library with functions that the program declares",
+          into(session.imports));
   addDeviceFlags(command, session);
 }
 
@@ -202,6 +208,12 @@ Action defineCompile(CLI::App &command, Compiler compiler) {
            "Move the weights to a .irpa, .safetensors or .gguf file",
            [&model = options->model](auto &text) { model.exportTo = parseParameterFile(text); })
       ->group("Compiling");
+  addChoice(command, "--emit", {"module", "object", "header"},
+            "A module (the default); or, of MLIR functions on memrefs, an object or its C header",
+            [&emit = options->model.compile.emit](const std::string &kind) {
+              using enum CompileOptions::Emit;
+              emit = kind == "object" ? Object : kind == "header" ? Header : Module;
+            });
   command.footer("Example:\n  tensmith compile bert.onnx -o bert.tsm --shape=input_ids=1x128");
   return [options] {
     compileToFile(options->model, options->outputPath == "-" ? "/dev/stdout" : options->outputPath);

@@ -69,6 +69,20 @@ def matmul_chain(size: int, length: int) -> Graph:
     return Graph(f"chain-{size}", (size, size), (size, size), statements, {"w": (size, size)})
 
 
+def classifier(batch: int, widths: Shape) -> Graph:
+    """Dense layers with ReLUs between them, and a softmax."""
+    statements, weights, value = [], dict[str, Shape](), "x"
+    for i, (before, after) in enumerate(pairwise(widths)):
+        weights |= {f"w{i}": (before, after), f"b{i}": (after,)}
+        last = i + 2 == len(widths)
+        statements.append(f"g{i} = Gemm({value}, w{i}, b{i})")
+        statements.append(f"y = Softmax(g{i})" if last else f"r{i} = Relu(g{i})")
+        value = f"r{i}"
+    return Graph(
+        f"classifier-{batch}", (batch, widths[0]), (batch, widths[-1]), statements, weights
+    )
+
+
 def feed_forward_stack(layers: int, *, distinct: bool) -> Graph:
     """Residual blocks. If `distinct`, their widths differ, so that no two share a kernel."""
     width = 128

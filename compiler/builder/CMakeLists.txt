@@ -2,6 +2,7 @@ tensmith_mlir_library(tensmith_builder
   SOURCES
     Builder.cpp
     BuilderOps.cpp
+    Call.cpp
     Checkpoint.cpp
     ControlFlow.cpp
     Parameters.cpp

@@ -230,6 +230,16 @@ def Graph_RenameOp : Graph_Op<"rename", [Pure]> {
   let assemblyFormat = "$tensor attr-dict `:` type($tensor) `to` type($result)";
 }
 
+def Graph_CallOp : Graph_Op<"call"> {
+  let summary = "runs the user's own code: a kernel that is linked in, or else an import";
+  let description = [{
+    `types` has the ElementType of each input and then of each result, which says what is signed.
+  }];
+  let arguments = (ins StrAttr:$callee, Variadic<Graph_Tensor>:$inputs, DenseI32ArrayAttr:$types);
+  let results = (outs Variadic<Graph_Tensor>:$results);
+  let assemblyFormat = "$callee `(` $inputs `)` attr-dict `:` functional-type($inputs, $results)";
+}
+
 //===- Run-time sizes ---------------------------------------------------------------------------===//
 
 def Graph_ReadBackOp : Graph_Op<"read_back", [Pure]> {

@@ -111,7 +111,8 @@ void replaceByView(OpBuilder &builder, Value tensor, Value source, const Exprs &
 void eraseDeadOps(func::FuncOp function) {
   std::vector<Operation *> ops = graphOpsOf(function);
   for (Operation *op : llvm::reverse(ops))
-    if (op->getNumResults() > 0 && op->use_empty() && isa<GraphDialect>(op->getDialect()))
+    if (op->getNumResults() > 0 && op->use_empty() && isa<GraphDialect>(op->getDialect()) &&
+        !isa<CallOp>(op))
       op->erase();
 }
 

@@ -4,6 +4,7 @@ tensmith_mlir_library(tensmith_import
     MappedFile.cpp
     linalg/read/IreeDialects.cpp
     linalg/read/Lower.cpp
+    linalg/read/Parse.cpp
     linalg/read/ReadUpstream.cpp
     linalg/rules/ArithRules.cpp
     linalg/rules/GenericRule.cpp
@@ -36,6 +37,7 @@ tensmith_mlir_library(tensmith_import
     program/CheckRules.cpp
     program/ComplexMath.cpp
     program/ControlFlow.cpp
+    program/ExternalCall.cpp
     program/Fourier.cpp
     program/Globals.cpp
     program/ImportProgram.cpp

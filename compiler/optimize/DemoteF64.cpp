@@ -47,6 +47,11 @@ void demote(Operation *op) {
   if (isa<arith::BitcastOp>(op) && isWide)
     return narrowResult(op, narrowScalar);
 
+  if (auto call = dyn_cast<CallOp>(op)) {
+    SmallVector<int32_t> types(call.getTypes());
+    llvm::replace(types, int32_t(ElementType::F64), int32_t(ElementType::F32));
+    call.setTypes(types);
+  }
   OpBuilder builder(op);
   if (auto constant = dyn_cast<arith::ConstantOp>(op); constant && isWide)
     constant.setValueAttr(builder.getF32FloatAttr(

@@ -61,7 +61,7 @@ std::vector<std::byte> build(std::string_view body, std::string_view rest = "", 
 
 /// The result as text, or the error.
 std::string run(std::span<const std::byte> file, int64_t a = 0, int64_t b = 0,
-                std::span<const runtime::NativeFunction> natives = {}) {
+                std::span<const tensmith_import> imports = {}) {
   int64_t dims[] = {2}, elements[] = {a, b}, result = 0;
   tensmith_tensor input{TENSMITH_I64, 1, dims, elements};
   tensmith_output output{&result, sizeof result};
@@ -71,7 +71,7 @@ std::string run(std::span<const std::byte> file, int64_t a = 0, int64_t b = 0,
   runtime::Status status = [&] {
     TENSMITH_TRY(module.load(file));
     TENSMITH_TRY(runtime::createDevice("cpu-sync", 1, device));
-    TENSMITH_TRY(context.initialize(*device, natives));
+    TENSMITH_TRY(context.initialize(*device, imports));
     return context.invoke(module.signatures()[0], {&input, 1}, {&output, 1});
   }();
   return status.ok() ? std::to_string(result) : status.message();
@@ -154,16 +154,26 @@ TEST(Package, CallsRecurseUpToALimit) {
   EXPECT_THAT(run(file, 0), HasSubstr("calls nest more than"));
 }
 
-TEST(Package, Imports) {
-  auto file = build("%value = func.call @minus(%a, %b) : (i64, i64) -> i64",
-                    "func.func private @minus(i64, i64) -> i64");
-  auto minus = [](void *, const runtime::Registers &in, runtime::Registers &out) {
-    out.ints[0] = in.ints[0] - in.ints[1];
-    return runtime::Status();
+TEST(Package, ImportsGetCheckedTensors) {
+  // One tensor of `a` i64s, `b` bytes into the input.
+  auto file = build(R"(
+      %one = arith.constant 1 : i64
+      %type = arith.constant 4 : i64
+      func.call @note(%one, %in, %b, %type, %one, %a) : (i64, !host.buffer, i64, i64, i64, i64) -> ()
+      %value = arith.addi %a, %b : i64)",
+                    "func.func private @note(i64, !host.buffer, i64, i64, i64, i64)");
+  auto note = [](void *first, const tensmith_tensor *inputs, size_t, const tensmith_output *,
+                 size_t) -> const char * {
+    *static_cast<int64_t *>(first) = *static_cast<const int64_t *>(inputs->data);
+    return inputs->dims[0] == 1 ? nullptr : "too long";
   };
-  EXPECT_EQ(run(file, 9, 2, {{{"minus", {2, 0}, {1, 0}, minus}}}), "7");
-  EXPECT_THAT(run(file, 9, 2, {{{"minus", {1, 0}, {1, 0}, minus}}}), HasSubstr("other arguments"));
-  EXPECT_EQ(run(file), R"(the module imports "minus", which nothing provides)");
+  int64_t first = 0;
+  tensmith_import import{"note", note, &first};
+  EXPECT_EQ(run(file, 1, 8, {&import, 1}), "9");
+  EXPECT_EQ(first, 8);
+  EXPECT_EQ(run(file, 2, 0, {&import, 1}), R"(import "note": too long)");
+  EXPECT_THAT(run(file, 2, 8, {&import, 1}), HasSubstr("malformed"));
+  EXPECT_EQ(run(file), R"(the module imports "note", which nothing provides)");
 }
 
 TEST(Package, ChecksFormatTheirValues) {

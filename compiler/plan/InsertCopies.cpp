@@ -102,7 +102,7 @@ private:
   bool canReturn(OpOperand &result) const {
     for (OpOperand *use = &result; use; use = sourceOf(use->get())) {
       Operation *producer = use->get().getDefiningOp();
-      if (!isa_and_present<ComputeOp, ConcatOp, RenameOp, scf::ForOp>(producer) ||
+      if (!isa_and_present<ComputeOp, ConcatOp, CallOp, RenameOp, scf::ForOp>(producer) ||
           hasLateSize(use->get(), symbolCount) || !isOtherwiseOnlyRead(*use, always))
         return false;
     }

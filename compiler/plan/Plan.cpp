@@ -6,6 +6,7 @@
 #include "compiler/graph/Signature.h"
 #include "compiler/host/Host.h"
 #include "compiler/plan/Outline.h"
+#include "compiler/plan/UserCalls.h"
 
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 
@@ -32,7 +33,7 @@ public:
                             Builder(module).getI64IntegerAttr(kernel.rowBuffers));
     if (auto found = entries.find(*function); found != entries.end())
       return found->second;
-    Entry entry{entries.size()};
+    Entry entry{entries.size() + userKernels.size()};
     kernel.function = function->clone();
     kernel.function.setName(fmt::format("{}_{}", function->getName().str(), entry.ordinal));
     module.push_back(kernel.function);
@@ -42,9 +43,20 @@ public:
     return entry;
   }
 
+  /// The ordinal of a kernel that the user supplies, if there is one of this name.
+  std::optional<int64_t> findUserKernel(StringRef name) {
+    if (!backend.hasUserKernel(name))
+      return std::nullopt;
+    auto [entry, isNew] = userKernels.try_emplace(name, entries.size() + userKernels.size());
+    if (isNew)
+      declareFunction(module, name, {});
+    return entry->second;
+  }
+
 private:
   ModuleOp module;
   Backend &backend;
+  llvm::StringMap<int64_t> userKernels;
   std::vector<OwningOpRef<func::FuncOp>> unnamed;
   DenseMap<Operation *, Entry, EqualOps> entries;
 };
@@ -183,6 +195,16 @@ private:
                            labelOf(ir.getFusedLoc(places)), sizes[2], sizes[3]);
   }
 
+  void emitCall(CallOp call) {
+    std::vector<CallTensor> tensors;
+    for (Value tensor : llvm::concat<Value>(Values(call.getInputs()), Values(call.getResults()))) {
+      Place place = storage.placeOf(tensor);
+      Value buffer = bufferOf(place);
+      tensors.push_back({buffer, offsetOf(place)});
+    }
+    emitUserCall(ir, indices, call, tensors, kernels.findUserKernel(call.getCallee()));
+  }
+
   /// Tensors are in their buffers, so only integers pass between blocks.
   Values integersOf(ValueRange values) {
     Values kept;
@@ -228,6 +250,8 @@ private:
         emitLaunch(launch->second);
       } else if (auto check = dyn_cast<CheckOp>(op)) {
         emitCheck(check);
+      } else if (auto call = dyn_cast<CallOp>(op)) {
+        emitCall(call);
       } else if (auto index = dyn_cast<IndexOp>(op)) {
         integers.map(index, indices.valueOf(index.getIndices().front()));
       } else if (auto holds = dyn_cast<HoldsOp>(op)) {

@@ -131,7 +131,8 @@ void Storage::findLifetimes(const std::vector<Operation *> &ops, const Launches 
         usage.end = std::max(usage.end, ends[op->getBlock()->findAncestorOpInBlock(*user)]);
       if (isa<ConstantOp>(op))
         usage.buffer = {Buffer::Kind::Constant, tensor};
-      if (!isa<ComputeOp, ConcatOp>(op) || isa<ScatterOp>(op) || containers.contains(tensor))
+      if (!isa<ComputeOp, ConcatOp, CallOp>(op) || isa<ScatterOp>(op) ||
+          containers.contains(tensor))
         continue;
       Expr bytes = typeOf(tensor).getBytes();
       if (hasLateSize(tensor, symbolCount))

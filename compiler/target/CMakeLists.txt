@@ -7,7 +7,10 @@ tensmith_mlir_library(tensmith_target
     cpu/CpuTarget.cpp
     cpu/HalfRoutines.cpp
     cpu/Link.cpp
+    cpu/Llvm.cpp
     cpu/Processor.cpp
     cpu/Staging.cpp
+    cpu/UserObjects.cpp
     cpu/UseWinograd.cpp
-  LIBRARIES tensmith_codegen_cpu tensmith_math lldELF lldCommon)
+    plugin/PluginTarget.cpp
+  LIBRARIES tensmith_codegen_cpu tensmith_math tensmith_runtime lldELF lldCommon)

@@ -1,5 +1,6 @@
 #include "compiler/CompileError.h"
 #include "compiler/target/cpu/CpuTarget.h"
+#include "compiler/target/plugin/PluginTarget.h"
 
 namespace tensmith {
 namespace {
@@ -23,6 +24,8 @@ std::unique_ptr<Target> createTarget(std::string_view name) {
       return plugin.create(options);
     known += fmt::format("{}{}", known.empty() ? "" : ", ", plugin.examples);
   }
+  if (std::unique_ptr<Target> outside = findPluginTarget(kind, options))
+    return outside;
   throw CompileError(fmt::format("unknown target {:?}; the targets are: {}", name, known));
 }
 

@@ -38,6 +38,10 @@ public:
   virtual Description describe() const = 0;
   /// Generates code for the kernel, under its function's name.
   virtual Schedule translate(const Kernel &kernel) = 0;
+  /// Adds a file of the user's own kernels to the executable. Throws CompileError.
+  virtual void addKernelFile(const std::string &path) = 0;
+  /// Whether one of those files has this kernel.
+  virtual bool hasUserKernel(std::string_view name) const = 0;
   /// The code so far, for people to read.
   virtual void dump(llvm::raw_ostream &stream) const = 0;
   /// The executable with every kernel.

@@ -6,12 +6,16 @@
 // to each that you make, and compile against the header of the runtime that you link.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/// Of the runtime, such as "0.1.0".
+const char *tensmith_version(void);
 
 //===--- Status ---------------------------------------------------------------------------===//
 
@@ -109,6 +113,10 @@ const tensmith_tensor_info *tensmith_function_output(const tensmith_function *fu
 /// A NULL `name` means the module's only function, or else the one named "main".
 tensmith_status *tensmith_module_find_function(const tensmith_module *module, const char *name,
                                                const tensmith_function **function);
+/// The name of a function that the module declares and a context must be given; NULL past the last.
+const char *tensmith_module_import(const tensmith_module *module, size_t index);
+/// Whether a call can leave something in its context that changes the next call's results.
+bool tensmith_module_has_state(const tensmith_module *module);
 
 //===--- Devices --------------------------------------------------------------------------===//
 
@@ -184,6 +192,38 @@ tensmith_status *tensmith_context_invoke(tensmith_context *context,
                                          const tensmith_function *function,
                                          const tensmith_tensor *inputs, size_t input_count,
                                          tensmith_output *outputs, size_t output_count);
+
+//===--- Imports --------------------------------------------------------------------------===//
+
+/// Fills each output's `storage` with the tensor that its `tensor` describes. Returns NULL, or a
+/// message that fails the call and that stays valid until the function is next called on this
+/// thread. It runs on the invoking thread, and must not throw.
+typedef const char *tensmith_native_function(void *user, const tensmith_tensor *inputs,
+                                             size_t input_count, const tensmith_output *outputs,
+                                             size_t output_count);
+
+/// Supplies a function that a module declares. Set `native`, or `context` and `function`.
+typedef struct tensmith_import {
+  const char *name;
+  tensmith_native_function *native;
+  void *user;
+  /// Must outlive the importing context, and is in use during that one's calls.
+  tensmith_context *context;
+  const tensmith_function *function;
+} tensmith_import;
+
+typedef struct tensmith_context_options {
+  /// For a module with parameters; made for the same module and device.
+  const tensmith_weights *weights;
+  /// Copied. Those that the module does not declare are ignored.
+  const tensmith_import *imports;
+  size_t import_count;
+} tensmith_context_options;
+
+tensmith_status *tensmith_context_create_with_options(const tensmith_module *module,
+                                                      tensmith_device *device,
+                                                      const tensmith_context_options *options,
+                                                      tensmith_context **context);
 
 //===--- Profiling ------------------------------------------------------------------------===//
 

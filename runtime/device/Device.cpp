@@ -1,6 +1,8 @@
 #include "runtime/device/Device.h"
 
 #include "runtime/device/cpu/CpuDevice.h"
+#include "runtime/device/plugin/Plugin.h"
+#include "runtime/device/plugin/PluginDevice.h"
 
 #include <strings.h>
 
@@ -28,6 +30,10 @@ Status createDevice(const char *name, size_t threads, std::unique_ptr<Device> &d
       return driver.create(threads, device);
     known.append("%s%s", &driver == kDrivers ? "" : ", ", driver.name);
   }
+  const tensmith_plugin *plugin = nullptr;
+  TENSMITH_TRY(findPlugin(name, plugin));
+  if (plugin && plugin->device)
+    return createPluginDevice(name, *plugin->device, device);
   return Status::error(TENSMITH_NOT_FOUND, "unknown device \"%s\"; the devices are %s", name,
                        known.str());
 }

@@ -1,6 +1,7 @@
 #include "runtime/module/Module.h"
 
 #include "format/KernelAbi.h"
+#include "format/Opcodes.h"
 #include "runtime/module/Verifier.h"
 
 #include <cstring>
@@ -70,6 +71,35 @@ Status Module::findSignature(const char *name, const Signature *&found) const {
     known.append("%s\"%s\"", signature.index ? ", " : "", signature.name);
   return Status::error(TENSMITH_NOT_FOUND, "no function \"%s\"; the module has %s", name,
                        signatureTable.size() ? known.str() : "none");
+}
+
+const char *Module::importName(size_t index) const {
+  // A function may be a linked kernel for one target, and an import for another.
+  const auto &variants = *metadata().variants();
+  for (auto variant = variants.begin(); variant != variants.end(); ++variant) {
+    for (const schema::Import *import : *variant->imports()) {
+      auto hasIt = [&](const schema::Variant *other) {
+        return std::any_of(other->imports()->begin(), other->imports()->end(), [&](auto *own) {
+          return own->name()->string_view() == import->name()->string_view();
+        });
+      };
+      if (std::none_of(variants.begin(), variant, hasIt) && index-- == 0)
+        return import->name()->c_str();
+    }
+  }
+  return nullptr;
+}
+
+bool Module::hasState() const {
+  for (const schema::Variant *variant : *metadata().variants()) {
+    for (const schema::Function *function : *variant->functions()) {
+      std::span code(function->code()->data(), function->code()->size());
+      for (auto next = decodeInstruction(code, 0); next; next = decodeInstruction(code, next->end))
+        if (next->opcode == Opcode::GetGlobal)
+          return true;
+    }
+  }
+  return false;
 }
 
 Status Module::verifyWeights() const {

@@ -33,6 +33,9 @@ public:
   }
   std::span<const Signature> signatures() const { return signatureTable; }
   Status findSignature(const char *name, const Signature *&found) const;
+  /// Null past the last.
+  const char *importName(size_t index) const;
+  bool hasState() const;
 
   /// What the file holds of a constant: all of it, or the pattern of a splat.
   std::span<const std::byte> storedBytes(const schema::Constant &constant) const {

@@ -10,14 +10,7 @@ namespace {
 constexpr tensmith_code kInvalid = TENSMITH_INVALID_ARGUMENT;
 constexpr int64_t kUnbound = -1;
 
-Message shapeText(std::span<const int64_t> dims) {
-  Message text;
-  for (size_t i = 0; i < dims.size(); ++i)
-    text.append("%s%" PRId64, i ? ", " : "", dims[i]);
-  return text;
-}
-
-Message shapeText(const tensmith_tensor_info &info) {
+Message declaredShape(const tensmith_tensor_info &info) {
   Message text;
   for (size_t i = 0; i < info.rank; ++i) {
     text.append("%s", i ? ", " : "");
@@ -46,7 +39,7 @@ Status measure(const tensmith_tensor_info &info, std::span<const int64_t> dims, 
     return dim.name ? size >= 0 : size == dim.size;
   };
   if (!std::ranges::equal(dims, std::span(info.dims, info.rank), matches))
-    return Status::error(kInvalid, "expected shape [%s], got [%s]", shapeText(info).str(),
+    return Status::error(kInvalid, "expected shape [%s], got [%s]", declaredShape(info).str(),
                          shapeText(dims).str());
   ptrdiff_t product = std::ranges::count(dims, 0) ? 0 : tensmith_type_size(info.type);
   for (int64_t size : dims)
@@ -70,6 +63,13 @@ bool overlaps(const tensmith_output &output, const void *data, size_t bytes) {
 }
 
 } // namespace
+
+Message shapeText(std::span<const int64_t> dims) {
+  Message text;
+  for (size_t i = 0; i < dims.size(); ++i)
+    text.append("%s%" PRId64, i ? ", " : "", dims[i]);
+  return text;
+}
 
 Status Arguments::bind(const Signature &called, std::span<const tensmith_tensor> inputs,
                        std::span<tensmith_output> callerOutputs, Registers &values) {

@@ -6,6 +6,9 @@
 
 namespace tensmith::runtime {
 
+/// As in "2, 3".
+Message shapeText(std::span<const int64_t> dims);
+
 /// Serves one call after another, and stops allocating once it has seen each function.
 class Arguments {
 public:

@@ -4,22 +4,13 @@
 #include "runtime/vm/Weights.h"
 
 namespace tensmith::runtime {
-namespace {
 
-bool operator==(const schema::Counts &a, const schema::Counts &b) {
-  return a.ints() == b.ints() && a.buffers() == b.buffers();
-}
-
-} // namespace
-
-Status Context::initialize(Device &device, std::span<const NativeFunction> natives) {
+Status Context::initialize(Device &device, std::span<const tensmith_import> given) {
   TENSMITH_TRY(open(device));
   if (weights.size() != chosen->weights()->size())
     return Status::error(TENSMITH_NOT_FOUND,
                          "the module keeps its weights outside, and no parameters are given");
-  for (const schema::Import *import : *chosen->imports())
-    TENSMITH_TRY(resolve(*import, natives));
-  return {};
+  return imports.resolve(*chosen, given);
 }
 
 Status Context::open(Device &device) {
@@ -43,26 +34,19 @@ Status Context::chooseVariant(Device &device) {
                        refusals.str());
 }
 
-Status Context::resolve(const schema::Import &import, std::span<const NativeFunction> natives) {
-  auto found = std::ranges::find(natives, import.name()->string_view(), &NativeFunction::name);
-  if (found == natives.end())
-    return Status::error(TENSMITH_NOT_FOUND, "the module imports \"%s\", which nothing provides",
-                         import.name()->c_str());
-  if (!(found->arguments == *import.arguments() && found->results == *import.results()))
-    return Status::error(TENSMITH_INVALID_ARGUMENT,
-                         "the module imports \"%s\" with other arguments or results",
-                         import.name()->c_str());
-  return imports.append(*found);
-}
-
 Status Context::invoke(const Signature &signature, std::span<const tensmith_tensor> inputs,
                        std::span<tensmith_output> outputs) {
   std::span known = module.signatures();
   if (signature.index >= known.size() || &known[signature.index] != &signature)
     return Status::error(TENSMITH_INVALID_ARGUMENT, "function \"%s\" belongs to another module",
                          signature.name);
+  if (isInCall)
+    return Status::error(TENSMITH_INVALID_ARGUMENT, "the context is in the middle of another call");
   TENSMITH_TRY(arguments.bind(signature, inputs, outputs, passed));
-  return arguments.finish(run(chosen->entries()->Get(signature.index)));
+  isInCall = true;
+  Status ran = run(chosen->entries()->Get(signature.index));
+  isInCall = false;
+  return arguments.finish(std::move(ran));
 }
 
 Status Context::prepare(std::span<const Buffer> table) {

@@ -4,20 +4,10 @@
 #include "runtime/device/Device.h"
 #include "runtime/module/Module.h"
 #include "runtime/vm/Arguments.h"
+#include "runtime/vm/Imports.h"
 #include "runtime/vm/Workspaces.h"
 
-#include <string_view>
-
 namespace tensmith::runtime {
-
-/// A function of the embedder's that a module can import. It is called with the queue idle.
-struct NativeFunction {
-  std::string_view name;
-  schema::Counts arguments;
-  schema::Counts results;
-  Status (*call)(void *user, const Registers &arguments, Registers &results);
-  void *user;
-};
 
 class Context : public Allocated {
 public:
@@ -25,7 +15,7 @@ public:
   explicit Context(const Module &module) : module(module) {}
 
   /// Loads the first variant that `device` can run, and resolves its imports. Call it once.
-  Status initialize(Device &device, std::span<const NativeFunction> natives = {});
+  Status initialize(Device &device, std::span<const tensmith_import> given = {});
 
   /// For a module with parameters, before `initialize`. `table` must outlive this.
   void setWeights(std::span<const Buffer> table) { weights = table; }
@@ -49,14 +39,14 @@ private:
   friend class Interpreter;
 
   Status chooseVariant(Device &device);
-  Status resolve(const schema::Import &import, std::span<const NativeFunction> natives);
   Status run(uint32_t function);
   Status getConstant(uint32_t ordinal, Buffer &buffer);
 
   const Module &module;
   const schema::Variant *chosen = nullptr;
   std::unique_ptr<Queue> queue;
-  Array<NativeFunction> imports;
+  Imports imports;
+  bool isInCall = false;
   std::span<const Buffer> weights;
   Workspaces workspaces;
   /// By constant ordinal. A splat is filled in when it is first used.
@@ -70,10 +60,13 @@ private:
   Array<Registers> frames;
   /// Arguments on their way to a function, or results on their way back.
   Registers passed;
-  Registers importResults;
   /// The operands of the launch or result at hand.
   Array<void *> pointers;
   Array<int64_t> scalars;
 };
 
 } // namespace tensmith::runtime
+
+struct tensmith_context : tensmith::runtime::Context {
+  using Context::Context;
+};

@@ -240,16 +240,12 @@ Status Interpreter::callFunction() {
 Status Interpreter::callImport() {
   auto [intTargets, bufferTargets, callee, intSources, bufferSources] =
       operands<Opcode::CallImport>();
-  if (callee >= context.imports.size())
-    return Status::error(TENSMITH_INVALID_MODULE, "an import is called to prepare weights");
-  const NativeFunction &native = context.imports[callee];
+  if (!intTargets.empty() || !bufferTargets.empty())
+    return Status::error(TENSMITH_INVALID_MODULE, "an import gives results only in its arguments");
   TENSMITH_TRY(pass(intSources, bufferSources));
-  TENSMITH_TRY(context.importResults.reset(intTargets.size(), bufferTargets.size()));
   TENSMITH_TRY(context.queue->wait());
-  TENSMITH_TRY(native.call(native.user, context.passed, context.importResults)
-                   .in("import \"%s\"", context.variant().imports()->Get(callee)->name()->c_str()));
-  receive(intTargets, bufferTargets, context.importResults);
-  return {};
+  return context.imports.call(callee, context.passed)
+      .in("import \"%s\"", context.variant().imports()->Get(callee)->name()->c_str());
 }
 
 Status Interpreter::check() {

@@ -169,7 +169,7 @@ bool runModule(Flags &flags, Compiler) {
     return true;
   SessionOptions session = takeSessionFlags(flags);
   Call call(flags);
-  std::string path = takeModulePath(flags);
+  std::string path = takeModules(flags, session);
   flags.finish();
   return withModule(path, session,
                     [&](const SessionOptions &options) { return call.run(options); });
@@ -202,7 +202,7 @@ bool benchmarkModule(Flags &flags, Compiler) {
   bool wantsStatistics = flags.takeSwitch({"print_statistics"});
   // Scripts give one flag file to this tool and to iree-run-module.
   flags.ignore({"batch_concurrency", "output", "expected_", "equality_mode"});
-  std::string path = takeModulePath(flags);
+  std::string path = takeModules(flags, session);
   flags.finish();
   withModule(path, session,
              [&](const SessionOptions &options) { return timeFunctions(options, inputs, timing); });
@@ -214,7 +214,7 @@ bool benchmarkModule(Flags &flags, Compiler) {
 bool checkModule(Flags &flags, Compiler) {
   SessionOptions session = takeSessionFlags(flags);
   bool shouldFail = flags.takeSwitch({"expect_failure"});
-  std::string path = takeModulePath(flags);
+  std::string path = takeModules(flags, session);
   flags.finish();
   return withModule(path, session, runTests) != shouldFail;
 }

@@ -77,14 +77,12 @@ SessionOptions takeSessionFlags(Flags &flags) {
   return session;
 }
 
-std::string takeModulePath(Flags &flags) {
+std::string takeModules(Flags &flags, SessionOptions &session) {
   Words paths = flags.takeAll({"module", "module_file"});
   if (paths.empty())
     fail("--module is required");
-  if (paths.size() > 1)
-    fail("--module is given {} times, but Tensmith's modules do not import each other",
-         paths.size());
-  return paths[0];
+  session.imports.assign(paths.begin(), paths.end() - 1);
+  return paths.back();
 }
 
 bool listDevices(Flags &flags) {

@@ -14,18 +14,15 @@ namespace {
 
 /// True of a damaged module too, so that the loader is the one to say what is wrong with it.
 bool isModule(const std::string &path) {
-  std::error_code ignored;
   // The rest of the magic is there to be changed by a transfer in text mode.
-  std::array<char, 4> head = {};
-  if (std::filesystem::is_regular_file(path, ignored))
-    std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head));
-  return std::equal(head.begin(), head.end(), kModuleMagic.begin()) || path.ends_with(".tsm") ||
+  return startsWith(path, {kModuleMagic.data(), 4}) || path.ends_with(".tsm") ||
          path.ends_with(".vmfb");
 }
 
 bool hasCompileFlags(const CompileOptions &options) {
   return options.targets != CompileOptions().targets || !options.inputShapes.empty() ||
-         !options.dumpDirectory.empty() || !options.importParameters.empty();
+         !options.dumpDirectory.empty() || !options.importParameters.empty() ||
+         !options.kernelFiles.empty();
 }
 
 void writeExported(ArchiveWriter &archive, std::span<const ExportedParameter> parameters) {
@@ -40,6 +37,14 @@ void writeExported(ArchiveWriter &archive, std::span<const ExportedParameter> pa
 }
 
 } // namespace
+
+bool startsWith(const std::string &path, std::string_view magic) {
+  std::error_code ignored;
+  std::string head(magic.size(), '\0');
+  if (std::filesystem::is_regular_file(path, ignored))
+    std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head));
+  return head == magic;
+}
 
 void compileToFile(const ModelOptions &options, const std::string &outputPath) {
   if (!options.compiler)

@@ -21,6 +21,9 @@ struct ModelOptions {
   bool isCompiled = false;
 };
 
+/// Whether `path` is a regular file with these first bytes.
+bool startsWith(const std::string &path, std::string_view magic);
+
 /// Compiles the model into a file, showing progress on a terminal.
 void compileToFile(const ModelOptions &options, const std::string &outputPath);
 

@@ -46,12 +46,14 @@ LoadedWeights::LoadedWeights(const LoadedModule &module, const SessionOptions &o
     check(tensmith_parameters_add_file(newParameters, file.scope.c_str(), file.path.c_str()));
   tensmith_device *newDevice = nullptr;
   check(tensmith_device_create(nullIfEmpty(options.device), options.threads, &newDevice));
-  device.reset(newDevice);
-  tensmith_weights *newWeights = nullptr;
-  withPlace(options.model.path, [&] {
-    check(tensmith_weights_create(module.get(), newDevice, newParameters, &newWeights));
-  });
-  weights.reset(newWeights);
+  opened.reset(newDevice);
+  withPlace(options.model.path, [&] { weights = prepareFor(module.get()); });
+}
+
+Handle<tensmith_weights> LoadedWeights::prepareFor(const tensmith_module *module) const {
+  tensmith_weights *created = nullptr;
+  check(tensmith_weights_create(module, device(), parameters.get(), &created));
+  return Handle<tensmith_weights>(created);
 }
 
 std::span<const std::string_view> LoadedWeights::files() const { return parameters->files(); }
@@ -63,10 +65,9 @@ Session::Session(const SessionOptions &options, std::shared_ptr<const LoadedModu
   outputs.resize(function->output_count);
 
   weights.emplace(*module, options);
-  tensmith_context *newContext = nullptr;
+  importFiles.emplace(*weights, options.imports, options.model.compiler);
   withPlace(options.model.path,
-            [&] { check(tensmith_context_create_with_weights(weights->get(), &newContext)); });
-  context.reset(newContext);
+            [&] { context = importFiles->createContext(module->get(), weights->get()); });
 }
 
 Session::~Session() { releaseResults(); }

@@ -1,7 +1,7 @@
 // One function of a module, ready to be called on a device.
 #pragma once
 
-#include "tools/session/Model.h"
+#include "tools/session/ImportFiles.h"
 #include "tools/values/HostTensor.h"
 #include "tools/values/Signature.h"
 
@@ -19,6 +19,8 @@ struct SessionOptions {
   /// 0 is one for each core.
   size_t threads = 0;
   std::vector<ParameterFile> parameters;
+  /// Modules and shared libraries. The first that has a function supplies it.
+  std::vector<std::string> imports;
   /// Whether a module that has all its weights may be given some anyway.
   bool allowsUnusedParameters = false;
 };
@@ -30,11 +32,13 @@ public:
 
   const tensmith_weights *get() const { return weights.get(); }
   std::span<const std::string_view> files() const;
-  size_t threadCount() const { return tensmith_device_thread_count(device.get()); }
+  tensmith_device *device() const { return opened.get(); }
+  /// The same parameters on the same device, for another module.
+  Handle<tensmith_weights> prepareFor(const tensmith_module *module) const;
 
 private:
   Handle<tensmith_parameters> parameters;
-  Handle<tensmith_device> device;
+  Handle<tensmith_device> opened;
   Handle<tensmith_weights> weights;
 };
 
@@ -48,7 +52,7 @@ public:
   ~Session();
 
   const Signature &signature() const { return functionSignature; }
-  size_t threadCount() const { return weights->threadCount(); }
+  size_t threadCount() const { return tensmith_device_thread_count(weights->device()); }
   std::string target() const { return tensmith_context_target(context.get()); }
 
   void setInputs(std::vector<HostTensor> tensors);
@@ -66,6 +70,7 @@ private:
   const tensmith_function *function = nullptr;
   Signature functionSignature;
   std::optional<LoadedWeights> weights;
+  std::optional<ImportFiles> importFiles;
   Handle<tensmith_context> context;
   std::vector<HostTensor> inputs;
   std::vector<tensmith_tensor> inputViews;

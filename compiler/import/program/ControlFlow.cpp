@@ -2,6 +2,7 @@
 
 #include "compiler/builder/Checkpoint.h"
 #include "compiler/builder/Elements.h"
+#include "compiler/import/program/ExternalCall.h"
 #include "compiler/import/program/Rules.h"
 
 namespace tensmith::program {
@@ -96,6 +97,8 @@ std::optional<Values> tryInKernel(const Node &node, const Values &carried,
 }
 
 Values call(Node &node) {
+  if (node.importer.program.callsDeclaration(node.op))
+    return lowerExternalCall(node);
   return node.importer.call(*node.importer.program.calleeOf(node.op), node.operands);
 }
 

@@ -286,6 +286,8 @@ void Program::add(Op op) {
     if (!op.regions.empty() && !op.regions[0].ops.empty())
       functions.push_back({name, op.place, visibility.empty() || visibility == "public",
                            std::move(op.regions[0]), op.attributes});
+    else
+      declarations.push_back(name);
   } else if (op.name != "sdy.mesh") {
     fail("{} is not supported outside a function", op.name);
   }
@@ -298,7 +300,15 @@ const Function &Program::function(std::string_view name) const {
   return *found;
 }
 
+bool Program::callsDeclaration(const Op &op) const {
+  return op.name.ends_with(".call") &&
+         std::ranges::count(declarations, op.attributes.text("callee")) > 0;
+}
+
 const Function *Program::calleeOf(const Op &op) const {
+  if (callsDeclaration(op))
+    fail("@{} has no body, so it cannot be called for single elements",
+         op.attributes.text("callee"));
   if (op.name == "func.call" || op.name == "util.call")
     return &function(op.attributes.text("callee"));
   return op.name == "stablehlo.composite" ? &function(op.attributes.text("decomposition"))

@@ -231,6 +231,9 @@ struct Program {
   /// They give globals their first values, in this order.
   std::vector<Function> initializers;
   std::vector<Global> globals;
+  /// The names of the functions that have no body.
+  std::vector<std::string> declarations;
+  bool callsDeclaration(const Op &op) const;
 
   /// Takes the functions and globals out of a module, however deep they lie.
   void add(Op op);

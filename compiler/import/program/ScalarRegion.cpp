@@ -239,7 +239,7 @@ Local ScalarEvaluator::update(const Op &op, const Locals &operands) {
 bool worksOnSingleElements(const Program &program, const Region &region, int &budget) {
   auto works = [&](const Region &inner) { return worksOnSingleElements(program, inner, budget); };
   return std::ranges::all_of(region.ops, [&](const Op &op) {
-    if (--budget < 0)
+    if (--budget < 0 || program.callsDeclaration(op))
       return false;
     if (const Function *callee = program.calleeOf(op))
       return works(callee->body);

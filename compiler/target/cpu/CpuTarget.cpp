@@ -4,6 +4,7 @@
 #include "compiler/target/cpu/Configure.h"
 #include "compiler/target/cpu/HalfRoutines.h"
 #include "compiler/target/cpu/Link.h"
+#include "compiler/target/cpu/UserObjects.h"
 
 using namespace mlir;
 
@@ -23,6 +24,15 @@ public:
     return emitKernel(kernel, processor.machine, *modules.back());
   }
 
+  void addKernelFile(const std::string &path) override {
+    userKernels.merge(kernelsInObject(path, processor));
+    userObjects.push_back(path);
+  }
+
+  bool hasUserKernel(std::string_view name) const override {
+    return userKernels.contains(std::string(name));
+  }
+
   void dump(llvm::raw_ostream &stream) const override {
     for (const OwningOpRef<ModuleOp> &module : modules)
       stream << module.get() << "\n";
@@ -31,13 +41,15 @@ public:
   std::vector<std::byte> link(const Progress &progress) override {
     if (!modules.empty() && !llvm::is_contained(processor.features, "f16c"))
       modules.push_back(createHalfRoutines(*modules.front()->getContext()));
-    return compileAndLink(modules, processor, progress);
+    return compileAndLink(modules, userObjects, processor, progress);
   }
 
 private:
   Processor processor;
   /// One for each kernel, so that they compile in parallel.
   std::vector<OwningOpRef<ModuleOp>> modules;
+  std::vector<std::string> userObjects;
+  std::set<std::string> userKernels;
 };
 
 class CpuTarget final : public Target {

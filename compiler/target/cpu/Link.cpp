@@ -3,6 +3,7 @@
 #include "compiler/CompileError.h"
 #include "compiler/codegen/math/EmulateFma.h"
 #include "compiler/codegen/math/ExpandMath.h"
+#include "compiler/target/cpu/Llvm.h"
 
 #include "lld/Common/Driver.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -16,13 +17,9 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/IR/LegacyPassManager.h"
-#include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Parallel.h"
-#include "llvm/Support/TargetSelect.h"
-#include "llvm/Target/TargetMachine.h"
 
 #include <mutex>
 
@@ -53,22 +50,6 @@ LogicalResult lowerToLlvmDialect(ModuleOp module, const Machine &machine) {
   return success(succeeded(verify(module)) && succeeded(passes.run(module)));
 }
 
-void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager callGraph;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
-  builder.registerLoopAnalyses(loops);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerCGSCCAnalyses(callGraph);
-  builder.registerModuleAnalyses(modules);
-  builder.crossRegisterProxies(loops, functions, callGraph, modules);
-  llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, kOptimizations));
-  passes.run(module, modules);
-}
-
 /// AVX-512's byte instructions bring masks of 64 lanes. LLVM builds those for vectors that span
 /// several registers, only to take them apart again, so a kernel has them only if it needs them.
 bool hasNarrowLanes(ModuleOp module) {
@@ -91,16 +72,8 @@ LogicalResult writeObject(ModuleOp source, const Processor &processor, const std
   if (failed(lowerToLlvmDialect(source, processor.machine)))
     return failure();
   std::unique_ptr<llvm::Module> module = translateModuleToLLVMIR(source, context, "kernel");
-  llvm::Triple triple(processor.triple);
-  std::string error;
-  const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, error);
-  if (!module || !target)
+  if (!module)
     return failure();
-  std::unique_ptr<llvm::TargetMachine> machine(target->createTargetMachine(
-      triple, processor.level, hasNarrowLanes(source) ? "" : "-avx512bw", {}, llvm::Reloc::PIC_,
-      llvm::CodeModel::Small));
-  module->setTargetTriple(triple);
-  module->setDataLayout(machine->createDataLayout());
   std::string vectorBits = std::to_string(8 * processor.machine.vectorBytes);
   for (llvm::Function &function : *module) {
     if (function.isDeclaration())
@@ -111,15 +84,12 @@ LogicalResult writeObject(ModuleOp source, const Processor &processor, const std
     function.addFnAttr("prefer-vector-width", vectorBits);
     function.addFnAttr("min-legal-vector-width", vectorBits);
   }
-  optimize(*module, *machine);
-
+  auto machine = createTargetMachine(processor, hasNarrowLanes(source) ? "" : "-avx512bw");
   std::error_code status;
   llvm::raw_fd_ostream file(path, status);
-  llvm::legacy::PassManager passes;
-  if (status ||
-      machine->addPassesToEmitFile(passes, file, nullptr, llvm::CodeGenFileType::ObjectFile))
+  if (status)
     return failure();
-  passes.run(*module);
+  file << emitObject(*module, *machine, kOptimizations);
   file.flush();
   bool isWritten = !file.has_error();
   file.clear_error();
@@ -142,13 +112,6 @@ private:
 };
 
 void prepare(MLIRContext &context) {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-  });
   // Nothing may be loaded once the threads have started.
   context.loadDialect<cf::ControlFlowDialect, ub::UBDialect>();
   registerBuiltinDialectTranslation(context);
@@ -157,15 +120,14 @@ void prepare(MLIRContext &context) {
   (void)lowerToLlvmDialect(*empty, {});
 }
 
-} // namespace
-
-std::vector<std::byte> compileAndLink(ArrayRef<OwningOpRef<ModuleOp>> modules,
+/// Returns the objects' paths.
+std::vector<std::string> writeObjects(ArrayRef<OwningOpRef<ModuleOp>> modules,
                                       const Processor &processor,
+                                      const TemporaryDirectory &directory,
                                       const Backend::Progress &progress) {
   if (modules.empty())
     return {};
   prepare(*modules.front().get().getContext());
-  TemporaryDirectory directory;
   std::vector<std::string> objects;
   for (size_t n = 0; n < modules.size(); ++n)
     objects.push_back(directory.file(std::to_string(n) + ".o"));
@@ -186,6 +148,34 @@ std::vector<std::byte> compileAndLink(ArrayRef<OwningOpRef<ModuleOp>> modules,
   });
   if (anyFailed)
     throw CompileError("cannot generate a kernel's code: " + cause);
+  return objects;
+}
+
+} // namespace
+
+std::string printLlvmIr(ModuleOp module, const Machine &machine) {
+  prepare(*module.getContext());
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> translated;
+  if (succeeded(lowerToLlvmDialect(module, machine)))
+    translated = translateModuleToLLVMIR(module, context, "kernel");
+  if (!translated)
+    throw CompileError("internal error: cannot translate a kernel to LLVM IR");
+  std::string text;
+  llvm::raw_string_ostream(text) << *translated;
+  return text;
+}
+
+std::vector<std::byte> compileAndLink(ArrayRef<OwningOpRef<ModuleOp>> modules,
+                                      ArrayRef<std::string> userObjects, const Processor &processor,
+                                      const Backend::Progress &progress) {
+  if (modules.empty() && userObjects.empty())
+    return {};
+  TemporaryDirectory directory;
+  std::vector<std::string> objects = writeObjects(modules, processor, directory, progress);
+  // So that the linker takes no name for a flag.
+  for (const std::string &path : userObjects)
+    objects.push_back(path.starts_with('/') ? path : "./" + path);
 
   std::string output = directory.file("kernels.so"), messages;
   std::vector<const char *> arguments = {"ld.lld",         "-shared",    "-nostdlib",

@@ -3,7 +3,6 @@
 #include <csignal>
 #include <cstring>
 #include <sched.h>
-#include <unistd.h>
 
 namespace tensmith::runtime {
 namespace {
@@ -44,9 +43,54 @@ bool spinUntil(IsDone isDone, ShouldGiveUp shouldGiveUp) {
 
 } // namespace
 
+struct ThreadPool::Registry {
+  static inline pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  static inline ThreadPool *first = nullptr;
+
+  static void lock() { pthread_mutex_lock(&mutex); }
+  static void unlock() { pthread_mutex_unlock(&mutex); }
+  static void repairChild() {
+    for (ThreadPool *pool = first; pool; pool = pool->nextPool)
+      pool->forgetThreads();
+    unlock();
+  }
+
+  static void add(ThreadPool *pool) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, [] { pthread_atfork(lock, unlock, repairChild); });
+    lock();
+    pool->nextPool = std::exchange(first, pool);
+    unlock();
+  }
+  static void remove(ThreadPool *pool) {
+    lock();
+    ThreadPool **link = &first;
+    while (*link && *link != pool)
+      link = &(*link)->nextPool;
+    if (*link)
+      *link = pool->nextPool;
+    unlock();
+  }
+};
+
 Status ThreadPool::start(size_t workerCount) {
   TENSMITH_TRY(workers.resize(workerCount));
-  process = getpid();
+  Registry::add(this);
+  return startThreads();
+}
+
+/// A forked child has none of the threads, nor those that were in the middle of a job.
+void ThreadPool::forgetThreads() {
+  for (Worker &worker : workers)
+    worker.share = Share();
+  startedThreads = 0;
+  holds = 0;
+  busy = false;
+  lacksThreads = true;
+}
+
+Status ThreadPool::startThreads() {
+  size_t workerCount = workers.size();
   auto threadMain = [](void *argument) -> void * {
     auto *worker = static_cast<Worker *>(argument);
     worker->pool->serve(worker - worker->pool->workers.data());
@@ -74,9 +118,7 @@ Status ThreadPool::start(size_t workerCount) {
 }
 
 ThreadPool::~ThreadPool() {
-  // A forked child has none of the threads. Its jobs still finish, as the caller steals them all.
-  if (getpid() != process)
-    return;
+  Registry::remove(this);
   stopping = true;
   wakeParked();
   for (size_t i = 1; i <= startedThreads; ++i)
@@ -86,6 +128,9 @@ ThreadPool::~ThreadPool() {
 void ThreadPool::run(const Job &job) {
   if (busy.exchange(true, std::memory_order_acquire))
     return job.run(0, job.tasks, 0);
+  // Should threads be short, the job still finishes: the caller steals the shares that are left.
+  if (std::exchange(lacksThreads, false)) [[unlikely]]
+    (void)startThreads();
 
   size_t count = workers.size();
   current = job;

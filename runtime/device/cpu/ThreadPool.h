@@ -65,6 +65,11 @@ private:
     pthread_t thread{};
   };
 
+  /// Lists every pool, for a forked child to repair.
+  struct Registry;
+
+  Status startThreads();
+  void forgetThreads();
   void serve(size_t self);
   bool awaitShare(const Worker &worker);
   void work(size_t self);
@@ -73,7 +78,9 @@ private:
 
   Array<Worker> workers;
   size_t startedThreads = 0;
-  pid_t process = 0;
+  /// In a forked child, until its first job.
+  bool lacksThreads = false;
+  ThreadPool *nextPool = nullptr;
   std::atomic<bool> stopping = false;
 
   // A worker reads these only while it has a claim, and the job cannot end until it is done with

@@ -74,10 +74,13 @@ TEST(ThreadPool, StealsFromAWorkerThatIsStuck) {
   EXPECT_EQ(done, 64);
 }
 
-TEST(ThreadPool, FinishesWithoutItsWorkersAfterFork) {
+TEST(ThreadPool, RestartsItsWorkersAfterFork) {
   auto pool = std::make_unique<ThreadPool>();
   ASSERT_TRUE(pool->start(3).ok());
   auto inChild = [&] {
+    alarm(20);
+    std::latch everyone(3);
+    runOn(*pool, 3, [&](int64_t, int64_t, size_t) { everyone.arrive_and_wait(); });
     expectEachTaskRunsOnce(*pool, 100);
     pool.reset();
     _exit(HasFailure());

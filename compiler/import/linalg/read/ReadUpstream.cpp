@@ -3,20 +3,15 @@
 #include "compiler/CompileError.h"
 #include "compiler/import/linalg/read/IreeDialects.h"
 #include "compiler/import/linalg/read/Lower.h"
+#include "compiler/import/linalg/read/Parse.h"
 #include "compiler/import/program/NamedParameter.h"
 
-#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "mlir/Parser/Parser.h"
-#include "llvm/Support/SourceMgr.h"
 
 namespace tensmith::program {
 namespace {
 
 using llvm::dyn_cast, llvm::isa;
-
-/// The name that the parser knows the file by. Other locations come from the file's own text.
-constexpr llvm::StringLiteral kBufferName = "<program>";
 
 std::shared_ptr<mlir::MLIRContext> createContext() {
   mlir::DialectRegistry registry;
@@ -27,41 +22,7 @@ std::shared_ptr<mlir::MLIRContext> createContext() {
   context->loadAllAvailableDialects();
   // So that other dialects' attributes pass, and their ops are listed as not supported.
   context->allowUnregisteredDialects();
-  context->printOpOnDiagnostic(false);
   return context;
-}
-
-std::string placeOf(mlir::Location location) {
-  if (auto name = location->findInstanceOf<mlir::NameLoc>())
-    return fmt::format(": node {:?}", name.getName().str());
-  auto point = location->findInstanceOf<mlir::FileLineColLoc>();
-  if (!point)
-    return "";
-  return fmt::format("{}:{}:{}",
-                     point.getFilename() == kBufferName ? "" : ": " + point.getFilename().str(),
-                     point.getLine(), point.getColumn());
-}
-
-/// Upstream's parser recurses without a limit.
-void requireShallow(const std::string &path, llvm::StringRef text) {
-  constexpr int kDeepest = 256;
-  int depth = 0;
-  for (size_t n = 0; n < text.size(); ++n) {
-    llvm::StringRef rest = text.substr(n);
-    if (rest.starts_with("//")) {
-      n = std::min(text.find('\n', n), text.size());
-    } else if (rest.front() == '"') {
-      for (++n; n < text.size() && text[n] != '"' && text[n] != '\n'; ++n)
-        n += text[n] == '\\';
-    } else if (rest.starts_with("->") || rest.starts_with("<=") || rest.starts_with(">=")) {
-      ++n;
-    } else if (llvm::StringRef(")]}>").contains(rest.front())) {
-      depth = std::max(depth - 1, 0);
-    } else if (llvm::StringRef("([{<").contains(rest.front()) && ++depth > kDeepest) {
-      throw CompileError(fmt::format("{}:{}: the program is nested more than {} deep", path,
-                                     text.take_front(n).count('\n') + 1, kDeepest));
-    }
-  }
 }
 
 Type typeOf(mlir::Type type) {
@@ -265,19 +226,12 @@ private:
   llvm::DenseMap<mlir::Value, ValueId> ids;
 };
 
-/// Upstream's messages can quote a whole constant.
-std::string summarize(const mlir::Diagnostic &diagnostic) {
-  constexpr size_t kLongest = 300;
-  std::string text = diagnostic.str();
-  llvm::StringRef line = llvm::StringRef(text).split('\n').first;
-  if (line.consume_front("failed to legalize operation '"))
-    return fmt::format("{} is not supported with these types, shapes or attributes",
-                       line.split('\'').first.str());
-  return line.take_front(kLongest).str() + (line.size() > kLongest ? "..." : "");
-}
-
 /// The conversions assume what this checks.
-mlir::WalkResult requireRanks(mlir::Operation *op) {
+mlir::WalkResult requireRankedTensors(mlir::Operation *op) {
+  if (auto function = dyn_cast<mlir::func::FuncOp>(op);
+      function && llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<mlir::BaseMemRefType>))
+    return op->emitError("a function on memrefs is not a model; compile it with --emit=object, or "
+                         "with tensmith::Jit");
   auto isUnranked = llvm::IsaPred<mlir::UnrankedTensorType>;
   if (llvm::none_of(op->getOperandTypes(), isUnranked) &&
       llvm::none_of(op->getResultTypes(), isUnranked))
@@ -288,27 +242,12 @@ mlir::WalkResult requireRanks(mlir::Operation *op) {
 } // namespace
 
 Program readUpstream(const std::string &path, std::string_view file, std::string_view piece) {
-  // Blank lines keep the piece's line numbers. Bytecode's sections count on an aligned start.
-  size_t skipped = llvm::StringRef(file).take_front(piece.data() - file.data()).count('\n');
-  auto buffer = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(skipped + piece.size(),
-                                                                  kBufferName, llvm::Align(64));
-  if (!buffer)
-    throw std::bad_alloc();
-  std::ranges::copy(piece, std::fill_n(buffer->getBufferStart(), skipped, '\n'));
-  if (!mlir::isBytecode(*buffer))
-    requireShallow(path, buffer->getMemBufferRef().getBuffer());
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(std::move(buffer), {});
-
   std::shared_ptr<mlir::MLIRContext> context = createContext();
-  std::string error;
-  mlir::ScopedDiagnosticHandler handler(context.get(), [&](mlir::Diagnostic &diagnostic) {
-    if (error.empty() && diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error)
-      error = fmt::format("{}: {}", placeOf(diagnostic.getLocation()), summarize(diagnostic));
+  auto module = parseUpstream(*context, path, file, piece, [](mlir::ModuleOp parsed) {
+    return parsed.walk<mlir::WalkOrder::PreOrder>(requireRankedTensors).wasInterrupted()
+               ? mlir::failure()
+               : lowerToLinalg(parsed);
   });
-  auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, context.get());
-  if (!module || module->walk(requireRanks).wasInterrupted() || failed(lowerToLinalg(*module)))
-    throw CompileError(path + (error.empty() ? ": the program is not valid" : error));
 
   Converter converter(context);
   Program program;

@@ -1,0 +1,39 @@
+#include "compiler/target/cpu/UserObjects.h"
+
+#include "compiler/CompileError.h"
+
+#include "llvm/Object/ELFObjectFile.h"
+#include "llvm/Support/FileSystem.h"
+
+namespace tensmith::cpu {
+
+std::set<std::string> kernelsInObject(const std::string &path, const Processor &processor) {
+  using namespace llvm;
+  auto refuse = [&](const std::string &cause) { return CompileError(path + ": " + cause); };
+  auto orRefuse = [&]<typename T>(Expected<T> value) {
+    if (!value)
+      throw refuse(toString(value.takeError()));
+    return std::move(*value);
+  };
+  if (sys::fs::exists(path) && !sys::fs::is_regular_file(path))
+    throw refuse("not a regular file");
+  auto file = orRefuse(object::ObjectFile::createObjectFile(path));
+  auto *elf = dyn_cast<object::ELFObjectFileBase>(file.getBinary());
+  if (!elf || !elf->isRelocatableObject())
+    throw refuse("not an ELF object file; make one with `cc -c`");
+  if (elf->getArch() != Triple(processor.triple).getArch())
+    throw refuse(fmt::format("it is for {}, but the target is cpu:{}",
+                             Triple::getArchTypeName(elf->getArch()).str(), processor.level));
+  for (object::ELFSectionRef section : elf->sections())
+    if (section.getType() == ELF::SHT_INIT_ARRAY || (section.getFlags() & ELF::SHF_TLS))
+      throw refuse("kernels cannot have constructors or thread-local storage");
+
+  std::set<std::string> names;
+  for (object::ELFSymbolRef symbol : elf->symbols())
+    if (symbol.getELFType() == ELF::STT_FUNC &&
+        (orRefuse(symbol.getFlags()) & object::SymbolRef::SF_Exported))
+      names.insert(orRefuse(symbol.getName()).str());
+  return names;
+}
+
+} // namespace tensmith::cpu

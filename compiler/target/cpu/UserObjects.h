@@ -1,0 +1,13 @@
+#pragma once
+
+#include "compiler/target/cpu/Processor.h"
+
+#include <set>
+
+namespace tensmith::cpu {
+
+/// The functions that an object file exports. Throws CompileError unless the runtime of
+/// `processor` could load it.
+std::set<std::string> kernelsInObject(const std::string &path, const Processor &processor);
+
+} // namespace tensmith::cpu

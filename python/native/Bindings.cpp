@@ -1,0 +1,58 @@
+// tensmith._native. Its stubs are in python/tensmith/_native.pyi.
+#include "python/native/Function.h"
+
+namespace tensmith::python {
+namespace {
+
+nb::list functionNames(const Module &module) {
+  nb::list names;
+  for (size_t n = 0; n < tensmith_module_function_count(module.handle.get()); ++n)
+    names.append(tensmith_module_function(module.handle.get(), n)->name);
+  return names;
+}
+
+/// A (name, type, shape) for each input, or for each output.
+template <auto infoAt>
+nb::list describe(const Function &function) {
+  nb::list tensors;
+  while (const tensmith_tensor_info *info = infoAt(&function.signature(), tensors.size())) {
+    nb::list shape;
+    for (const tensmith_dim &dim : std::span(info->dims, info->rank))
+      dim.name ? shape.append(dim.name) : shape.append(dim.size);
+    tensors.append(nb::make_tuple(info->name, numpyNameOf(info->type).c_str(), nb::tuple(shape)));
+  }
+  return tensors;
+}
+
+void define(nb::module_ &native) {
+  // A model that is still alive at exit is no fault of the user's.
+  nb::set_leak_warnings(false);
+  native.attr("version") = tensmith_version();
+
+  nb::class_<Module>(native, "Module")
+      .def(nb::init<nb::ndarray<nb::ro, nb::c_contig>>())
+      .def_prop_ro("functions", functionNames);
+  nb::class_<Device>(native, "Device", nb::is_weak_referenceable())
+      .def(nb::init<const char *, size_t>())
+      .def_prop_ro("threads", [](const Device &device) {
+        return tensmith_device_thread_count(device.handle.get());
+      });
+  nb::class_<Weights>(native, "Weights")
+      .def(nb::init<const Module &, const Device &, const nb::list &>(), nb::keep_alive<1, 2>(),
+           nb::keep_alive<1, 3>());
+  nb::class_<Session>(native, "Session")
+      .def(nb::init<const Weights &, const nb::dict &>(), nb::keep_alive<1, 2>())
+      .def_prop_ro("target", &Session::target)
+      .def_prop_ro("is_stateful", &Session::isStateful);
+  nb::class_<Function>(native, "Function")
+      .def(nb::init<Session &, const char *>(), nb::keep_alive<1, 2>())
+      .def("__call__", &Function::call)
+      .def("_inputs", describe<tensmith_function_input>)
+      .def("_outputs", describe<tensmith_function_output>);
+}
+
+} // namespace
+} // namespace tensmith::python
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro's.
+NB_MODULE(_native, native) { tensmith::python::define(native); }

@@ -1,0 +1,3 @@
+from tensmith._tool import main
+
+main()

@@ -1,0 +1,93 @@
+#include "runtime/vm/Imports.h"
+
+#include "format/ElementType.h"
+#include "runtime/vm/Context.h"
+
+#include <cstring>
+
+namespace tensmith::runtime {
+
+Status Imports::resolve(const schema::Variant &variant, std::span<const tensmith_import> given) {
+  for (const schema::Import *declared : *variant.imports()) {
+    const char *name = declared->name()->c_str();
+    auto found = std::ranges::find_if(given, [&](const tensmith_import &import) {
+      return import.name && std::strcmp(import.name, name) == 0;
+    });
+    if (found == given.end())
+      return Status::error(TENSMITH_NOT_FOUND, "the module imports \"%s\", which nothing provides",
+                           name);
+    if (!found->native && !(found->context && found->function))
+      return Status::error(TENSMITH_INVALID_ARGUMENT, "import \"%s\" is given no function", name);
+    TENSMITH_TRY(table.append(*found));
+  }
+  return {};
+}
+
+Status Imports::decode(const Registers &passed) {
+  auto malformed = [] { return Status::error(TENSMITH_INVALID_MODULE, "the call is malformed"); };
+  std::span<const int64_t> words = passed.ints;
+  if (words.empty())
+    return malformed();
+  int64_t inputCount = words[0];
+  words = words.subspan(1);
+  inputs.clear();
+  outputs.clear();
+  for (const Buffer &buffer : passed.buffers) {
+    if (words.size() < 3 || uint64_t(words[1]) >= kElementTypeCount ||
+        uint64_t(words[2]) > words.size() - 3)
+      return malformed();
+    int64_t offset = words[0];
+    auto type = static_cast<tensmith_type>(words[1]);
+    std::span dims = words.subspan(3, words[2]);
+    words = words.subspan(3 + dims.size());
+    uint64_t bytes = std::ranges::count(dims, 0) ? 0 : tensmith_type_size(type);
+    for (int64_t size : dims)
+      if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes))
+        return malformed();
+    if (bytes && !fitsWithin(offset, bytes, buffer.bytes))
+      return malformed();
+    std::byte *data = buffer.data + (bytes ? offset : 0);
+    tensmith_tensor tensor{type, dims.size(), dims.data(), data};
+    TENSMITH_TRY(std::cmp_less(inputs.size(), inputCount) ? inputs.append(tensor)
+                                                          : outputs.append({data, bytes, tensor}));
+  }
+  return {};
+}
+
+Status Imports::callContext(const tensmith_import &import) {
+  const auto &signature = *static_cast<const Signature *>(import.function);
+  TENSMITH_TRY(produced.reset(outputs.size()));
+  for (size_t n = 0; n < outputs.size(); ++n) {
+    if (n < signature.output_count && signature.outputs()[n].type != outputs[n].tensor.type)
+      return Status::error(TENSMITH_INVALID_ARGUMENT, "output \"%s\" is %s, but is declared as %s",
+                           signature.outputs()[n].name,
+                           tensmith_type_name(signature.outputs()[n].type),
+                           tensmith_type_name(outputs[n].tensor.type));
+    produced[n] = {outputs[n].storage, outputs[n].storage_bytes};
+  }
+  Status status = import.context->invoke(signature, inputs, produced);
+  for (size_t n = 0; n < outputs.size(); ++n) {
+    std::span got(produced[n].tensor.dims, produced[n].tensor.rank);
+    std::span declared(outputs[n].tensor.dims, outputs[n].tensor.rank);
+    if (status.ok() && !std::ranges::equal(got, declared))
+      status = Status::error(
+          TENSMITH_INVALID_ARGUMENT, "output \"%s\": expected shape [%s], got [%s]",
+          signature.outputs()[n].name, shapeText(declared).str(), shapeText(got).str());
+    tensmith_output_release(&produced[n]);
+  }
+  return status;
+}
+
+Status Imports::call(uint32_t ordinal, const Registers &passed) {
+  if (ordinal >= table.size())
+    return Status::error(TENSMITH_INVALID_MODULE, "it is called to prepare weights");
+  const tensmith_import &import = table[ordinal];
+  TENSMITH_TRY(decode(passed));
+  if (!import.native)
+    return callContext(import);
+  const char *message =
+      import.native(import.user, inputs.data(), inputs.size(), outputs.data(), outputs.size());
+  return message ? Status::error(TENSMITH_CHECK_FAILED, "%s", message) : Status();
+}
+
+} // namespace tensmith::runtime
