@@ -4,6 +4,7 @@ project(Tensmith VERSION 0.1.0 LANGUAGES C CXX)
 option(TENSMITH_BUILD_COMPILER "Build the compiler, which needs MLIR" ON)
 option(TENSMITH_BUILD_TESTS "Build the unit tests" ON)
 option(TENSMITH_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
+option(TENSMITH_VULKAN "Give the runtime its Vulkan device" ON)
 option(TENSMITH_STATIC_LLVM "Link MLIR and LLVM statically, for a tool that runs without them" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

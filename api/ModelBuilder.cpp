@@ -7,7 +7,11 @@ namespace {
 
 template <typename Compile>
 Module compileWith(const CompileSettings &settings, Compile compile) {
-  CompileOptions options{.targets = settings.targets, .kernelFiles = settings.link};
+  CompileOptions options{.targets = settings.targets,
+                         .kernelFiles = settings.link,
+                         .precision = ElementType(settings.precision)};
+  if (!llvm::is_contained({TENSMITH_F32, TENSMITH_F16, TENSMITH_BF16}, settings.precision))
+    throw Error("the precision must be f32, f16 or bf16");
   std::vector<std::byte> bytes;
   detail::publicly(
       [&] { compile(options, [&](auto piece) { llvm::append_range(bytes, piece); }); });

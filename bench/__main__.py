@@ -12,6 +12,7 @@ from bench.commands import (
     dynamic,
     embedding,
     export,
+    gpu,
     iree,
     matmul,
     parameters,
@@ -37,6 +38,7 @@ COMMANDS = [
     pool,
     parameters,
     embedding,
+    gpu,
     chart,
     export,
 ]

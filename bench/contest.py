@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from bench.accuracy import TOLERANCE, relative_error
-from bench.engines import Call, Engine
+from bench.engines import Call, Engine, Named
 from bench.engines.peers import OnnxRuntime
 from bench.models.inputs import Array
 from bench.models.store import Workload
@@ -44,7 +44,7 @@ class Outcome:
 
 
 @contextmanager
-def attempt(report: Report, engine: Engine, subject: str) -> Iterator[None]:
+def attempt(report: Report, engine: Named, subject: str) -> Iterator[None]:
     """Records a failure in the block, so that it costs only its own figures."""
     try:
         yield

@@ -13,6 +13,8 @@
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/FileSystem.h"
 
+#include <set>
+
 using namespace mlir;
 
 namespace tensmith {
@@ -58,7 +60,7 @@ public:
             firstError = diagnostic.str();
         }) {
     for (const std::string &name : options.targets)
-      targets.push_back(createTarget(name));
+      targets.push_back(createTarget(name, options));
     if (targets.empty())
       throw CompileError("no target is given");
   }
@@ -69,6 +71,16 @@ public:
   }
 
   void run(OwningOpRef<ModuleOp> module, const ByteSink &sink) {
+    module->walk([&](graph::CallOp call) {
+      if (call.getDispatch())
+        shaderFiles.insert(call.getDispatch()->getAs<StringAttr>("file").str());
+    });
+    if (!options.shaderTarget.empty() && !shaderFiles.empty()) {
+      targets.clear();
+      targets.push_back(createTarget(options.shaderTarget, options));
+    }
+    llvm::for_each(llvm::concat<const std::string>(shaderFiles, options.kernelFiles),
+                   options.onRead);
     BoundParameters parameters = bindParameters(*module, options);
     output.parameters = parameters.declared;
     finishStage("import", *module);
@@ -80,7 +92,7 @@ public:
 
     for (const std::unique_ptr<Target> &target : targets) {
       OwningOpRef<ModuleOp> own = module->clone();
-      runPasses(passesFor(*target), *own);
+      runPasses(passesFor(*target, options.precision), *own);
       if (func::FuncOp preparation = takePreparation(*own)) {
         lowerWeightWork(preparation, *target);
         finishStage("prepare-weights", *own);
@@ -89,6 +101,10 @@ public:
       for (const std::unique_ptr<Backend> &backend : target->createBackends())
         addVariant(*own, external, *backend);
     }
+    for (const std::string &path : options.kernelFiles)
+      if (!takenFiles.contains(path))
+        throw CompileError(path +
+                           ": not an object file for a CPU target, nor SPIR-V for a GPU one");
     // The runtime takes the first that it can run.
     std::ranges::stable_sort(output.variants, std::greater(),
                              [](const auto &variant) { return variant.features.size(); });
@@ -110,20 +126,24 @@ private:
 
   void addVariant(ModuleOp module, const package::ExternalWeights &external, Backend &backend) {
     report("plan");
-    for (const std::string &path : options.kernelFiles) {
-      options.onRead(path);
-      backend.addKernelFile(path);
-    }
+    for (const std::string &path : options.kernelFiles)
+      if (backend.addKernelFile(path))
+        takenFiles.insert(path);
     Plan planned = plan(module, backend);
     redirectPreparedResults(module, *planned.host);
     finishStage("host", *planned.host);
     finishStage("kernels", *planned.kernels);
     dump("codegen", [&](raw_ostream &file) { backend.dump(file); });
-    auto [target, device, features] = backend.describe();
-    package::Variant &variant =
-        output.variants.emplace_back(target, device, features, *planned.host);
-    variant.executable =
+    std::vector<std::byte> executable =
         backend.link([&](size_t done, size_t total) { report("kernels", done, total); });
+    auto [target, device, features] = backend.describe();
+    if (!options.dumpDirectories.empty())
+      backend.dumpFiles([&](const std::string &name, StringRef contents) {
+        std::string prefix = fmt::format("{}{}-", device, output.variants.size());
+        writeDump(prefix + name, [&](raw_ostream &file) { file << contents; });
+      });
+    package::Variant &variant = output.variants.emplace_back(target, device, features,
+                                                             *planned.host, std::move(executable));
     for (auto kernel : planned.kernels->getOps<func::FuncOp>())
       variant.kernelNames.push_back(kernel.getName().str());
     variant.arenaSize = planned.arenaSize;
@@ -144,18 +164,20 @@ private:
   }
 
   void dump(std::string_view name, function_ref<void(raw_ostream &)> print) {
-    if (options.dumpDirectory.empty())
-      return;
-    std::string path = fmt::format("{}/{:02}-{}.mlir", options.dumpDirectory, dumpCount++, name);
-    if (std::error_code error = llvm::sys::fs::create_directories(options.dumpDirectory))
-      throw CompileError(
-          fmt::format("cannot create {}: {}", options.dumpDirectory, error.message()));
-    llvm::Error error = llvm::writeToOutput(path, [&](raw_ostream &file) {
-      print(file);
-      return llvm::Error::success();
-    });
-    if (error)
-      throw CompileError("cannot write " + llvm::toString(std::move(error)));
+    writeDump(fmt::format("{:02}-{}.mlir", dumpCount++, name), print);
+  }
+
+  void writeDump(const std::string &name, function_ref<void(raw_ostream &)> print) const {
+    for (const std::string &directory : options.dumpDirectories) {
+      if (std::error_code error = llvm::sys::fs::create_directories(directory))
+        throw CompileError(fmt::format("cannot create {}: {}", directory, error.message()));
+      llvm::Error error = llvm::writeToOutput(directory + "/" + name, [&](raw_ostream &file) {
+        print(file);
+        return llvm::Error::success();
+      });
+      if (error)
+        throw CompileError("cannot write " + llvm::toString(std::move(error)));
+    }
   }
 
   const CompileOptions &options;
@@ -163,6 +185,7 @@ private:
   std::string firstError;
   ScopedDiagnosticHandler errors;
   unsigned dumpCount = 0;
+  std::set<std::string> shaderFiles, takenFiles;
   std::vector<OwningOpRef<ModuleOp>> hostPrograms;
   package::Package output;
 };

@@ -44,10 +44,20 @@ struct CompileOptions {
   bool demoteF64 = false;
   /// Makes a `check` op that does not hold fail the call. Otherwise such ops are left out.
   bool keepChecks = false;
-  /// Object files with kernels that the program declares and calls.
+  /// Object files and shaders with kernels that the program declares and calls.
   std::vector<std::string> kernelFiles;
-  /// If set, receives the IR after each stage.
-  std::string dumpDirectory;
+  /// Where to look for a kernel's file that the program names, after the program's own folder.
+  std::vector<std::string> searchPaths;
+  /// If set, takes the place of `targets` for a program that names shaders of its own.
+  std::string shaderTarget;
+  /// F16 or BF16 stores an f32 model's weights and activations so. Sums stay f32.
+  ElementType precision = ElementType::F32;
+  /// Makes Vulkan kernels take buffers by device address, and not by descriptor.
+  bool bindsByAddress = false;
+  /// How much a GPU executable tells of its sources, from 0 to 3.
+  int debugLevel = 2;
+  /// Each receives the IR after each stage, and a target's shaders.
+  std::vector<std::string> dumpDirectories;
   /// If set, told of each stage, and of the steps of a long one. Calls never overlap.
   std::function<void(std::string_view stage, size_t done, size_t total)> progress;
   /// Told of each file that the model needs besides its own, and may throw.

@@ -1,6 +1,7 @@
 // Every pass, in order.
 #include "compiler/Pipeline.h"
 
+#include "compiler/graph/Signature.h"
 #include "compiler/optimize/Passes.h"
 #include "compiler/plan/Plan.h"
 
@@ -16,14 +17,21 @@ std::vector<GraphPass> commonPasses() {
   };
 }
 
-std::vector<GraphPass> passesFor(const Target &target) {
-  return {
+std::vector<GraphPass> passesFor(const Target &target, ElementType precision) {
+  std::vector<GraphPass> passes = {
       {"fuse", fuse},
       {"choose-layouts", chooseLayouts},
       {"configure", [&](mlir::func::FuncOp function) { target.configure(function); }},
       {"fold-constants", foldConstants},
       {"insert-copies", insertCopies},
   };
+  // After the layouts, when no more views will be inlined, and before the weights are packed.
+  if (precision != ElementType::F32)
+    passes.insert(passes.begin() + 2,
+                  {"lower-precision", [=](mlir::func::FuncOp function) {
+                     lowerPrecision(function, graph::irTypeOf(precision, function.getContext()));
+                   }});
+  return passes;
 }
 
 } // namespace tensmith

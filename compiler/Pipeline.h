@@ -16,6 +16,6 @@ struct GraphPass {
 /// From an imported graph to the one at which the targets part ways.
 std::vector<GraphPass> commonPasses();
 /// From there to a graph that can be planned.
-std::vector<GraphPass> passesFor(const Target &target);
+std::vector<GraphPass> passesFor(const Target &target, ElementType precision);
 
 } // namespace tensmith

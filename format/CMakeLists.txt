@@ -1,11 +1,13 @@
 find_program(FLATC flatc REQUIRED)
 
-set(schema_header ${CMAKE_CURRENT_BINARY_DIR}/Module_generated.h)
-add_custom_command(OUTPUT ${schema_header} DEPENDS Module.fbs
-  COMMAND ${FLATC} --cpp --cpp-std c++17 --gen-object-api --no-warnings
-          -o ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/Module.fbs)
-
-add_library(tensmith_format STATIC FileHeader.cpp ${schema_header})
+add_library(tensmith_format STATIC FileHeader.cpp)
+foreach(schema Module Shaders)
+  set(header ${CMAKE_CURRENT_BINARY_DIR}/${schema}_generated.h)
+  add_custom_command(OUTPUT ${header} DEPENDS ${schema}.fbs
+    COMMAND ${FLATC} --cpp --cpp-std c++17 --gen-object-api --no-warnings
+            -o ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${schema}.fbs)
+  target_sources(tensmith_format PRIVATE ${header})
+endforeach()
 target_compile_options(tensmith_format PRIVATE -fno-exceptions -fno-rtti)
 
 add_library(tensmith_format_writer STATIC MetadataWriter.cpp)

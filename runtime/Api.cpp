@@ -118,6 +118,18 @@ tensmith_status *tensmith_device_create(const char *name, size_t threads,
   return create(device, open).release();
 }
 
+tensmith_status *tensmith_device_create_for(const tensmith_module *module, size_t threads,
+                                            tensmith_device **device) {
+  if (!module || !device)
+    return nullArgument(__func__).release();
+  auto open = [&](tensmith_device &created) {
+    return createDeviceFor(module->metadata(), threads, created.device);
+  };
+  return create(device, open).release();
+}
+
+void tensmith_device_list(DeviceVisitor visit, void *user) { listDevices(visit, user); }
+
 size_t tensmith_device_thread_count(const tensmith_device *device) {
   return device->device->threadCount();
 }

@@ -5,6 +5,7 @@ add_library(tensmith_runtime STATIC
   base/Mapping.cpp
   base/Posix.cpp
   base/Status.cpp
+  device/CommandList.cpp
   device/Device.cpp
   device/cpu/CpuDevice.cpp
   device/cpu/CpuFeatures.cpp
@@ -22,6 +23,7 @@ add_library(tensmith_runtime STATIC
   vm/Context.cpp
   vm/Imports.cpp
   vm/Interpreter.cpp
+  vm/Staging.cpp
   vm/Weights.cpp
   vm/Workspaces.cpp)
 # Only tensmith_parameters_add_file leads here, so a program that never calls it links none of this.
@@ -32,6 +34,20 @@ target_sources(tensmith_runtime PRIVATE
   parameters/ReadIrpa.cpp
   parameters/ReadSafetensors.cpp
   parameters/StoredTypes.cpp)
+if(TENSMITH_VULKAN)
+  # Only its header. The loader is opened at run time.
+  find_path(VULKAN_HEADERS vulkan/vulkan_core.h REQUIRED)
+  target_include_directories(tensmith_runtime SYSTEM PRIVATE ${VULKAN_HEADERS})
+  target_sources(tensmith_runtime PRIVATE
+    device/vulkan/Gpu.cpp
+    device/vulkan/Instance.cpp
+    device/vulkan/Pipelines.cpp
+    device/vulkan/Recording.cpp
+    device/vulkan/VulkanDevice.cpp
+    device/vulkan/VulkanQueue.cpp)
+else()
+  target_sources(tensmith_runtime PRIVATE device/vulkan/Absent.cpp)
+endif()
 target_compile_options(tensmith_runtime PRIVATE -fno-exceptions -fno-rtti)
 target_link_libraries(tensmith_runtime
   PUBLIC tensmith_format PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -19,7 +19,10 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TENSMITH_BUILD_DIR", ROOT / "build"))
 sys.path.insert(0, str(BUILD / "python"))
 # glibc then fills new memory with huge numbers, so a kernel that reads what nothing wrote shows it.
-ENVIRONMENT = os.environ | {"MALLOC_PERTURB_": "1"}
+CHECKS = {"MALLOC_PERTURB_": "1"}
+# Vulkan's layer, where it is installed, checks each call and shader, and looks for missing barriers.
+CHECKS["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
+CHECKS["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
 
 
 def pytest_addoption(parser):
@@ -32,17 +35,24 @@ class Tool:
     def __init__(self, scratch, target=None):
         self._scratch = scratch
         self.target = target
+        # For compiling, and for running.
+        self.flags, self.run_flags = (), ()
         self._serial = itertools.count()
 
     def __call__(self, *args, status=0):
         """Runs a command line and checks its exit status, unless `status` is None."""
         command = [str(word) for word in (BUILD / "bin/tensmith", *args)]
         result = subprocess.run(
-            command, capture_output=True, text=True, timeout=900, env=ENVIRONMENT
+            command, capture_output=True, text=True, timeout=900, env=CHECKS | os.environ
         )
+        assert "Validation" not in result.stdout + result.stderr, result.stdout + result.stderr
         if status is not None:
             assert result.returncode == status, f"{' '.join(command)}\n{result.stderr}"
         return result
+
+    @property
+    def device(self):
+        return "vulkan" if str(self.target).startswith("vulkan") else "cpu"
 
     def compile(self, model, *flags):
         """Returns the path of the compiled module."""
@@ -62,6 +72,7 @@ class Tool:
         else:
             given = [f"--input=@{self._save(value)}" for value in inputs]
         results = [self._fresh(".npy") for _ in range(outputs)]
+        flags = (*flags, *self.run_flags)
         self("run", self.path(model), *given, *(f"--output=@{path}" for path in results), *flags)
         return [np.load(path) for path in results]
 
@@ -80,8 +91,8 @@ class Tool:
 
     def _with_target(self, flags):
         if not self.target or any(str(flag).startswith("--target") for flag in flags):
-            return flags
-        return (*flags, f"--target={self.target}")
+            return (*flags, *self.flags)
+        return (*flags, *self.flags, f"--target={self.target}")
 
     def _fresh(self, suffix):
         return self._scratch / f"{next(self._serial)}{suffix}"
@@ -115,6 +126,10 @@ def levels():
 @pytest.fixture(params=["cpu:x86-64-v2", "cpu:x86-64-v3", "cpu:x86-64-v4"])
 def level(request, levels, tensmith):
     """Runs a test once for each level of the instruction set."""
+    if tensmith.device != "cpu":
+        if request.param_index > 0:
+            pytest.skip(f"{tensmith.target} has no levels")
+        return
     if request.param not in levels:
         pytest.skip(f"this machine cannot run {request.param}")
     tensmith.target = request.param

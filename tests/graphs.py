@@ -193,7 +193,7 @@ class Graph:
     def check_fenced(self, *results, tolerance=None, threads=3, **sizes):
         """Like `check`, with every call on one context and on buffers that have no slack."""
         model = self.model(*results)
-        context = Context(self.tensmith.compile(model), "cpu", threads)
+        context = Context(self.tensmith.compile(model), self.tensmith.device, threads)
         for turn, at_end in itertools.product(_turns(sizes) or [{}], (True, False)):
             feeds = self.feeds(**turn)
             expected = self.oracle(model, feeds)

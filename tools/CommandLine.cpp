@@ -62,27 +62,41 @@ auto into(std::vector<ParameterFile> &files) {
   };
 }
 
-void addChoice(CLI::App &command, const std::string &name, const Words &choices,
-               const std::string &help, const std::function<void(const std::string &)> &store) {
-  addValue(command, name, fmt::to_string(fmt::join(choices, "|")), help,
-           [=](const std::string &text) {
-             if (std::ranges::count(choices, lowercase(trim(text))) == 0)
-               fail<UsageError>("{} takes one of {}; got {}", name, fmt::join(choices, ", "),
-                                quote(text));
-             store(lowercase(trim(text)));
-           });
+CLI::Option *addChoice(CLI::App &command, const std::string &name, const Words &choices,
+                       const std::string &help,
+                       const std::function<void(const std::string &)> &store) {
+  return addValue(command, name, fmt::to_string(fmt::join(choices, "|")), help,
+                  [=](const std::string &text) {
+                    if (std::ranges::count(choices, lowercase(trim(text))) == 0)
+                      fail<UsageError>("{} takes one of {}; got {}", name, fmt::join(choices, ", "),
+                                       quote(text));
+                    store(lowercase(trim(text)));
+                  });
 }
 
 void addTargets(CLI::App &command, ModelOptions &model) {
+  CompileOptions &compile = model.compile;
   addList(command, "--target", "T",
           "What to compile for: cpu (this machine, the default), cpu:x86-64-v2, -v3 or -v4,\n"
-          "or cpu:x86-64 for all three. The module carries every target given",
-          into(model.compile.targets))
+          "cpu:x86-64 for all three; vulkan (any GPU), vulkan:local (this machine's),\n"
+          "vulkan:TRIPLE; or metal. The module carries every target given",
+          into(compile.targets))
+      ->group("Compiling");
+  addChoice(command, "--precision", {"f32", "f16", "bf16"},
+            "How an f32 model's weights and activations are stored (f32). Sums stay f32",
+            [&](const std::string &name) {
+              using enum ElementType;
+              compile.precision = name == "f16" ? F16 : name == "bf16" ? BF16 : F32;
+            })
+      ->group("Compiling");
+  addChoice(command, "--bindings", {"descriptors", "addresses"},
+            "How Vulkan kernels get their buffers (descriptors)",
+            [&](const std::string &mode) { compile.bindsByAddress = mode == "addresses"; })
       ->group("Compiling");
 }
 
 void addDeviceFlags(CLI::App &command, SessionOptions &session) {
-  addValue(command, "--device", "D", "cpu (a thread pool, the default) or cpu-sync (one thread)",
+  addValue(command, "--device", "D", "One that `devices` lists (the best that can run the module)",
            [&](auto &text) { session.device = lowercase(trim(text)); });
   addValue(command, "--threads", "N", "How many threads to use (one for each core)",
            [&](auto &text) { session.threads = parseCount("--threads", text, 0, 1024); });
@@ -113,11 +127,16 @@ void addModel(CLI::App &command, ModelOptions &model, Compiler compiler, const s
           "Embed the parameters that the model names and this file has",
           into(model.compile.importParameters))
       ->group("Compiling");
-  addList(command, "--link", "OBJECT", "An object file with kernels that the program declares",
+  addList(command, "--link", "FILE",
+          "An object file or SPIR-V with kernels that the program declares",
           into(model.compile.kernelFiles))
       ->group("Compiling");
-  addValue(command, "--dump", "DIR", "Write the IR after the import and each pass",
-           into(model.compile.dumpDirectory))
+  addValue(
+      command, "--debug-level", "0-3", "How much a GPU executable tells of its sources (2)",
+      [&](auto &text) { model.compile.debugLevel = int(parseCount("--debug-level", text, 0, 3)); })
+      ->group("Compiling");
+  addValue(command, "--dump", "DIR", "Write the IR after the import and each pass, and the shaders",
+           [&](auto &text) { model.compile.dumpDirectories = {text}; })
       ->group("Compiling");
 }
 
@@ -255,6 +274,20 @@ Action defineInspect(CLI::App &command, Compiler compiler) {
   };
 }
 
+Action defineDevices(CLI::App &command, Compiler) {
+  auto showsTargets = std::make_shared<bool>();
+  command.add_flag("--targets", *showsTargets,
+                   "Give the --target that suits each, for compiling elsewhere");
+  return [showsTargets] {
+    auto print = [](void *withTarget, const tensmith_device_info *device) {
+      fmt::print("{:10} {}\n", device->name,
+                 *static_cast<bool *>(withTarget) ? device->target : device->description);
+    };
+    tensmith_device_list(print, showsTargets.get());
+    return true;
+  };
+}
+
 Action defineCheck(CLI::App &command, Compiler compiler) {
   auto options = std::make_shared<CheckOptions>();
   options->session.model.compiler = compiler;
@@ -356,6 +389,7 @@ constexpr Command kCommands[] = {
     {"benchmark", "Time a function, and show where the time goes", defineBenchmark},
     {"inspect", "Show a module's signatures, targets, kernels and memory", defineInspect},
     {"check", "Run self-checking MLIR programs", defineCheck, true},
+    {"devices", "List the devices that this machine has", defineDevices},
     {"params", "Make, convert and list files of weights", defineParams},
 };
 

@@ -28,7 +28,7 @@ def _launches(report: Report, schedule: Schedule) -> None:
         graph = matmul_chain(size, CHAIN_LENGTH)
         with graph.saved() as workload, attempt(report, TENSMITH, graph.name):
             context = TENSMITH.load(TENSMITH.prepare(workload), CORES)
-            tasks = context.launches(workload.load_inputs())
+            tasks = [event.tasks for event in context.launches(context(workload.load_inputs()))]
             outcome = contest(report, workload, [INLINE, TENSMITH], CORES, schedule)
             inline, pool = (ratio(outcome.ms(e.name), len(tasks), 1e3) for e in (INLINE, TENSMITH))
             sharers = min(max(tasks), CORES)

@@ -16,10 +16,12 @@ Call = Callable[[], list[Array]]
 Session = Callable[[list[Array]], Call]
 
 
-class Engine(Protocol):
+class Named(Protocol):
     @property
     def name(self) -> str: ...
 
+
+class Engine(Named, Protocol):
     def library(self) -> object:
         """Loads the engine's own code."""
 

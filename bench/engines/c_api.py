@@ -42,6 +42,10 @@ class LaunchEvent(ctypes.Structure):
         ("kernel_name", c_char_p),
         ("label", c_char_p),
         ("tasks", c_int64),
+        ("flops", c_int64),
+        ("bytes", c_int64),
+        ("start_ns", c_int64),
+        ("end_ns", c_int64),
     )
 
 
@@ -136,13 +140,13 @@ class Context:
 
         return call
 
-    def launches(self, inputs: list[Array]) -> list[int]:
-        """The number of tasks in each kernel launch of one call."""
-        tasks: list[int] = []
-        profiler = Profiler(lambda _, event: tasks.append(event.contents.tasks))
+    def launches(self, call: Call) -> list[LaunchEvent]:
+        """The kernel launches of one call."""
+        events: list[LaunchEvent] = []
+        profiler = Profiler(lambda _, event: events.append(LaunchEvent.from_buffer_copy(event[0])))
         library().tensmith_context_set_profiler(self._context, profiler, None)
         try:
-            self(inputs)()
+            call()
         finally:
             library().tensmith_context_set_profiler(self._context, None, None)
-        return tasks
+        return events

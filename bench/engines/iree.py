@@ -38,12 +38,12 @@ VARIANTS = {
 }
 
 
-def _run_tool(name: str, *args: str | Path) -> None:
+def run_tool(name: str, *args: str | Path) -> None:
     command = [TOOLS / name, *args]
     subprocess.run(command, check=True, capture_output=True, text=True, timeout=TIME_LIMIT_SECONDS)
 
 
-def _import(workload: Workload, folder: Path) -> None:
+def import_onnx(workload: Workload, folder: Path, *flags: str, half: bool = False) -> None:
     """Fixes the inputs' shapes first: IREE is faster with them, and refuses some models without."""
     model = onnx.load(workload.onnx)
     for declared, value in zip(model.graph.input, workload.load_inputs(), strict=True):
@@ -51,9 +51,15 @@ def _import(workload: Workload, folder: Path) -> None:
             dim.dim_value = size
     if any(not opset.domain and opset.version < OLDEST_OPSET for opset in model.opset_import):
         model = onnx.version_converter.convert_version(model, OLDEST_OPSET)
+    if half:
+        model = import_module("onnxruntime.transformers.float16").convert_float_to_float16(
+            model, keep_io_types=True
+        )
+        # The converter leaves its casts at the end.
+        import_module("onnxruntime.transformers.onnx_model").OnnxModel(model).topological_sort()
     fixed = folder / "model.onnx"
     onnx.save(model, fixed)
-    _run_tool("iree-import-onnx", fixed, "-o", folder / "model.mlir")
+    run_tool("iree-import-onnx", fixed, *flags, "-o", folder / "model.mlir")
     fixed.unlink()
 
 
@@ -72,10 +78,10 @@ class Iree:
         home = CACHE / "iree" / metadata.version("iree-base-compiler") / workload.name
 
         def build(folder: Path) -> None:
-            source = cached(home / "imported", lambda at: _import(workload, at)) / "model.mlir"
+            source = cached(home / "imported", lambda at: import_onnx(workload, at)) / "model.mlir"
             flags = [*FLAGS, *VARIANTS[self.variant]]
             start = time.perf_counter()
-            _run_tool("iree-compile", source, *flags, "-o", folder / "model.vmfb")
+            run_tool("iree-compile", source, *flags, "-o", folder / "model.vmfb")
             (folder / "seconds").write_text(str(time.perf_counter() - start))
 
         return cached(home / self.variant, build) / "model.vmfb"

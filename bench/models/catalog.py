@@ -14,7 +14,8 @@ class Exported:
 
     network: str
     exporter: Literal["dynamo", "torchscript"]
-    dynamic_batch: bool = False
+    # The names of the leading axes whose sizes are left open.
+    dynamic: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,7 @@ def _exported(
 
 
 MINILM = Model("minilm", Downloaded("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), sentences)
-DYNAMIC_RESNET = Model(
-    "resnet-50-dynamic", Exported("resnet-50", "torchscript", dynamic_batch=True), image
-)
+DYNAMIC_RESNET = Model("resnet-50-dynamic", Exported("resnet-50", "torchscript", ("batch",)), image)
 
 CORE = [
     _exported("resnet-50", "dynamo"),
@@ -75,14 +74,25 @@ TORCHSCRIPT = [
     if isinstance(model.source, Exported)
 ]
 
+# With seeded weights, for a machine that cannot download any.
+OFFLINE = [
+    _exported("seeded-resnet-50", "torchscript"),
+    _exported("seeded-mobilenet-v2", "torchscript"),
+    _exported("seeded-vit-b-16", "torchscript"),
+    _exported("seeded-bert-base", "torchscript", sentences),
+    Model(
+        "seeded-minilm", Exported("seeded-minilm", "torchscript", ("batch", "length")), sentences
+    ),
+]
+
 ALL = [*CORE, *TORCHSCRIPT, *WIDE[len(CORE) :], DYNAMIC_RESNET]
 
-GROUPS = {"core": CORE, "wide": WIDE, "torchscript": TORCHSCRIPT, "all": ALL}
+GROUPS = {"core": CORE, "wide": WIDE, "torchscript": TORCHSCRIPT, "all": ALL, "offline": OFFLINE}
 
 
 def select(names: str) -> list[Model]:
     """Looks up a comma-separated list of models and groups."""
-    known = GROUPS | {model.name: [model] for model in ALL}
+    known = GROUPS | {model.name: [model] for model in ALL + OFFLINE}
     chosen: dict[str, Model] = {}
     for name in names.lower().replace(",", " ").split():
         if name not in known:

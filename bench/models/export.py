@@ -31,7 +31,9 @@ def export(model: Model, path: Path) -> None:
     if not MIN_SENSITIVITY < sensitivity < np.inf:
         sys.exit(f"{model.name}: another input moves the results by {sensitivity:.2g}")
 
-    batch_axes = {name: {0: "batch"} for name in network.inputs + network.outputs}
+    axes = {
+        name: dict(enumerate(model.source.dynamic)) for name in network.inputs + network.outputs
+    }
     torch.onnx.export(
         network,
         examples[0],
@@ -39,7 +41,7 @@ def export(model: Model, path: Path) -> None:
         input_names=network.inputs,
         output_names=network.outputs,
         dynamo=model.source.exporter == "dynamo",
-        dynamic_axes=batch_axes if model.source.dynamic_batch else None,
+        dynamic_axes=axes if model.source.dynamic else None,
         verbose=False,
     )
 

@@ -103,6 +103,18 @@ def _image_classifier(repository: str) -> Adapter:
     return _trained(kind, repository, ["pixel_values"], ["logits"])
 
 
+def _seeded_encoder(**sizes: int) -> Adapter:
+    network = _seeded(transformers.BertModel(transformers.BertConfig(**sizes))).network
+    return Adapter(
+        network, ["input_ids", "attention_mask", "token_type_ids"], ["last_hidden_state"]
+    )
+
+
+def _seeded_vit() -> Adapter:
+    network = transformers.ViTForImageClassification(transformers.ViTConfig(num_labels=1000))
+    return Adapter(_seeded(network).network, ["pixel_values"], ["logits"])
+
+
 NETWORKS: dict[str, Callable[[], Adapter]] = {
     "resnet-50": lambda: _image_classifier("microsoft/resnet-50"),
     "mobilenet-v2": lambda: _seeded(vision.mobilenet_v2()),
@@ -139,4 +151,11 @@ NETWORKS: dict[str, Callable[[], Adapter]] = {
         transformers.AutoModelForCTC, "facebook/wav2vec2-base-960h", ["input_values"], ["logits"]
     ),
     "lstm": lambda: _seeded(SequenceTagger()),
+    "seeded-resnet-50": lambda: _seeded(vision.resnet50(zero_init_residual=True)),
+    "seeded-mobilenet-v2": lambda: _seeded(vision.mobilenet_v2()),
+    "seeded-vit-b-16": _seeded_vit,
+    "seeded-bert-base": _seeded_encoder,
+    "seeded-minilm": lambda: _seeded_encoder(
+        hidden_size=384, num_hidden_layers=6, intermediate_size=1536
+    ),
 }

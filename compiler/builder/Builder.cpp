@@ -12,13 +12,6 @@ namespace {
 constexpr size_t kMaxRank = 32;
 constexpr double kMaxElements = 0x1p48;
 
-/// A place is the node's name, around the full text that errors start with.
-std::string prefixOf(Location place) {
-  auto node = dyn_cast<NameLoc>(place);
-  auto text = node ? dyn_cast<NameLoc>(node.getChildLoc()) : nullptr;
-  return text ? text.getName().str() + ": " : "";
-}
-
 } // namespace
 
 Builder::State::State(ModuleOp module) : module(module), ir(module.getLoc(), module.getContext()) {
@@ -55,7 +48,7 @@ void Builder::setPlace(std::string_view file, std::string_view node, std::string
 }
 
 void Builder::fail(std::string_view message) const {
-  throw CompileError(prefixOf(irState.ir.getLoc()) + std::string(message));
+  throw CompileError(graph::errorPrefixOf(irState.ir.getLoc()) + std::string(message));
 }
 
 void Builder::require(const Expr &condition, std::string_view message, const Exprs &values) {

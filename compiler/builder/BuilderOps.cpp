@@ -260,7 +260,7 @@ Tensors updateInOrder(const Tensors &bases, const Shape &over,
   Values values = llvm::map_to_vector(bases, [](Tensor base) { return irValueOf(base); });
   TypeRange types = ValueRange(values).getTypes();
   auto op = graph::ScatterOp::create(ir, types, values, graph::ExprsAttr::get(ir.getContext(), {}),
-                                     graph::ExprsAttr::get(ir.getContext(), over));
+                                     graph::ExprsAttr::get(ir.getContext(), over), nullptr);
   auto fill = [&](graph::RegionWriter &writer, ValueRange targets) {
     Recording recording(builder, writer);
     for (const ElementWrite &write :

@@ -6,7 +6,7 @@
 namespace tensmith {
 
 Tensors callExternal(Builder &builder, std::string_view name, const Tensors &inputs,
-                     const std::vector<CallResult> &results) {
+                     const std::vector<CallResult> &results, const Dispatch *dispatch) {
   if (builder.state().region)
     builder.fail("a function with no body cannot be called for single elements");
   mlir::ImplicitLocOpBuilder &ir = builder.state().ir;
@@ -22,7 +22,17 @@ Tensors callExternal(Builder &builder, std::string_view name, const Tensors &inp
     resultTypes.push_back(graph::TensorType::get(shape, irTypeOf(type, ir.getContext())));
     types.push_back(static_cast<int32_t>(type));
   }
-  auto call = graph::CallOp::create(ir, resultTypes, llvm::StringRef(name), operands, types);
+  auto call =
+      graph::CallOp::create(ir, resultTypes, llvm::StringRef(name), operands, types, nullptr);
+  if (dispatch) {
+    call.setDispatchAttr(ir.getDictionaryAttr(
+        {{"file", ir.getStringAttr(dispatch->file)},
+         {"read_only", ir.getDenseBoolArrayAttr(llvm::to_vector_of<bool>(dispatch->isReadOnly))},
+         {"tied", ir.getDenseI64ArrayAttr(dispatch->ties)}}));
+    Exprs launch = dispatch->workgroups;
+    llvm::append_range(launch, dispatch->constants);
+    call.setLaunch(launch);
+  }
   Tensors tensors;
   for (auto [value, result] : llvm::zip(call.getResults(), results))
     tensors.emplace_back(builder, value.getAsOpaquePointer(), result.type);

@@ -10,8 +10,18 @@ struct CallResult {
   Shape shape;
 };
 
+/// A shader that the program names, and how to launch it.
+struct Dispatch {
+  std::string file;
+  /// Of each binding.
+  std::vector<bool> isReadOnly;
+  /// For each result, the input that it overwrites, or -1.
+  std::vector<int64_t> ties;
+  std::vector<Expr> workgroups, constants;
+};
+
 /// Calls run in program order, whether or not their results are used.
 Tensors callExternal(Builder &builder, std::string_view name, const Tensors &inputs,
-                     const std::vector<CallResult> &results);
+                     const std::vector<CallResult> &results, const Dispatch *dispatch = nullptr);
 
 } // namespace tensmith

@@ -200,6 +200,27 @@ std::optional<unsigned> featureIndexOf(AttentionOp op) {
   return std::nullopt;
 }
 
+Exprs dimensionsOf(CallOp call) {
+  Exprs dimensions;
+  for (ValueRange tensors : {ValueRange(call.getInputs()), ValueRange(call.getResults())})
+    for (Value tensor : tensors)
+      llvm::append_range(dimensions, shapeOf(tensor));
+  return dimensions;
+}
+
+SmallVector<int64_t> tiesOf(CallOp call) {
+  if (!call.getDispatch())
+    return SmallVector<int64_t>(call.getNumResults(), -1);
+  return llvm::to_vector(call.getDispatch()->getAs<DenseI64ArrayAttr>("tied").asArrayRef());
+}
+
+// A place is the node's name, around the full text that errors start with.
+std::string errorPrefixOf(Location location) {
+  auto node = location->findInstanceOf<NameLoc>();
+  auto text = node ? dyn_cast<NameLoc>(node.getChildLoc()) : nullptr;
+  return text ? text.getName().str() + ": " : "";
+}
+
 std::string labelOf(Location location) {
   if (auto name = dyn_cast<NameLoc>(location))
     return name.getName().str();

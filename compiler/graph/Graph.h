@@ -68,8 +68,15 @@ struct EqualOps : llvm::DenseMapInfo<mlir::Operation *> {
 std::optional<unsigned> queryIndexOf(AttentionOp op);
 std::optional<unsigned> featureIndexOf(AttentionOp op);
 
+/// Of all its inputs, and then its results.
+Exprs dimensionsOf(CallOp call);
+/// The input that each result is tied to, or -1.
+llvm::SmallVector<int64_t> tiesOf(CallOp call);
+
 /// The model's nodes that an op came from, for people to read.
 std::string labelOf(mlir::Location location);
+/// The file and the node of the first of them, and a colon; or nothing.
+std::string errorPrefixOf(mlir::Location location);
 
 /// A constant's elements as stored: row-major, a byte for each bool.
 llvm::ArrayRef<char> bytesOf(mlir::ElementsAttr value);

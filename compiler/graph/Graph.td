@@ -200,9 +200,10 @@ def Graph_SortOp : Graph_ComputeOp<"sort"> {
 def Graph_ScatterOp : Graph_ComputeOp<"scatter", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "`bases` after the writes of `body`, run in row-major order";
   let description = [{
-    `shape` is empty. The arguments of `body` are the results as updated so far.
+    `shape` is empty. The arguments of `body` are the results as updated so far. Steps that differ
+    in one of the first `independent` indices are known never to touch the same element.
   }];
-  let arguments = !con((ins Variadic<Graph_Tensor>:$bases), loops);
+  let arguments = !con((ins Variadic<Graph_Tensor>:$bases), loops, (ins OptionalAttr<I64Attr>:$independent));
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "`(` ($bases^ `:` type($bases))? `)` " # loopsFormat # "$body" # resultsFormat;
 }
@@ -234,8 +235,14 @@ def Graph_CallOp : Graph_Op<"call"> {
   let summary = "runs the user's own code: a kernel that is linked in, or else an import";
   let description = [{
     `types` has the ElementType of each input and then of each result, which says what is signed.
+
+    A call with a `dispatch` is of a shader that the program describes itself. The dictionary has
+    its `file`, and for each binding whether it is `read_only`. `launch` has three workgroup counts
+    and then the push constants. A result that is `tied` to an input starts as a copy of it, and is
+    bound in its place; -1 is for none.
   }];
-  let arguments = (ins StrAttr:$callee, Variadic<Graph_Tensor>:$inputs, DenseI32ArrayAttr:$types);
+  let arguments = (ins StrAttr:$callee, Variadic<Graph_Tensor>:$inputs, DenseI32ArrayAttr:$types,
+                       OptionalAttr<DictionaryAttr>:$dispatch, Graph_OptionalExprs:$launch);
   let results = (outs Variadic<Graph_Tensor>:$results);
   let assemblyFormat = "$callee `(` $inputs `)` attr-dict `:` functional-type($inputs, $results)";
 }

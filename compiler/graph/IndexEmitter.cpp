@@ -63,8 +63,10 @@ void IndexEmitter::broadcastAlike(MutableArrayRef<Value> operands) {
 }
 
 Value IndexEmitter::emit(const Expr &expr) {
+  // A constant that does not fit can only be a bound that no index reaches.
   if (expr.isConstant())
-    return arith::ConstantIntOp::create(ir, expr.constantTerm(), 64);
+    return arith::ConstantIntOp::create(
+        ir, std::clamp(expr.constantTerm(), llvm::minIntN(bits), llvm::maxIntN(bits)), bits);
   if (const Atom *atom = expr.asAtom())
     return emit(*atom);
   // Adding the innermost part last leaves the rest to be hoisted out of its loop.

@@ -7,12 +7,14 @@
 
 namespace tensmith::graph {
 
-/// Values are i64, or vectors of it if a variable is. What is emitted once is reused in its scope.
+/// Values are integers of `bits`, or vectors of them if a variable is.
+/// What is emitted once is reused in its scope.
 class IndexEmitter {
 public:
   /// The host's VM has no unsigned arithmetic, and kernels are faster with it.
   enum class Division : uint8_t { Signed, UnsignedWhereProved };
-  IndexEmitter(mlir::ImplicitLocOpBuilder &ir, Division division) : ir(ir), division(division) {}
+  IndexEmitter(mlir::ImplicitLocOpBuilder &ir, Division division, unsigned bits = 64)
+      : ir(ir), division(division), bits(bits) {}
 
   /// Forgets, when it ends, the values and indices that were added while it lived.
   class Scope {
@@ -29,6 +31,7 @@ public:
   };
 
   void bind(const Expr &variable, mlir::Value value);
+  bool isBound(const Expr &variable) const { return values.contains(variable); }
   mlir::Value valueOf(const Expr &expr);
   /// An i1: whether no guard is negative.
   mlir::Value holds(const Exprs &guards);
@@ -51,6 +54,7 @@ private:
   mlir::Value divide(const Atom &atom);
 
   Division division;
+  unsigned bits;
   std::unordered_map<Expr, mlir::Value, ExprHash> values;
   Exprs history;
 };

@@ -1,12 +1,13 @@
 tensmith_mlir_library(tensmith_import
   SOURCES
     Import.cpp
-    MappedFile.cpp
     linalg/read/IreeDialects.cpp
+    linalg/read/IreeShaders.cpp
     linalg/read/Lower.cpp
     linalg/read/Parse.cpp
     linalg/read/ReadUpstream.cpp
     linalg/rules/ArithRules.cpp
+    linalg/rules/DispatchRules.cpp
     linalg/rules/GenericRule.cpp
     linalg/rules/ScfRules.cpp
     linalg/rules/TensorRules.cpp
@@ -67,7 +68,7 @@ tensmith_mlir_library(tensmith_import
     stablehlo/rules/ShapeRules.cpp
     stablehlo/rules/SlidingWindow.cpp
     stablehlo/rules/SortRules.cpp
-  LIBRARIES tensmith_ops tensmith_runtime
+  LIBRARIES tensmith_files tensmith_ops tensmith_runtime
 )
 
 tensmith_unit_test(onnx_rules_test SOURCES onnx/RulesTest.cpp LIBRARIES tensmith_import)

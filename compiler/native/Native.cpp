@@ -1,6 +1,6 @@
 #include "compiler/native/Native.h"
 
-#include "compiler/import/MappedFile.h"
+#include "compiler/MappedFile.h"
 #include "compiler/import/linalg/read/Parse.h"
 #include "compiler/native/Lower.h"
 #include "compiler/target/cpu/Llvm.h"
@@ -104,7 +104,7 @@ Object compileObject(const std::string &path, std::string_view source, std::stri
 void emitFile(const std::string &path, const CompileOptions &options, const ByteSink &sink) {
   if (options.targets.size() != 1 || !options.inputShapes.empty() || options.exportParameters ||
       !options.importParameters.empty() || !options.kernelFiles.empty() ||
-      !options.dumpDirectory.empty())
+      !options.dumpDirectories.empty() || options.precision != ElementType::F32)
     throw CompileError("an object or a header takes one --target, and no other flag for compiling");
   Object object = compileObject(path, mapFile(path).bytes, options.targets.front(), false);
   if (options.emit == CompileOptions::Emit::Header)

@@ -78,6 +78,23 @@ void inlineIntoEach(func::FuncOp function, function_ref<bool(Operation *)> isCon
       inlineProducers(cast<ComputeOp>(op), erased);
 }
 
+/// Widening again in each reader costs less than storing and loading the wide copy.
+void inlineWidenings(func::FuncOp function) {
+  auto isWidening = [](MapOp map) {
+    Block &body = map.getBody().front();
+    return sizeOf(map) == 3 && isa<ReadOp>(body.front()) &&
+           isa<arith::ExtFOp>(body.front().getNextNode()) && hasSmallIndices(map) &&
+           llvm::all_of(map->getUses(), [](OpOperand &use) {
+             auto read = dyn_cast<ReadOp>(use.getOwner());
+             return read && hasSmallIndices(read) && isa<MapOp, ReduceOp>(consumerOf(use));
+           });
+  };
+  for (Operation *op : graphOpsOf(function))
+    if (isa<MapOp, ReduceOp>(op))
+      inlineMaps(cast<ComputeOp>(op), isWidening);
+  eraseDeadOps(function);
+}
+
 /// If `read` takes each element of its tensor once: the map's indices, in terms of the tensor's.
 std::optional<Exprs> invert(ReadOp read) {
   const Exprs &shape = shapeOf(read.getTensor());
@@ -174,6 +191,7 @@ void joinProducer(MapOp map) {
 // A chain of maps is cheapest in its producer's epilogue, where the elements are in registers, so
 // it goes into a consumer only if it has no such producer.
 void fuse(func::FuncOp function) {
+  inlineWidenings(function);
   inlineIntoEach(function, llvm::IsaPred<MapOp>);
   for (Operation *op : graphOpsOf(function))
     if (auto map = dyn_cast<MapOp>(op); map && !viewedRead(map))

@@ -22,5 +22,8 @@ void findAttention(mlir::func::FuncOp function);
 void fuse(mlir::func::FuncOp function);
 /// Orders each result's axes as its op is best computed, and drops those of size 1.
 void chooseLayouts(mlir::func::FuncOp function);
+/// Stores the f32 weights and activations as `half`, if the user asks. Kernels still compute in
+/// f32.
+void lowerPrecision(mlir::func::FuncOp function, mlir::Type half);
 
 } // namespace tensmith

@@ -26,12 +26,16 @@ bool mayOverwriteState(Operation *op) {
          !llvm::all_of(op->getUsers(), llvm::IsaPred<ReadOp, ConcatOp>);
 }
 
-bool canJoin(const Launch &launch, Operation *next) {
+bool canJoin(const Launch &launch, Operation *next, RowStages allowed) {
   if (launch.stages.size() == kMaxStages || !(isa<MapOp>(next) || reducesAlongRows(next)) ||
       mayOverwriteState(next))
     return false;
   auto stage = cast<ComputeOp>(next);
   std::optional<unsigned> rowRank = launch.rowRankOf(stage);
+  if (allowed == RowStages::Statistics &&
+      (isa<MapOp>(launch.stages.back()) ||
+       (isa<ReduceOp>(next) && product(stage.getShape()) != launch.rows())))
+    return false;
   // Few long rows would leave threads idle.
   constexpr double kEnoughRows = 8, kShortWork = 1 << 16;
   Domain domain = stage.getDomain();
@@ -73,14 +77,14 @@ bool Launch::isInternal(Value tensor) const {
          llvm::all_of(tensor.getUses(), [&](OpOperand &use) { return isStage(consumerOf(use)); });
 }
 
-Launches groupLaunches(func::FuncOp function) {
+Launches groupLaunches(func::FuncOp function, RowStages allowed) {
   Launches launches;
   Operation *open = nullptr;
   for (Operation *op : graphOpsOf(function)) {
     if (isa<ConstantOp>(op))
       continue;
     auto stage = dyn_cast<ComputeOp>(op);
-    if (stage && open && canJoin(launches[open], op)) {
+    if (stage && open && canJoin(launches[open], op, allowed)) {
       launches[open].stages.push_back(stage);
       continue;
     }

@@ -1,7 +1,7 @@
 // Which ops share a kernel.
 #pragma once
 
-#include "compiler/graph/Graph.h"
+#include "compiler/target/Target.h"
 
 namespace tensmith {
 
@@ -18,6 +18,6 @@ struct Launch {
 
 /// By first stage.
 using Launches = llvm::DenseMap<mlir::Operation *, Launch>;
-Launches groupLaunches(mlir::func::FuncOp function);
+Launches groupLaunches(mlir::func::FuncOp function, RowStages allowed);
 
 } // namespace tensmith

@@ -2,6 +2,7 @@
 
 #include "compiler/graph/Loops.h"
 
+#include <numeric>
 #include <set>
 
 using namespace mlir;
@@ -12,7 +13,8 @@ namespace {
 
 class Outliner {
 public:
-  Outliner(const Launch &launch, const Storage &storage) : launch(launch), storage(storage) {}
+  Outliner(const Launch &launch, const Storage &storage, bool bindsWholeBuffers)
+      : launch(launch), storage(storage), bindsWholeBuffers(bindsWholeBuffers) {}
 
   Outlined run() {
     ComputeOp first = launch.stages.front();
@@ -27,7 +29,7 @@ public:
     for (ComputeOp stage : launch.stages)
       simplifyLoops(flatten(builder, stage), stage);
     func::ReturnOp::create(builder, function.getLoc());
-    return {{function, rowBuffers, usedSymbols()}, tensors};
+    return {{function, rowBuffers, usedSymbols()}, tensors, shifts};
   }
 
 private:
@@ -48,6 +50,8 @@ private:
       added.push_back(tensor);
       if (internal)
         internals.insert(tensor);
+      else if (bindsWholeBuffers)
+        addShift(tensor);
     };
     for (ComputeOp stage : launch.stages) {
       for (ReadOp read : readsOf(stage))
@@ -58,9 +62,22 @@ private:
     return added;
   }
 
+  /// A piece's offset is a symbol, so that pieces share a kernel. What it is a multiple of is not.
+  void addShift(Value tensor) {
+    Place place = storage.placeOf(tensor);
+    if (place.whole == tensor)
+      return;
+    Expr offset = floorDiv(place.offsetBytes, typeOf(tensor).getElementBytes());
+    int64_t grain = std::gcd(offset.constantTerm(), 16);
+    for (const Term &term : offset.terms())
+      grain = std::gcd(grain, term.coefficient);
+    starts[tensor] = grain * Expr::symbol(kFirstShiftSymbol + shifts.size());
+    shifts.push_back(floorDiv(offset, grain));
+  }
+
   Expr addressIn(Value tensor, const Exprs &indices, ComputeOp stage) const {
     if (!internals.contains(tensor))
-      return dot(indices, storage.placeOf(tensor).strides);
+      return starts.lookup(tensor) + dot(indices, storage.placeOf(tensor).strides);
     Order row = orderRange(0, launch.rowRankOf(stage).value());
     return linearize(indices, shapeOf(tensor)) -
            linearize(indexRange(row.size()), pick(stage.getShape(), row)) * rowLengthOf(tensor);
@@ -102,7 +119,8 @@ private:
     bool hasRows = launch.stages.size() > 1;
     if (hasRows)
       flattenRows(op, launch.rowRankOf(stage).value());
-    if (!isa<MapOp, ReduceOp, ScatterOp, ContractOp>(op))
+    auto scatter = dyn_cast<ScatterOp>(*op);
+    if (!isa<MapOp, ReduceOp, ScatterOp, ContractOp>(op) || (scatter && scatter.getIndependent()))
       return;
     Exprs exprs = addressesAndGuardsOf(op);
     Loops loops(op);
@@ -136,6 +154,9 @@ private:
 
   const Launch &launch;
   const Storage &storage;
+  bool bindsWholeBuffers;
+  Exprs shifts;
+  DenseMap<Value, Expr> starts;
   func::FuncOp function;
   DenseMap<Value, Value> arguments;
   /// Noted first, since the copy of a stage adds uses that are outside the launch.
@@ -144,8 +165,8 @@ private:
 
 } // namespace
 
-Outlined outline(const Launch &launch, const Storage &storage) {
-  return Outliner(launch, storage).run();
+Outlined outline(const Launch &launch, const Storage &storage, bool bindsWholeBuffers) {
+  return Outliner(launch, storage, bindsWholeBuffers).run();
 }
 
 } // namespace tensmith

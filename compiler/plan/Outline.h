@@ -10,9 +10,14 @@ struct Outlined {
   Kernel kernel;
   /// What the launch passes.
   Values tensors;
+  /// The values of the kernel's symbols from kFirstShiftSymbol on.
+  Exprs shifts;
 };
 
+/// Past any symbol of a function.
+inline constexpr unsigned kFirstShiftSymbol = 1 << 30;
+
 /// Copies a launch's ops into a kernel, with indices turned into addresses, and the fewest loops.
-Outlined outline(const Launch &launch, const Storage &storage);
+Outlined outline(const Launch &launch, const Storage &storage, bool bindsWholeBuffers);
 
 } // namespace tensmith

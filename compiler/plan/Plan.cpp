@@ -24,7 +24,7 @@ public:
     Schedule schedule;
   };
 
-  KernelTable(ModuleOp module, Backend &backend) : module(module), backend(backend) {}
+  KernelTable(ModuleOp module, Backend &backend) : backend(backend), module(module) {}
 
   /// Takes the kernel's function.
   Entry add(Kernel kernel) {
@@ -43,19 +43,18 @@ public:
     return entry;
   }
 
-  /// The ordinal of a kernel that the user supplies, if there is one of this name.
-  std::optional<int64_t> findUserKernel(StringRef name) {
-    if (!backend.hasUserKernel(name))
-      return std::nullopt;
+  /// The ordinal of a kernel that the user supplies.
+  int64_t addUserKernel(StringRef name) {
     auto [entry, isNew] = userKernels.try_emplace(name, entries.size() + userKernels.size());
     if (isNew)
       declareFunction(module, name, {});
     return entry->second;
   }
 
+  Backend &backend;
+
 private:
   ModuleOp module;
-  Backend &backend;
   llvm::StringMap<int64_t> userKernels;
   std::vector<OwningOpRef<func::FuncOp>> unnamed;
   DenseMap<Operation *, Entry, EqualOps> entries;
@@ -78,9 +77,10 @@ Expr flopsOf(ComputeOp op) {
 
 class FunctionPlanner {
 public:
-  FunctionPlanner(func::FuncOp function, KernelTable &kernels)
+  FunctionPlanner(func::FuncOp function, KernelTable &kernels, const Conventions &conventions)
       : function(function), signature(signatureOf(function)), kernels(kernels),
-        launches(groupLaunches(function)), storage(function, launches),
+        conventions(conventions), launches(groupLaunches(function, conventions.rowStages)),
+        storage(function, launches, conventions.alignment),
         ir(function.getLoc(), function.getContext()), indices(ir, IndexEmitter::Division::Signed) {}
 
   void emit(ModuleOp module) {
@@ -169,10 +169,22 @@ private:
     host::CheckOp::create(ir, holds, check.getMessage(), valuesOf(check.getValues()));
   }
 
+  void requireIndexable(const Expr &count, Location location) {
+    if (count.constant().value_or(INT64_MAX) <= conventions.mostElements)
+      return;
+    std::string limit = fmt::format(" elements are past this target's limit of {} for one kernel",
+                                    conventions.mostElements);
+    if (count.isConstant())
+      throw CompileError(errorPrefixOf(location) + count.str() + limit);
+    Value holds = indices.holds({conventions.mostElements - count});
+    host::CheckOp::create(ir, holds, "{}" + limit, indices.valueOf(count));
+  }
+
   void emitLaunch(const Launch &launch) {
-    auto [kernel, tensors] = outline(launch, storage);
+    auto [kernel, tensors, shifts] = outline(launch, storage, conventions.bindsWholeBuffers);
     auto [ordinal, schedule] = kernels.add(kernel);
-    Values buffers, offsets, scalars;
+    requireIndexable(schedule.largestIndex, ComputeOp(launch.stages.front()).getLoc());
+    Values buffers, offsets, scalars, extents;
     Expr flops, bytes, accesses;
     SmallVector<Location> places;
     for (ComputeOp stage : launch.stages) {
@@ -182,6 +194,10 @@ private:
     }
     for (Value tensor : tensors) {
       Place place = storage.placeOf(tensor);
+      if (conventions.bindsWholeBuffers) {
+        place.offsetBytes = 0;
+        extents.push_back(indices.valueOf(typeOf(place.whole).getBytes()));
+      }
       buffers.push_back(bufferOf(place));
       offsets.push_back(offsetOf(place));
       // A gather touches little of its table.
@@ -189,7 +205,9 @@ private:
                typeOf(tensor).getElementBytes();
     }
     for (unsigned symbol : kernel.symbols)
-      scalars.push_back(indices.valueOf(Expr::symbol(symbol)));
+      scalars.push_back(indices.valueOf(
+          symbol < kFirstShiftSymbol ? Expr::symbol(symbol) : shifts[symbol - kFirstShiftSymbol]));
+    llvm::append_range(scalars, extents);
     Values sizes = valuesOf({schedule.tasks, schedule.scratchBytes, flops, bytes});
     host::LaunchOp::create(ir, ordinal, sizes[0], sizes[1], buffers, offsets, scalars,
                            labelOf(ir.getFusedLoc(places)), sizes[2], sizes[3]);
@@ -202,7 +220,11 @@ private:
       Value buffer = bufferOf(place);
       tensors.push_back({buffer, offsetOf(place)});
     }
-    emitUserCall(ir, indices, call, tensors, kernels.findUserKernel(call.getCallee()));
+    if (std::optional<UserLaunch> launch = kernels.backend.useKernel(call))
+      emitUserLaunch(ir, indices, call, tensors, kernels.addUserKernel(launch->name), *launch,
+                     conventions);
+    else
+      emitImport(ir, indices, call, tensors);
   }
 
   /// Tensors are in their buffers, so only integers pass between blocks.
@@ -275,6 +297,7 @@ private:
   func::FuncOp function;
   Signature signature;
   KernelTable &kernels;
+  Conventions conventions;
   Launches launches;
   Storage storage;
   ImplicitLocOpBuilder ir;
@@ -294,7 +317,7 @@ Plan plan(ModuleOp module, Backend &backend) {
   KernelTable kernels(*result.kernels, backend);
   double largest = -1;
   for (auto function : module.getOps<func::FuncOp>()) {
-    FunctionPlanner planner(function, kernels);
+    FunctionPlanner planner(function, kernels, backend.conventions());
     planner.emit(*result.host);
     if (estimate(planner.arenaBytes()) > largest) {
       largest = estimate(planner.arenaBytes());

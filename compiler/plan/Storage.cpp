@@ -1,7 +1,6 @@
 #include "compiler/plan/Storage.h"
 
 #include "compiler/graph/Signature.h"
-#include "format/KernelAbi.h"
 
 using namespace mlir;
 using namespace tensmith::graph;
@@ -24,11 +23,11 @@ struct Slot {
     typicalSize = std::max(typicalSize, estimate(bytes));
   }
 
-  Expr bytes() const {
+  Expr bytes(int64_t alignment) const {
     Expr largest = 0; // A tensor in a branch that is not taken may have a negative size.
     for (const Expr &size : sizes)
       largest = max(largest, size);
-    return roundUp(largest, int64_t(kBufferAlignment));
+    return roundUp(largest, alignment);
   }
 };
 
@@ -43,7 +42,7 @@ bool hasLateSize(Value tensor, unsigned symbolCount) {
   return isLate;
 }
 
-Storage::Storage(func::FuncOp function, const Launches &launches)
+Storage::Storage(func::FuncOp function, const Launches &launches, int64_t alignment)
     : symbolCount(signatureOf(function).symbolNames.size()) {
   std::vector<Operation *> ops = graphOpsOf(function);
   for (Operation *op : ops)
@@ -62,7 +61,7 @@ Storage::Storage(func::FuncOp function, const Launches &launches)
   for (auto [n, result] : llvm::enumerate(results))
     if (!signature.outputs[n].isGlobal)
       usageOf(result).buffer = {Buffer::Kind::Result, result, publicNumberOf(signature.outputs, n)};
-  layOutArena();
+  layOutArena(alignment);
 }
 
 Value Storage::wholeOf(Value tensor) const {
@@ -142,7 +141,7 @@ void Storage::findLifetimes(const std::vector<Operation *> &ops, const Launches 
   }
 }
 
-void Storage::layOutArena() {
+void Storage::layOutArena(int64_t alignment) {
   std::vector<Usage *> temporaries;
   unsigned workspaces = 1;
   for (Usage &usage : llvm::make_second_range(usages)) {
@@ -179,7 +178,7 @@ void Storage::layOutArena() {
   Exprs offsets;
   for (const Slot &slot : slots) {
     offsets.push_back(arena);
-    arena += slot.bytes();
+    arena += slot.bytes(alignment);
   }
   for (Usage *usage : temporaries)
     usage->buffer.offset = offsets[usage->buffer.number];

@@ -29,7 +29,7 @@ struct Place {
 
 class Storage {
 public:
-  Storage(mlir::func::FuncOp function, const Launches &launches);
+  Storage(mlir::func::FuncOp function, const Launches &launches, int64_t alignment);
 
   Place placeOf(mlir::Value tensor) const;
   const Expr &arenaBytes() const { return arena; }
@@ -44,7 +44,7 @@ private:
   void findSharing(mlir::Operation *op);
   Usage &usageOf(mlir::Value tensor);
   void findLifetimes(const std::vector<mlir::Operation *> &ops, const Launches &launches);
-  void layOutArena();
+  void layOutArena(int64_t alignment);
   mlir::Value wholeOf(mlir::Value tensor) const;
   mlir::Value leaderOf(mlir::Value tensor) const;
 

@@ -16,34 +16,53 @@ std::vector<graph::TensorType> typesOf(CallOp call) {
   return types;
 }
 
-/// One for each row of the results.
-Expr tasksOf(CallOp call) {
-  auto rowsOf = [](Value result) { return shapeOf(result).empty() ? 1 : shapeOf(result).front(); };
-  if (!llvm::all_equal(llvm::map_to_vector(call.getResults(), rowsOf)))
-    throw CompileError(fmt::format("the results of kernel {:?} must share their first dimension",
-                                   call.getCallee().str()));
-  return call.getResults().empty() ? 1 : rowsOf(call.getResult(0));
+} // namespace
+
+func::FuncOp declareFunction(ModuleOp module, StringRef name, TypeRange arguments) {
+  auto ir = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
+  auto function = func::FuncOp::create(ir, name, ir.getFunctionType(arguments, {}));
+  function.setPrivate();
+  return function;
 }
 
-void emitLaunch(ImplicitLocOpBuilder &ir, IndexEmitter &indices, CallOp call,
-                ArrayRef<CallTensor> tensors, int64_t kernel) {
-  Values buffers, offsets, dims;
-  Expr bytes;
-  for (auto [tensor, type] : llvm::zip(tensors, typesOf(call))) {
-    buffers.push_back(tensor.buffer);
-    offsets.push_back(tensor.offsetBytes);
-    for (const Expr &dim : type.getShape())
-      dims.push_back(indices.valueOf(dim));
-    bytes += type.getBytes();
+void emitUserLaunch(ImplicitLocOpBuilder &ir, IndexEmitter &indices, CallOp call,
+                    ArrayRef<CallTensor> tensors, int64_t kernel, const UserLaunch &launch,
+                    const Conventions &conventions) {
+  std::vector<graph::TensorType> types = typesOf(call);
+  auto bound = llvm::to_vector(llvm::seq(call.getInputs().size()));
+  for (auto [n, tie] : llvm::enumerate(tiesOf(call))) {
+    size_t result = call.getInputs().size() + n;
+    if (tie < 0) {
+      bound.push_back(result);
+      continue;
+    }
+    host::CopyOp::create(ir, tensors[tie].buffer, tensors[tie].offsetBytes, tensors[result].buffer,
+                         tensors[result].offsetBytes, indices.valueOf(types[tie].getBytes()));
+    bound[tie] = result;
   }
-  Value zero = indices.valueOf(0), tasks = indices.valueOf(tasksOf(call));
-  host::LaunchOp::create(ir, kernel, tasks, zero, buffers, offsets, dims, call.getCallee(), zero,
+  Values buffers, offsets, scalars;
+  Exprs numbers = launch.scalars;
+  Expr bytes;
+  for (size_t n : bound) {
+    buffers.push_back(tensors[n].buffer);
+    offsets.push_back(tensors[n].offsetBytes);
+    bytes += types[n].getBytes();
+    if (conventions.bindsWholeBuffers)
+      numbers.push_back(types[n].getBytes());
+  }
+  for (const Expr &number : llvm::concat<const Expr>(numbers, launch.lastScalars))
+    scalars.push_back(indices.valueOf(number));
+  Value zero = indices.valueOf(0), tasks = indices.valueOf(launch.tasks);
+  host::LaunchOp::create(ir, kernel, tasks, zero, buffers, offsets, scalars, call.getCallee(), zero,
                          indices.valueOf(bytes));
 }
 
-/// docs/module-format.md describes the integers.
+// docs/module-format.md describes the integers.
 void emitImport(ImplicitLocOpBuilder &ir, IndexEmitter &indices, CallOp call,
                 ArrayRef<CallTensor> tensors) {
+  if (call.getDispatch())
+    throw CompileError(errorPrefixOf(call.getLoc()) +
+                       "a SPIR-V shader needs --target=vulkan, and no other target");
   Values operands = {indices.valueOf(call.getInputs().size())};
   for (auto [tensor, type, element] : llvm::zip(tensors, typesOf(call), call.getTypes())) {
     operands.append({tensor.buffer, tensor.offsetBytes, indices.valueOf(element),
@@ -59,20 +78,6 @@ void emitImport(ImplicitLocOpBuilder &ir, IndexEmitter &indices, CallOp call,
     throw CompileError(
         fmt::format("the calls of {:?} differ in their arguments", call.getCallee().str()));
   func::CallOp::create(ir, import, operands);
-}
-
-} // namespace
-
-func::FuncOp declareFunction(ModuleOp module, StringRef name, TypeRange arguments) {
-  auto ir = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
-  auto function = func::FuncOp::create(ir, name, ir.getFunctionType(arguments, {}));
-  function.setPrivate();
-  return function;
-}
-
-void emitUserCall(ImplicitLocOpBuilder &ir, IndexEmitter &indices, CallOp call,
-                  ArrayRef<CallTensor> tensors, std::optional<int64_t> kernel) {
-  kernel ? emitLaunch(ir, indices, call, tensors, *kernel) : emitImport(ir, indices, call, tensors);
 }
 
 } // namespace tensmith

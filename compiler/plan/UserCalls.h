@@ -1,8 +1,8 @@
 // What a `graph.call` becomes in the host program.
 #pragma once
 
-#include "compiler/graph/Graph.h"
 #include "compiler/graph/IndexEmitter.h"
+#include "compiler/target/Target.h"
 
 namespace tensmith {
 
@@ -14,9 +14,13 @@ struct CallTensor {
 mlir::func::FuncOp declareFunction(mlir::ModuleOp module, llvm::StringRef name,
                                    mlir::TypeRange arguments);
 
-/// A launch of `kernel` or, if there is none, a call of an import. `tensors` has the call's inputs,
-/// and then its results. Throws CompileError.
-void emitUserCall(mlir::ImplicitLocOpBuilder &ir, graph::IndexEmitter &indices, graph::CallOp call,
-                  llvm::ArrayRef<CallTensor> tensors, std::optional<int64_t> kernel);
+// In both, `tensors` has the call's inputs and then its results.
+
+void emitUserLaunch(mlir::ImplicitLocOpBuilder &ir, graph::IndexEmitter &indices,
+                    graph::CallOp call, llvm::ArrayRef<CallTensor> tensors, int64_t kernel,
+                    const UserLaunch &launch, const Conventions &conventions);
+/// Throws CompileError.
+void emitImport(mlir::ImplicitLocOpBuilder &ir, graph::IndexEmitter &indices, graph::CallOp call,
+                llvm::ArrayRef<CallTensor> tensors);
 
 } // namespace tensmith

@@ -1,4 +1,7 @@
 find_package(LLD REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/lld)
+foreach(part core glsl msl)
+  find_package(spirv_cross_${part} REQUIRED)
+endforeach()
 
 tensmith_mlir_library(tensmith_target
   SOURCES
@@ -9,8 +12,17 @@ tensmith_mlir_library(tensmith_target
     cpu/Link.cpp
     cpu/Llvm.cpp
     cpu/Processor.cpp
-    cpu/Staging.cpp
     cpu/UserObjects.cpp
     cpu/UseWinograd.cpp
+    metal/ToMetal.cpp
     plugin/PluginTarget.cpp
-  LIBRARIES tensmith_codegen_cpu tensmith_math tensmith_runtime lldELF lldCommon)
+    vulkan/Environment.cpp
+    vulkan/Lower.cpp
+    vulkan/NarrowTypes.cpp
+    vulkan/Reflect.cpp
+    vulkan/ShaderWriter.cpp
+    vulkan/Triples.cpp
+    vulkan/UserShaders.cpp
+    vulkan/VulkanTarget.cpp
+  LIBRARIES tensmith_codegen_cpu tensmith_codegen_gpu tensmith_files tensmith_runtime
+            lldELF lldCommon spirv-cross-msl spirv-cross-glsl spirv-cross-core)

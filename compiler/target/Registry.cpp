@@ -1,6 +1,8 @@
 #include "compiler/CompileError.h"
+#include "compiler/target/Spelling.h"
 #include "compiler/target/cpu/CpuTarget.h"
 #include "compiler/target/plugin/PluginTarget.h"
+#include "compiler/target/vulkan/VulkanTarget.h"
 
 namespace tensmith {
 namespace {
@@ -8,25 +10,31 @@ namespace {
 struct Plugin {
   std::string_view name, examples;
   /// Takes what follows the name and a colon.
-  std::unique_ptr<Target> (*create)(std::string_view options);
+  std::unique_ptr<Target> (*create)(std::string_view details, const CompileOptions &);
 };
 
 constexpr Plugin kPlugins[] = {
-    {"cpu", "cpu, cpu:x86-64, cpu:x86-64-v2 to -v4", cpu::createCpuTarget}};
+    {"cpu", "cpu, cpu:x86-64, cpu:x86-64-v2 to -v4", cpu::createCpuTarget},
+    {"vulkan", "vulkan, vulkan:local, vulkan:TRIPLE", vulkan::createVulkanTarget},
+    {"metal", "metal", vulkan::createMetalTarget},
+};
 
 } // namespace
 
-std::unique_ptr<Target> createTarget(std::string_view name) {
-  std::string lowered = llvm::StringRef(name).trim().lower(), known;
-  auto [kind, options] = llvm::StringRef(lowered).split(':');
+std::unique_ptr<Target> createTarget(std::string_view name, const CompileOptions &options) {
+  auto [spelled, details] = llvm::StringRef(name).trim().split(':');
+  std::string kind = spelled.lower();
+  std::vector<std::string_view> names, examples;
   for (const Plugin &plugin : kPlugins) {
-    if (plugin.name == std::string_view(kind))
-      return plugin.create(options);
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", plugin.examples);
+    if (plugin.name == kind)
+      return plugin.create(details, options);
+    names.push_back(plugin.name);
+    examples.push_back(plugin.examples);
   }
-  if (std::unique_ptr<Target> outside = findPluginTarget(kind, options))
+  if (std::unique_ptr<Target> outside = findPluginTarget(kind, details))
     return outside;
-  throw CompileError(fmt::format("unknown target {:?}; the targets are: {}", name, known));
+  throw CompileError(fmt::format("unknown target {:?}{}; the targets are: {}", name,
+                                 suggestion(kind, names), fmt::join(examples, ", ")));
 }
 
 } // namespace tensmith

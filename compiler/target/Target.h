@@ -1,7 +1,9 @@
 // What a back end gives the compiler, and the registry of back ends.
 #pragma once
 
+#include "compiler/Compiler.h"
 #include "compiler/graph/Graph.h"
+#include "format/KernelAbi.h"
 
 #include <functional>
 #include <memory>
@@ -12,7 +14,26 @@ namespace tensmith {
 /// How a kernel is launched, in terms of the symbols that it is given.
 struct Schedule {
   Expr tasks;
-  Expr scratchBytes; ///< For each worker.
+  Expr scratchBytes; ///< For each worker of a CPU, or for all of a GPU.
+  /// The largest count of elements or steps that the kernel indexes, if its indices are narrow.
+  Expr largestIndex;
+};
+
+/// Which ops a kernel can run one after another on each row.
+enum class RowStages : uint8_t {
+  Any,
+  /// Reductions to one value a row, and one last map.
+  Statistics,
+};
+
+/// What a back end needs of the host program.
+struct Conventions {
+  int64_t alignment = kBufferAlignment;
+  RowStages rowStages = RowStages::Any;
+  /// If set, each buffer of a launch starts aligned, and a kernel is told by a symbol where a piece
+  /// of a concatenation lies in it. The buffers' sizes follow the launch's scalars.
+  bool bindsWholeBuffers = false;
+  int64_t mostElements = INT64_MAX;
 };
 
 /// A function of flat buffers whose ops write their results. Several ops are stages over the same
@@ -25,6 +46,13 @@ struct Kernel {
   std::vector<unsigned> symbols;
 };
 
+struct UserLaunch {
+  std::string name;
+  Expr tasks;
+  /// The buffers' sizes go between these two, if the conventions have them.
+  Exprs scalars, lastScalars;
+};
+
 /// Generates the code of one variant of a module.
 class Backend {
 public:
@@ -35,17 +63,22 @@ public:
   using Progress = std::function<void(size_t done, size_t total)>;
 
   virtual ~Backend() = default;
+  /// Complete once `link` has run.
   virtual Description describe() const = 0;
+  virtual Conventions conventions() const { return {}; }
   /// Generates code for the kernel, under its function's name.
   virtual Schedule translate(const Kernel &kernel) = 0;
-  /// Adds a file of the user's own kernels to the executable. Throws CompileError.
-  virtual void addKernelFile(const std::string &path) = 0;
-  /// Whether one of those files has this kernel.
-  virtual bool hasUserKernel(std::string_view name) const = 0;
+  /// Offers a file of the user's own kernels. False if it is not of this back end's kind.
+  virtual bool addKernelFile(const std::string &) { return false; }
+  /// How to launch the user's kernel that `call` names, or nothing if it is an import. A name that
+  /// is given for the first time takes the next ordinal. Throws CompileError.
+  virtual std::optional<UserLaunch> useKernel(graph::CallOp) { return std::nullopt; }
   /// The code so far, for people to read.
   virtual void dump(llvm::raw_ostream &stream) const = 0;
   /// The executable with every kernel.
   virtual std::vector<std::byte> link(const Progress &progress) = 0;
+  /// Gives the name and the contents of each file that is worth a look, once `link` has run.
+  virtual void dumpFiles(llvm::function_ref<void(const std::string &, llvm::StringRef)>) const {}
 };
 
 class Target {
@@ -58,6 +91,6 @@ public:
 };
 
 /// `name` is as on the command line, such as `cpu:x86-64-v3`. Throws CompileError.
-std::unique_ptr<Target> createTarget(std::string_view name);
+std::unique_ptr<Target> createTarget(std::string_view name, const CompileOptions &options = {});
 
 } // namespace tensmith

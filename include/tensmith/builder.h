@@ -46,6 +46,8 @@ struct CompileSettings {
   std::vector<std::string> targets = {"cpu"};
   /// Object files with kernels that the model calls.
   std::vector<std::string> link;
+  /// F16 or BF16 stores an f32 model's weights and activations so.
+  tensmith_type precision = TENSMITH_F32;
 };
 
 /// Compiles a model's file, in any format that `tensmith compile` reads.

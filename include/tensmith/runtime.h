@@ -132,7 +132,7 @@ private:
 };
 
 struct ContextOptions {
-  /// As `tensmith_device_create` takes them. An empty name leaves the choice to the runtime.
+  /// As `tensmith_device_create` takes them. An empty name means the best for the module.
   std::string device;
   size_t threads = 0;
   struct ParameterFile {
@@ -148,8 +148,10 @@ public:
   explicit Context(Module loaded, const ContextOptions &options = {})
       : module(std::move(loaded)), imports(options.imports) {
     using detail::own;
-    device = own(tensmith_device_free, tensmith_device_create,
-                 options.device.empty() ? nullptr : options.device.c_str(), options.threads);
+    device = options.device.empty() ? own(tensmith_device_free, tensmith_device_create_for,
+                                          module.handle(), options.threads)
+                                    : own(tensmith_device_free, tensmith_device_create,
+                                          options.device.c_str(), options.threads);
     parameters = own(tensmith_parameters_free, tensmith_parameters_create);
     for (const auto &[path, scope] : options.parameters)
       detail::check(tensmith_parameters_add_file(parameters.get(), scope.c_str(), path.c_str()));

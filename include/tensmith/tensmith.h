@@ -31,6 +31,7 @@ typedef enum tensmith_code {
   TENSMITH_OUT_OF_RESOURCES = 5, ///< Memory, threads or call depth ran out.
   TENSMITH_CHECK_FAILED = 6,     ///< The program refused these inputs while it ran.
   TENSMITH_IO_ERROR = 7,
+  TENSMITH_DEVICE_LOST = 8, ///< The device and its contexts can only be freed.
 } tensmith_code;
 
 tensmith_code tensmith_status_code(const tensmith_status *status);
@@ -122,11 +123,26 @@ bool tensmith_module_has_state(const tensmith_module *module);
 
 typedef struct tensmith_device tensmith_device;
 
-/// `name` is "cpu" (a thread pool; also what NULL means) or "cpu-sync" (the calling thread alone).
-/// `threads` counts the calling thread; 0 means one for each core that the process may use.
+/// `name` is "cpu" (a thread pool; also what NULL means), "cpu-sync" (the calling thread alone),
+/// "vulkan" or "vulkan:N". `threads` counts the calling thread; 0 means one for each core that the
+/// process may use.
 tensmith_status *tensmith_device_create(const char *name, size_t threads, tensmith_device **device);
+/// Opens the best device that can run `module`: a GPU before the CPU, and the CPU before a driver
+/// that only emulates a GPU.
+tensmith_status *tensmith_device_create_for(const tensmith_module *module, size_t threads,
+                                            tensmith_device **device);
 size_t tensmith_device_thread_count(const tensmith_device *device);
 void tensmith_device_free(tensmith_device *device);
+
+typedef struct tensmith_device_info {
+  const char *name; ///< For tensmith_device_create.
+  const char *description;
+  const char *target; ///< Compiles for all that this device can do, on any machine.
+} tensmith_device_info;
+
+/// Tells `visit` of each of this machine's devices. The strings last until it returns.
+void tensmith_device_list(void (*visit)(void *user, const tensmith_device_info *device),
+                          void *user);
 
 //===--- Parameters -----------------------------------------------------------------------===//
 
@@ -236,7 +252,7 @@ typedef struct tensmith_launch_event {
   int64_t flops;
   int64_t bytes;    ///< Read and written, counting each element once.
   int64_t start_ns; ///< On the monotonic clock.
-  int64_t end_ns;
+  int64_t end_ns;   ///< On a GPU, later by the time that its own clock measured.
 } tensmith_launch_event;
 
 typedef void (*tensmith_profiler)(void *user, const tensmith_launch_event *event);

@@ -1,5 +1,6 @@
 // tensmith._native. Its stubs are in python/tensmith/_native.pyi.
 #include "python/native/Function.h"
+#include "runtime/module/Module.h"
 
 namespace tensmith::python {
 namespace {
@@ -9,6 +10,21 @@ nb::list functionNames(const Module &module) {
   for (size_t n = 0; n < tensmith_module_function_count(module.handle.get()); ++n)
     names.append(tensmith_module_function(module.handle.get(), n)->name);
   return names;
+}
+
+/// Modules for which this is the same get the same device.
+nb::frozenset needsOf(const Module &module) {
+  nb::list needs;
+  for (const schema::Variant *variant :
+       *runtime::moduleOf(module.handle.get()).metadata().variants()) {
+    needs.append(variant->device()->c_str());
+    if (variant->device()->string_view() == "cpu")
+      continue;
+    needs.append(variant->target()->c_str());
+    for (const flatbuffers::String *feature : *variant->features())
+      needs.append(feature->c_str());
+  }
+  return nb::frozenset(needs);
 }
 
 /// A (name, type, shape) for each input, or for each output.
@@ -31,9 +47,11 @@ void define(nb::module_ &native) {
 
   nb::class_<Module>(native, "Module")
       .def(nb::init<nb::ndarray<nb::ro, nb::c_contig>>())
-      .def_prop_ro("functions", functionNames);
+      .def_prop_ro("functions", functionNames)
+      .def_prop_ro("needs", needsOf);
   nb::class_<Device>(native, "Device", nb::is_weak_referenceable())
       .def(nb::init<const char *, size_t>())
+      .def(nb::init<const Module &, size_t>())
       .def_prop_ro("threads", [](const Device &device) {
         return tensmith_device_thread_count(device.handle.get());
       });

@@ -36,7 +36,13 @@ Module::Module(nb::ndarray<nb::ro, nb::c_contig> source) : bytes(std::move(sourc
 
 Device::Device(const char *name, size_t threads) {
   tensmith_device *created = nullptr;
-  check(tensmith_device_create(*name ? name : nullptr, threads, &created));
+  check(tensmith_device_create(name, threads, &created));
+  handle.reset(created);
+}
+
+Device::Device(const Module &module, size_t threads) {
+  tensmith_device *created = nullptr;
+  check(tensmith_device_create_for(module.handle.get(), threads, &created));
   handle.reset(created);
 }
 

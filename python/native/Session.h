@@ -24,8 +24,9 @@ struct Module {
 };
 
 struct Device {
-  /// An empty name leaves the choice to the runtime.
   Device(const char *name, size_t threads);
+  /// The best that can run `module`.
+  Device(const Module &module, size_t threads);
 
   Handle<tensmith_device> handle{nullptr, tensmith_device_free};
 };

@@ -6,10 +6,11 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from tensmith._cache import Cache, Entry
 from tensmith._errors import CompileError, Error
-from tensmith._fingerprint import Fingerprint
+from tensmith._fingerprint import Fingerprint, is_cacheable
 from tensmith._model import (
     Bytes,
     Context,
@@ -19,7 +20,6 @@ from tensmith._model import (
     Model,
     Parameters,
     Program,
-    open_device,
 )
 from tensmith._tool import COMPILER
 
@@ -71,7 +71,7 @@ def _run_compiler(source: Path | bytes, flags: list[str], workspace: str) -> Pat
 def _build(
     source: Path | bytes, flags: list[str], objects: list[Path], cache: Cache | None
 ) -> Image:
-    if cache is None:
+    if cache is None or not is_cacheable(source, flags):
         with tempfile.TemporaryDirectory() as workspace:
             return Image.of_file(_run_compiler(source, flags, workspace))
     fingerprint = Fingerprint(source, flags, objects)
@@ -91,6 +91,7 @@ def compile(
     *,
     target: str | Sequence[str] = "cpu",
     shapes: Mapping[str, Sequence[int | None]] | None = None,
+    precision: Literal["f32", "f16", "bf16"] = "f32",
     link: Sequence[FilePath] = (),
     cache: Cache | None = _DEFAULT_CACHE,
     device: str | None = None,
@@ -100,13 +101,13 @@ def compile(
 ) -> Model:
     """Compiles a model from its path, its bytes or its MLIR text, and loads it as `load` does.
 
-    `target` is as on the command line. `shapes` fixes the shapes of inputs, by name; None leaves a
+    `target` and `precision` are as on the command line. `shapes` fixes the shapes of inputs, by name; None leaves a
     dimension as it is. `link` lists object files with kernels that the model calls. `cache=None`
     neither reads nor writes the cache.
     """
     if not COMPILER.exists():
         raise Error("this build of tensmith has no compiler; it can only load compiled modules")
-    opened = open_device(device, threads)
     objects = [Path(path).absolute() for path in link]
-    image = _build(_source_of(model), _flags_for(target, shapes or {}, objects), objects, cache)
-    return Model(Context(Program(image, opened, parameters, imports)))
+    flags = [*_flags_for(target, shapes or {}, objects), f"--precision={precision}"]
+    image = _build(_source_of(model), flags, objects, cache)
+    return Model(Context(Program(image, device, threads, parameters, imports)))

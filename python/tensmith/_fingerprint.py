@@ -4,6 +4,7 @@ import hashlib
 import mmap
 import os
 import re
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -39,6 +40,13 @@ def _stamp(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
+def is_cacheable(model: Path | bytes, flags: list[str]) -> bool:
+    """False of a program that names shaders, whose files only the compiler can find."""
+    if not any("vulkan" in flag.lower() or "metal" in flag.lower() for flag in flags):
+        return True
+    return (model if isinstance(model, bytes) else map_file(model)).find(b"executable.object") < 0
+
+
 class Fingerprint:
     def __init__(self, model: Path | bytes, flags: list[str], objects: list[Path]) -> None:
         self._files = [*(_inputs_of(model) if isinstance(model, Path) else []), *objects]
@@ -60,6 +68,8 @@ class Fingerprint:
         # The default target is this very processor, and machines may share a home folder.
         with Path("/proc/cpuinfo").open() as description:
             yield repr(_PROCESSOR.findall(description.read(1 << 13).partition("\n\n")[0])).encode()
+        if any(":local" in flag.lower() for flag in flags):
+            yield subprocess.check_output([COMPILER, "devices", "--targets"])
         if isinstance(model, bytes):
             yield model
         yield from map(map_file, self._files)

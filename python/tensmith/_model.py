@@ -50,12 +50,12 @@ def map_file(path: FilePath) -> bytes | mmap.mmap:
         return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) if status.st_size else b""
 
 
-def open_device(name: str | None, threads: int) -> _native.Device:
+def _open_device(name: str | None, module: _native.Module, threads: int) -> _native.Device:
     if threads < 0:
         raise ValueError(f"threads must not be negative, got {threads}")
     # A forked worker may have other cores than its parent had.
-    key = (name, threads, os.getpid())
-    return _devices.get(key) or _devices.setdefault(key, _native.Device(name or "", threads))
+    key = (name or module.needs, threads, os.getpid())
+    return _devices.get(key) or _devices.setdefault(key, _native.Device(name or module, threads))
 
 
 @dataclass(frozen=True)
@@ -85,15 +85,20 @@ class Program:
     """What the contexts of one model share."""
 
     def __init__(
-        self, image: Image, device: _native.Device, parameters: Parameters, imports: Imports | None
+        self,
+        image: Image,
+        device: str | None,
+        threads: int,
+        parameters: Parameters,
+        imports: Imports | None,
     ) -> None:
         self.image = image
-        self.device = device
+        self.device = _open_device(device, image.module, threads)
         self.imports = dict(imports or {})
         for name, function in self.imports.items():
             if not callable(function):
                 raise TypeError(f'import "{name}" is not callable')
-        self.weights = _native.Weights(image.module, device, _by_scope(parameters))
+        self.weights = _native.Weights(image.module, self.device, _by_scope(parameters))
 
 
 class Context:
@@ -188,7 +193,8 @@ def load(
 ) -> Model:
     """Loads a compiled module from a .tsm file or from its bytes. Its kernels are native code.
 
-    `threads` counts the calling thread; 0 means one for each core that the process may use.
+    `device` is by default the best that can run it. `threads` counts the calling thread; 0 means
+    one for each core that the process may use.
     `parameters` are the files of a module that keeps its weights outside. `imports` supplies the
     functions that it declares; another model will do for one.
     """
@@ -197,4 +203,4 @@ def load(
         image = Image(data, _native.Module(data))
     else:
         image = Image.of_file(module)
-    return Model(Context(Program(image, open_device(device, threads), parameters, imports)))
+    return Model(Context(Program(image, device, threads, parameters, imports)))

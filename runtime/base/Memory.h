@@ -63,6 +63,12 @@ public:
     return {};
   }
 
+  /// Puts the last element in the place of `item`.
+  void remove(T &item) {
+    std::swap(item, items[--count]);
+    std::destroy_at(end());
+  }
+
   void clear() { std::destroy_n(items, std::exchange(count, 0)); }
 
   size_t size() const { return count; }

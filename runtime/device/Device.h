@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/Module_generated.h"
-#include "runtime/base/Memory.h"
+#include "runtime/vm/Registers.h"
 
 #include <span>
 
@@ -31,6 +31,25 @@ public:
   virtual Status launch(const Launch &launch) = 0;
   virtual Status copy(void *target, const void *source, size_t bytes) = 0;
   virtual Status wait() = 0;
+  /// Runs a launch on an idle queue, waits for it, and tells how long it took.
+  virtual Status measure(const Launch &launch, int64_t &nanoseconds);
+
+  // The rest need only be overridden if the device has memory of its own. Its addresses then mean
+  // nothing to the host.
+
+  virtual bool sharesHostMemory() const { return true; }
+  /// `source` may be reused as soon as this returns.
+  virtual Status upload(void *target, const void *source, size_t bytes) {
+    return copy(target, source, bytes);
+  }
+  /// `target` is filled by the time that `wait` returns.
+  virtual Status download(void *target, const void *source, size_t bytes) {
+    return copy(target, source, bytes);
+  }
+  virtual Status clear(std::byte *memory, size_t bytes);
+  /// Replaces host memory, which outlives this queue and does not change, by a copy that the
+  /// device's queues share.
+  virtual Status mirror(Buffer &) { return {}; }
 };
 
 /// Shared by any number of contexts, on any threads.
@@ -40,11 +59,28 @@ public:
 
   virtual size_t threadCount() const = 0;
 
-  /// Loads the variant's kernels. TENSMITH_UNSUPPORTED means that another variant may do.
+  /// False of a driver that runs a GPU's kernels on the CPU.
+  virtual bool isHardware() const { return true; }
+
+  /// Of a variant for this kind of device. TENSMITH_UNSUPPORTED says what this one lacks.
+  virtual Status check(const schema::Variant &variant) const = 0;
+  /// As variants name it.
+  virtual const char *kind() const = 0;
+  /// Loads the kernels of a variant that has passed the check.
   virtual Status createQueue(const schema::Variant &variant, std::unique_ptr<Queue> &queue) = 0;
 };
 
 /// Opens a device by the name that users know it by.
 Status createDevice(const char *name, size_t threads, std::unique_ptr<Device> &device);
+/// Opens the best device that can run one of the module's variants.
+Status createDeviceFor(const schema::Module &module, size_t threads,
+                       std::unique_ptr<Device> &device);
+
+/// The first of the module's variants that `device` can run.
+Status chooseVariant(const schema::Module &module, const Device &device,
+                     const schema::Variant *&chosen);
+
+using DeviceVisitor = void (*)(void *user, const tensmith_device_info *device);
+void listDevices(DeviceVisitor visit, void *user);
 
 } // namespace tensmith::runtime

@@ -14,24 +14,13 @@ Status Context::initialize(Device &device, std::span<const tensmith_import> give
 }
 
 Status Context::open(Device &device) {
-  TENSMITH_TRY(chooseVariant(device));
+  TENSMITH_TRY(chooseVariant(module.metadata(), device, chosen));
+  TENSMITH_TRY(device.createQueue(*chosen, queue).in("variant %s", chosen->target()->c_str()));
   TENSMITH_TRY(splats.resize(module.metadata().constants()->size()));
+  TENSMITH_TRY(placedConstants.resize(splats.size()));
+  TENSMITH_TRY(placedWeights.resize(chosen->weights()->size()));
+  staging.initialize(*queue);
   return workspaces.initialize(*queue, chosen->workspace_count());
-}
-
-Status Context::chooseVariant(Device &device) {
-  Message refusals;
-  for (const schema::Variant *candidate : *module.metadata().variants()) {
-    const char *target = candidate->target()->c_str();
-    Status status = device.createQueue(*candidate, queue);
-    if (status.code() != TENSMITH_UNSUPPORTED) {
-      chosen = candidate;
-      return std::move(status).in("variant %s", target);
-    }
-    refusals.append("%s%s %s", *refusals.str() ? "; " : "", target, status.message());
-  }
-  return Status::error(TENSMITH_UNSUPPORTED, "this machine cannot run the module: %s",
-                       refusals.str());
 }
 
 Status Context::invoke(const Signature &signature, std::span<const tensmith_tensor> inputs,
@@ -51,30 +40,48 @@ Status Context::invoke(const Signature &signature, std::span<const tensmith_tens
 
 Status Context::prepare(std::span<const Buffer> table) {
   weights = table;
-  return chosen->prepare() < 0 ? Status() : run(chosen->prepare());
+  isPreparing = true;
+  return run(chosen->prepare());
 }
 
 Status Context::run(uint32_t function) {
-  Status ran = Interpreter::call(*this, function);
+  Status ran = [&] {
+    for (Buffer &input : passed.buffers)
+      TENSMITH_TRY(staging.stage(input, Staging::In));
+    TENSMITH_TRY(Interpreter::call(*this, function));
+    return staging.sendResults();
+  }();
   // Even after a failure, queued work may be using the caller's memory.
   Status waited = queue->wait();
   workspaces.endCall();
+  staging.endCall();
   return ran.ok() ? std::move(waited) : std::move(ran);
 }
 
 Status Context::getConstant(uint32_t ordinal, Buffer &buffer) {
+  if ((buffer = placedConstants[ordinal]).data)
+    return {};
   const schema::Constant &constant = *module.metadata().constants()->Get(ordinal);
   std::span stored = module.storedBytes(constant);
-  if (stored.size() == constant.bytes()) {
-    buffer = {const_cast<std::byte *>(stored.data()), stored.size()};
-    return {};
-  }
-  Array<std::byte> &splat = splats[ordinal];
-  if (splat.size() == 0) {
+  buffer = {const_cast<std::byte *>(stored.data()), stored.size()};
+  if (stored.size() != constant.bytes()) {
+    Array<std::byte> &splat = splats[ordinal];
     TENSMITH_TRY(splat.resize(constant.bytes()));
     fillWithPattern(splat, stored);
+    buffer = {splat.data(), splat.size()};
   }
-  buffer = {splat.data(), splat.size()};
+  TENSMITH_TRY(queue->mirror(buffer));
+  placedConstants[ordinal] = buffer;
+  return {};
+}
+
+Status Context::getWeight(uint32_t ordinal, Buffer &buffer) {
+  if ((buffer = placedWeights[ordinal]).data)
+    return {};
+  buffer = weights[ordinal];
+  bool isWritten = isPreparing && chosen->weights()->Get(ordinal)->parameter() < 0;
+  TENSMITH_TRY(isWritten ? staging.stage(buffer, Staging::Out) : queue->mirror(buffer));
+  placedWeights[ordinal] = buffer;
   return {};
 }
 

@@ -5,7 +5,7 @@
 #include "runtime/module/Module.h"
 #include "runtime/vm/Arguments.h"
 #include "runtime/vm/Imports.h"
-#include "runtime/vm/Workspaces.h"
+#include "runtime/vm/Staging.h"
 
 namespace tensmith::runtime {
 
@@ -38,19 +38,23 @@ public:
 private:
   friend class Interpreter;
 
-  Status chooseVariant(Device &device);
   Status run(uint32_t function);
   Status getConstant(uint32_t ordinal, Buffer &buffer);
+  Status getWeight(uint32_t ordinal, Buffer &buffer);
 
   const Module &module;
   const schema::Variant *chosen = nullptr;
+  /// By constant ordinal. A splat is filled in when it is first used.
+  Array<Array<std::byte>> splats;
   std::unique_ptr<Queue> queue;
   Imports imports;
   bool isInCall = false;
   std::span<const Buffer> weights;
+  bool isPreparing = false;
+  /// Where the device has each constant and each weight, once it has been used.
+  Array<Buffer> placedConstants, placedWeights;
   Workspaces workspaces;
-  /// By constant ordinal. A splat is filled in when it is first used.
-  Array<Array<std::byte>> splats;
+  Staging staging;
   tensmith_profiler profiler = nullptr;
   void *profilerUser = nullptr;
 

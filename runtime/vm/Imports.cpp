@@ -78,16 +78,42 @@ Status Imports::callContext(const tensmith_import &import) {
   return status;
 }
 
-Status Imports::call(uint32_t ordinal, const Registers &passed) {
+Status Imports::moveToHost(Queue &queue) {
+  TENSMITH_TRY(copies.resize(std::max(copies.size(), inputs.size() + outputs.size())));
+  Array<std::byte> *copy = copies.begin();
+  for (tensmith_tensor &input : inputs) {
+    size_t bytes = tensmith_type_size(input.type);
+    for (int64_t size : std::span(input.dims, input.rank))
+      bytes *= size;
+    TENSMITH_TRY(copy->reserve(bytes));
+    TENSMITH_TRY(queue.download(copy->data(), input.data, bytes));
+    input.data = copy++->data();
+  }
+  for (tensmith_output &output : outputs) {
+    TENSMITH_TRY(copy->reserve(output.storage_bytes));
+    TENSMITH_TRY(destinations.append(output.storage));
+    output.tensor.data = output.storage = copy++->data();
+  }
+  return {};
+}
+
+Status Imports::call(uint32_t ordinal, const Registers &passed, Queue &queue) {
   if (ordinal >= table.size())
     return Status::error(TENSMITH_INVALID_MODULE, "it is called to prepare weights");
   const tensmith_import &import = table[ordinal];
   TENSMITH_TRY(decode(passed));
+  destinations.clear();
+  if (!queue.sharesHostMemory())
+    TENSMITH_TRY(moveToHost(queue));
+  TENSMITH_TRY(queue.wait());
   if (!import.native)
-    return callContext(import);
-  const char *message =
-      import.native(import.user, inputs.data(), inputs.size(), outputs.data(), outputs.size());
-  return message ? Status::error(TENSMITH_CHECK_FAILED, "%s", message) : Status();
+    TENSMITH_TRY(callContext(import));
+  else if (const char *message = import.native(import.user, inputs.data(), inputs.size(),
+                                               outputs.data(), outputs.size()))
+    return Status::error(TENSMITH_CHECK_FAILED, "%s", message);
+  for (size_t n = 0; n < destinations.size(); ++n)
+    TENSMITH_TRY(queue.upload(destinations[n], outputs[n].storage, outputs[n].storage_bytes));
+  return {};
 }
 
 } // namespace tensmith::runtime

@@ -1,8 +1,7 @@
 // The functions that a module declares and its embedder supplies.
 #pragma once
 
-#include "format/Module_generated.h"
-#include "runtime/vm/Registers.h"
+#include "runtime/device/Device.h"
 
 #include <span>
 
@@ -12,17 +11,21 @@ class Imports {
 public:
   Status resolve(const schema::Variant &variant, std::span<const tensmith_import> given);
 
-  /// `passed` holds tensors, as docs/module-format.md describes. No work may be queued on them.
-  Status call(uint32_t ordinal, const Registers &passed);
+  /// `passed` holds tensors, as docs/module-format.md describes.
+  Status call(uint32_t ordinal, const Registers &passed, Queue &queue);
 
 private:
   Status decode(const Registers &passed);
+  Status moveToHost(Queue &queue);
   Status callContext(const tensmith_import &import);
 
   Array<tensmith_import> table;
   // Of the call at hand.
   Array<tensmith_tensor> inputs;
   Array<tensmith_output> outputs, produced;
+  /// For a device with memory of its own: the host's copies, and where the results belong.
+  Array<Array<std::byte>> copies;
+  Array<void *> destinations;
 };
 
 } // namespace tensmith::runtime

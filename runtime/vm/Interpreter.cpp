@@ -186,7 +186,7 @@ Status Interpreter::run() {
     }
     case GetWeight: {
       auto [target, ordinal] = operands<GetWeight>();
-      target = context.weights[ordinal];
+      TENSMITH_TRY(context.getWeight(ordinal, target));
       break;
     }
     case GetWorkspace: {
@@ -243,8 +243,7 @@ Status Interpreter::callImport() {
   if (!intTargets.empty() || !bufferTargets.empty())
     return Status::error(TENSMITH_INVALID_MODULE, "an import gives results only in its arguments");
   TENSMITH_TRY(pass(intSources, bufferSources));
-  TENSMITH_TRY(context.queue->wait());
-  return context.imports.call(callee, context.passed)
+  return context.imports.call(callee, context.passed, *context.queue)
       .in("import \"%s\"", context.variant().imports()->Get(callee)->name()->c_str());
 }
 
@@ -259,7 +258,8 @@ Status Interpreter::check() {
 Status Interpreter::result() {
   auto [target, index, dims] = operands<Opcode::GetResult>();
   TENSMITH_TRY(gatherScalars(dims));
-  return context.arguments.placeResult(index, context.scalars, target);
+  TENSMITH_TRY(context.arguments.placeResult(index, context.scalars, target));
+  return context.staging.stage(target, Staging::Out);
 }
 
 Status Interpreter::copy() {
@@ -279,7 +279,7 @@ Status Interpreter::load() {
   void *from = nullptr;
   uint64_t bits = 0;
   TENSMITH_TRY(locate(source, offset, storageBytes(type), from));
-  TENSMITH_TRY(context.queue->copy(&bits, from, storageBytes(type)));
+  TENSMITH_TRY(context.queue->download(&bits, from, storageBytes(type)));
   TENSMITH_TRY(context.queue->wait());
   size_t unusedBits = 64 - 8 * storageBytes(type);
   if (isSigned(type))
@@ -312,9 +312,8 @@ Status Interpreter::launch() {
   TENSMITH_TRY(queue.wait());
   const char *name = context.variant().kernels()->Get(kernel)->c_str();
   tensmith_launch_event event{kernel, name, string(label), tasks, flops, bytes, nowNs()};
-  TENSMITH_TRY(queue.launch(work));
-  TENSMITH_TRY(queue.wait());
-  event.end_ns = nowNs();
+  TENSMITH_TRY(queue.measure(work, event.end_ns));
+  event.end_ns += event.start_ns;
   context.profiler(context.profilerUser, &event);
   return {};
 }

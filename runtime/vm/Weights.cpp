@@ -38,10 +38,7 @@ void fillWithPattern(std::span<std::byte> target, std::span<const std::byte> pat
 Status Weights::load(std::span<const Parameter> parameters) {
   ParameterIndex index;
   TENSMITH_TRY(index.build(parameters));
-  // Its working memory is freed with it.
-  Context preparer(module);
-  TENSMITH_TRY(preparer.open(device));
-  chosen = &preparer.variant();
+  TENSMITH_TRY(chooseVariant(module.metadata(), device, chosen));
   TENSMITH_TRY(table.resize(chosen->weights()->size()));
   TENSMITH_TRY(checkFixed(index));
   if (isPacked(index))
@@ -50,7 +47,12 @@ Status Weights::load(std::span<const Parameter> parameters) {
   Array<Memory> temporaries;
   TENSMITH_TRY(findParameters(index, temporaries));
   TENSMITH_TRY(allocatePrepared());
-  TENSMITH_TRY(preparer.prepare(table));
+  if (chosen->prepare() >= 0) {
+    // Its working memory is freed with it.
+    Context preparer(module);
+    TENSMITH_TRY(preparer.open(device));
+    TENSMITH_TRY(preparer.prepare(table));
+  }
   for (size_t i = 0; i < table.size(); ++i)
     if (chosen->weights()->Get(i)->is_temporary())
       table[i] = {};

@@ -1,7 +1,6 @@
 #include "runtime/vm/Workspaces.h"
 
 #include <cinttypes>
-#include <cstring>
 
 namespace tensmith::runtime {
 
@@ -31,9 +30,7 @@ Status Workspaces::get(size_t index, int64_t bytes, Buffer &buffer) {
 Status Workspaces::getZeroed(size_t index, int64_t bytes, Buffer &buffer) {
   size_t before = slots[index].memory.bytes;
   TENSMITH_TRY(get(index, bytes, buffer));
-  if (buffer.bytes != before)
-    std::memset(buffer.data, 0, buffer.bytes);
-  return {};
+  return buffer.bytes == before ? Status() : queue->clear(buffer.data, buffer.bytes);
 }
 
 Status Workspaces::grow(Slot &slot, size_t bytes) {
@@ -46,7 +43,10 @@ Status Workspaces::grow(Slot &slot, size_t bytes) {
   slot = {};
   std::byte *data = queue->allocate(bytes);
   if (!data)
-    return outOfMemory(bytes);
+    return queue->sharesHostMemory()
+               ? outOfMemory(bytes)
+               : Status::error(TENSMITH_OUT_OF_RESOURCES,
+                               "the device has no room for %zu bytes in one piece", bytes);
   slot.memory = {data, bytes};
   return {};
 }

@@ -11,7 +11,7 @@ class Workspaces {
 public:
   ~Workspaces();
 
-  /// `queue` must outlive this.
+  /// `queue` must outlive this. Calling it again adds slots.
   Status initialize(Queue &queue, size_t slotCount);
 
   /// Growing a slot discards its contents.

@@ -27,7 +27,7 @@ def test_later_calls_write_fresh_results(context, workload, oracle):
 
 
 def test_launches_are_counted(context, workload):
-    tasks = context.launches(workload.load_inputs())
+    tasks = [launch.tasks for launch in context.launches(context(workload.load_inputs()))]
     assert len(tasks) >= 3
     assert all(1 <= count <= 25 for count in tasks)
 

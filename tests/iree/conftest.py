@@ -1,10 +1,11 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.conftest import BUILD, ENVIRONMENT
+from tests.conftest import BUILD, CHECKS
 
 PROGRAM = Path(__file__).with_name("program.mlir")
 
@@ -13,7 +14,7 @@ def tools_in(folder):
     def run(tool, *args, status=0, **options):
         command = [folder / f"iree-{tool}", *args]
         result = subprocess.run(
-            command, capture_output=True, text=True, timeout=300, env=ENVIRONMENT, **options
+            command, capture_output=True, text=True, timeout=300, env=CHECKS | os.environ, **options
         )
         assert status in (None, result.returncode), f"{command}\n{result.stdout}{result.stderr}"
         return result

@@ -43,7 +43,8 @@ class Calls:
 
 
 def launches(module, *inputs):
-    return len(c_api.Context(module, "cpu-sync", 1).launches([np.asarray(x) for x in inputs]))
+    context = c_api.Context(module, "cpu-sync", 1)
+    return len(context.launches(context([np.asarray(x) for x in inputs])))
 
 
 COUNTERS = """

@@ -67,10 +67,13 @@ def shards():
 
 
 @pytest.mark.parametrize("shard", shards())
-def test_self_checking_files(tensmith, corpus, shard):
+@pytest.mark.parametrize("target", ["cpu", pytest.param("vulkan:local", marks=pytest.mark.full)])
+def test_self_checking_files(tensmith, corpus, target, shard):
+    if target != "cpu" and "vulkan" not in tensmith("devices").stdout:
+        pytest.skip("this machine has no Vulkan device")
     patterns = ["testdata/*.mlir", "testdata/quantized/*.mlir", "interpret/**/*.mlir"]
     files = sorted(path for pattern in patterns for path in corpus.glob(pattern))[shard::SHARDS]
-    report = tensmith("check", *files, status=None).stdout
+    report = tensmith("check", f"--target={target}", *files, status=None).stdout
     failed = {path.stem for path in files if f"[PASSED] {path}:" not in report}
     failures = [line for line in report.splitlines() if not line.startswith("[PASSED]")]
     assert failed <= EXCEPTED, "\n".join(failures)

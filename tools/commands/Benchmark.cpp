@@ -91,8 +91,9 @@ bool benchmark(const BenchmarkOptions &options) {
   if (!handler.handle(session.results(), log))
     return false;
 
-  fmt::print(log, "{}: {}, {}\n", options.run.session.model.path, session.target(),
-             countOf(session.threadCount(), "thread"));
+  bool isOnCpu = session.target().starts_with("cpu");
+  fmt::print(log, "{}: {}{}\n", options.run.session.model.path, session.target(),
+             isOnCpu ? ", " + countOf(session.threadCount(), "thread") : "");
   timeCalls(sessions, options);
   if (!options.profile && !traceFile)
     return true;
@@ -103,7 +104,9 @@ bool benchmark(const BenchmarkOptions &options) {
     traceFile->commit();
   }
   if (options.profile)
-    fmt::print(log, "\n{}", formatReport(profile, measureCeilings(session.threadCount())));
+    fmt::print(log, "\n{}",
+               formatReport(profile, isOnCpu ? std::optional(measureCeilings(session.threadCount()))
+                                             : std::nullopt));
   return true;
 }
 

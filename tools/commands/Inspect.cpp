@@ -1,5 +1,6 @@
 #include "tools/commands/Inspect.h"
 
+#include "format/Shaders_generated.h"
 #include "runtime/module/Disassembler.h"
 #include "runtime/module/Module.h"
 #include "tools/session/Session.h"
@@ -78,6 +79,47 @@ void printText(const runtime::Module &module, bool weightsIntact, const InspectO
   }
 }
 
+Json locationJson(const schema::SourceLocation &location) {
+  return {{"label", location.label()->str()},
+          {"file", location.file()->str()},
+          {"line", location.line()}};
+}
+
+/// Null unless the variant's executable is one of shaders.
+Json shadersJson(const schema::Variant &variant) {
+  flatbuffers::Verifier verifier(variant.executable()->data(), variant.executable()->size());
+  if ((variant.device()->str() != "vulkan" && variant.device()->str() != "metal") ||
+      !schema::VerifyShadersBuffer(verifier))
+    return {};
+  const schema::Shaders &all = *schema::GetShaders(variant.executable()->data());
+  Json described = {
+      {"modules", Json::array()}, {"entry_points", Json::array()}, {"sources", Json::object()}};
+  for (const schema::Shader *shader : *all.shaders())
+    described["modules"].push_back(
+        shader->metal() ? Json{{"metal", shader->metal()->str()}}
+                        : Json{{"spirv_words", flatbuffers::VectorLength(shader->spirv())}});
+  for (const schema::EntryPoint *entry : *all.entry_points()) {
+    Json &own = described["entry_points"].emplace_back(
+        Json{{"module", entry->shader()},
+             {"function", entry->function()->str()},
+             {"workgroup_size",
+              std::vector(entry->workgroup_size()->begin(), entry->workgroup_size()->end())},
+             {"subgroup_size", entry->subgroup_size()},
+             {"shared_bytes", entry->shared_bytes()},
+             {"writes", std::vector<bool>(entry->writes()->begin(), entry->writes()->end())},
+             {"constants", entry->constant_count()},
+             {"bindings", entry->is_indirect() ? "addresses" : "descriptors"}});
+    if (entry->location())
+      own["location"] = locationJson(*entry->location());
+    for (size_t n = 0; n < flatbuffers::VectorLength(entry->stage_locations()); ++n)
+      own["stage_locations"].push_back(locationJson(*entry->stage_locations()->Get(n)));
+  }
+  for (size_t n = 0; n < flatbuffers::VectorLength(all.sources()); ++n)
+    described["sources"][all.sources()->Get(n)->name()->str()] =
+        all.sources()->Get(n)->text()->str();
+  return described;
+}
+
 /// A number where it is known, and otherwise the expression.
 Json sizeJson(const std::string &text) {
   std::optional<int64_t> size = parseSize(text);
@@ -109,6 +151,8 @@ void printJson(const runtime::Module &module, bool weightsIntact, const InspectO
                        {"arena_bytes", sizeJson(variant->arena_size()->str())},
                        {"code_bytes", variant->executable()->size()},
                        {"kernels", stringsOf(variant->kernels())}});
+    if (Json shaders = shadersJson(*variant); !shaders.is_null())
+      targets.back()["shaders"] = std::move(shaders);
     if (options.bytecode)
       targets.back()["bytecode"] = runtime::disassemble(*variant);
   }

@@ -1,4 +1,5 @@
 // iree-compile.
+#include "tools/FlagValues.h"
 #include "tools/iree/Tools.h"
 #include "tools/parameters/Archive.h"
 #include "tools/support/Error.h"
@@ -9,23 +10,8 @@
 namespace tensmith::tools::iree {
 namespace {
 
-void requireCpu(Flags &flags) {
-  for (const std::string &list : flags.takeAll(
-           {"iree-hal-target-backends", "iree-hal-target-device",
-            "iree-hal-local-target-device-backends", "iree-hal-local-host-device-backends"}))
-    for (std::string_view item : split(list, ",")) {
-      // A device may have a name and an ordinal: "main=local[0]".
-      std::string name = lowercase(split(split(item, "=").back(), "[").front());
-      if (name.starts_with("vmvx"))
-        fmt::print(stderr, "warning: the module has x86-64 code in place of {}\n", name);
-      else if (name != "local" && name != "llvm-cpu")
-        fail("target {} is not supported; the targets are local and llvm-cpu", quote(item));
-    }
-}
-
 /// For any CPU but this one, the module carries every level and picks one when it loads.
-std::string takeTarget(Flags &flags) {
-  requireCpu(flags);
+std::string takeCpuTarget(Flags &flags) {
   auto take = [&](std::string_view name) { return lowercase(flags.take({name}).value_or("")); };
   std::string triple = take("iree-llvmcpu-target-triple"), abi = take("iree-llvmcpu-target-abi");
   std::string cpu = take("iree-llvmcpu-target-cpu");
@@ -37,6 +23,45 @@ std::string takeTarget(Flags &flags) {
   if (cpu == "host" || features == "host")
     return "cpu";
   return cpu.starts_with("x86-64-v") && features.empty() ? "cpu:" + cpu : "cpu:x86-64";
+}
+
+std::string takeVulkanTarget(Flags &flags, CompileOptions &options) {
+  bool isIndirect = flags.takeSwitch({"iree-vulkan-experimental-indirect-bindings"});
+  std::string abi = flags.takeChoice("iree-vulkan-dispatch-abi", {"descriptors", "all", "bda"});
+  options.bindsByAddress = isIndirect || abi == "bda";
+  auto triple = flags.take({"iree-vulkan-target-triple", "iree-vulkan-target"});
+  auto environment = flags.take({"iree-vulkan-target-env"});
+  if (triple && environment)
+    fail("a Vulkan target takes a triple or an environment, not both");
+  return triple || environment ? "vulkan:" + triple.value_or(environment.value_or("")) : "vulkan";
+}
+
+void takeTargets(Flags &flags, CompileOptions &options) {
+  std::string cpu = takeCpuTarget(flags), vulkan = takeVulkanTarget(flags, options);
+  options.targets.clear();
+  for (const std::string &list : flags.takeAll(
+           {"iree-hal-target-backends", "iree-hal-target-device",
+            "iree-hal-local-target-device-backends", "iree-hal-local-host-device-backends"})) {
+    for (std::string_view item : split(list, ",")) {
+      // A device may have a name and an ordinal: "main=local[0]".
+      std::string name = lowercase(split(split(item, "=").back(), "[").front()), target = cpu;
+      if (name.starts_with("vmvx"))
+        fmt::print(stderr, "warning: the module has x86-64 code in place of {}\n", name);
+      else if (name == "vulkan" || name == "vulkan-spirv")
+        target = vulkan;
+      else if (name == "metal" || name == "metal-spirv")
+        target = "metal";
+      else if (name != "local" && name != "llvm-cpu")
+        fail("target {} is not supported; the targets are llvm-cpu, vulkan-spirv and metal-spirv",
+             quote(item));
+      if (std::ranges::count(options.targets, target) == 0)
+        options.targets.push_back(target);
+    }
+  }
+  if (options.targets.empty()) {
+    options.targets = {cpu};
+    options.shaderTarget = vulkan;
+  }
 }
 
 void takeParameterFlags(Flags &flags, ModelOptions &model) {
@@ -59,7 +84,8 @@ void dropOtherFlags(Flags &flags) {
                 "substitute-executable", "preprocess-executables", "repeat-count", "trace-dispatch",
                 "break-dispatch", "instrument", "sanitize", "bindings-support"},
                "it would change what the program does");
-  flags.refuse({"iree-hal-target-", "iree-llvmcpu-target-c"}, "it is not a way to name a target");
+  flags.refuse({"iree-hal-target-", "iree-llvmcpu-target-c", "iree-vulkan-target"},
+               "it is not a way to name a target");
   flags.ignore({"iree-opt-",
                 "iree-global-opt",
                 "iree-preprocessing-",
@@ -95,7 +121,10 @@ void dropOtherFlags(Flags &flags) {
 ModelOptions takeCompileFlags(Flags &flags, Compiler compiler) {
   flags.allowSeparateValues();
   ModelOptions model{.compiler = compiler};
-  model.compile.targets = {takeTarget(flags)};
+  takeTargets(flags, model.compile);
+  model.compile.searchPaths = flags.takeAll({"iree-hal-executable-object-search-path"});
+  const std::string level = "iree-hal-executable-debug-level";
+  model.compile.debugLevel = int(parseCount("--" + level, flags.take({level}).value_or("2"), 0, 3));
   model.compile.keepChecks = true;
   model.compile.demoteF64 = flags.takeSwitch(
       {"iree-input-demote-f64-to-f32", "iree-opt-demote-f64-to-f32", "iree-flow-demote-f64-to-f32"},
@@ -104,7 +133,7 @@ ModelOptions takeCompileFlags(Flags &flags, Compiler compiler) {
   for (const char *kind :
        {"sources", "configurations", "benchmarks", "intermediates", "binaries", "files"})
     if (auto folder = flags.take({fmt::format("iree-hal-dump-executable-{}-to", kind)}))
-      model.compile.dumpDirectory = *folder;
+      model.compile.dumpDirectories.push_back(*folder);
   // The file's content says what it is.
   flags.takeChoice("iree-input-type", {"auto", "none", "stablehlo", "stablehlo_xla", "mhlo", "xla",
                                        "tosa", "tm_tensor", "torch", "onnx"});

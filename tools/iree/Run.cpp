@@ -181,7 +181,12 @@ bool runMlir(Flags &flags, Compiler compiler) {
   Call call(flags);
   session.model = takeCompileFlags(flags, compiler);
   // The module never leaves this machine.
-  session.model.compile.targets = CompileOptions().targets;
+  Words &targets = session.model.compile.targets;
+  if (session.device.starts_with("vulkan") && !targets.front().starts_with("vulkan"))
+    targets = {"vulkan"};
+  for (std::string &target : targets)
+    if (target.starts_with("cpu"))
+      target = "cpu";
   return withInputFile(flags.finish(/*takesFile=*/true).value_or("-"),
                        [&](const std::string &path) {
                          session.model.path = path;

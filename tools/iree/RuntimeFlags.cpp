@@ -17,18 +17,24 @@ struct Driver {
 };
 
 constexpr Driver kDrivers[] = {{"local-sync", "cpu-sync", "The calling thread"},
-                               {"local-task", "cpu", "A pool of threads"}};
+                               {"local-task", "cpu", "A pool of threads"},
+                               {"vulkan", "vulkan", "A GPU, through Vulkan"}};
 
 /// "driver[://path][?parameters]"
 std::string takeDevice(Flags &flags) {
   Words devices = flags.takeAll({"device", "driver"});
   if (devices.size() > 1)
     fail("--device is given {} times, but a module runs on one device", devices.size());
-  std::string name = devices.empty() ? "local-task" : lowercase(split(devices[0], ":?").front());
+  if (devices.empty())
+    return "";
+  std::string name = lowercase(split(devices[0], ":?").front());
   const Driver *driver = std::ranges::find(kDrivers, name, &Driver::name);
   if (driver == std::end(kDrivers))
-    fail("there is no driver {}; the drivers are local-sync and local-task", quote(name));
-  return std::string(driver->device);
+    fail("there is no driver {}; the drivers are local-sync, local-task and vulkan", quote(name));
+  std::string_view path = split(devices[0], "?").front();
+  path.remove_prefix(std::min(name.size() + std::string_view("://").size(), path.size()));
+  return name == "vulkan" && !path.empty() ? fmt::format("vulkan:{}", path)
+                                           : std::string(driver->device);
 }
 
 void keepToCpus(const Words &lists) {
@@ -92,11 +98,16 @@ bool listDevices(Flags &flags) {
   for (const Driver &driver : kDrivers) {
     if (drivers)
       fmt::print("{:>16}: {}\n", driver.name, driver.description);
-    else if (devices)
-      fmt::print("{}://\n", driver.name);
-    else if (details)
-      fmt::print("# --device={}://\n#   {}\n", driver.name, driver.description);
   }
+  auto print = [](void *inFull, const tensmith_device_info *device) {
+    std::vector<std::string_view> parts = split(device->name, ":");
+    const Driver *driver = std::ranges::find(kDrivers, parts[0], &Driver::device);
+    std::string address = fmt::format("{}://{}", driver->name, parts.size() > 1 ? parts[1] : "");
+    fmt::print(fmt::runtime(*static_cast<bool *>(inFull) ? "# --device={}\n#   {}\n" : "{}\n"),
+               address, device->description);
+  };
+  if (bool inFull = !devices; !drivers && (devices || details))
+    tensmith_device_list(print, &inFull);
   return drivers || devices || details;
 }
 

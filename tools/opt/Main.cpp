@@ -18,7 +18,7 @@ namespace {
 
 void runSteps(mlir::ModuleOp module, const Target &target, const cl::list<std::string> &steps) {
   std::vector<GraphPass> passes = commonPasses();
-  llvm::append_range(passes, passesFor(target));
+  llvm::append_range(passes, passesFor(target, ElementType::F16));
   for (const std::string &step : steps) {
     if (step == "plan" || step == "codegen") {
       std::unique_ptr<Backend> backend = std::move(target.createBackends().front());

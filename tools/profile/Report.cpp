@@ -51,20 +51,22 @@ std::string_view kindOf(std::string_view kernel) {
 
 double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
-constexpr std::string_view kCostHeadings = "  time (us)   share   GFLOP/s   peak      GB/s   peak";
-
-std::string formatCost(const Cost &cost, const Cost &total, const Ceilings &ceilings) {
-  double gigaflops = ratio(cost.flops, cost.nanoseconds);
-  double gigabytes = ratio(cost.bytes, cost.nanoseconds);
-  return fmt::format("{:11.1f} {:6.1f}% {:9.1f} {:5.0f}% {:9.1f} {:5.0f}%", cost.nanoseconds / 1e3,
-                     100 * ratio(cost.nanoseconds, total.nanoseconds), gigaflops,
-                     100 * ratio(gigaflops, ceilings.gigaflopsPerSecond), gigabytes,
-                     100 * ratio(gigabytes, ceilings.gigabytesPerSecond));
+std::string formatCost(const Cost &cost, const Cost &total,
+                       const std::optional<Ceilings> &ceilings) {
+  auto rate = [&](double amount, double Ceilings::*ceiling) {
+    double value = ratio(amount, cost.nanoseconds);
+    return fmt::format(" {:9.1f}", value) +
+           (ceilings ? fmt::format(" {:5.0f}%", 100 * ratio(value, *ceilings.*ceiling)) : "");
+  };
+  return fmt::format("{:11.1f} {:6.1f}%", cost.nanoseconds / 1e3,
+                     100 * ratio(cost.nanoseconds, total.nanoseconds)) +
+         rate(cost.flops, &Ceilings::gigaflopsPerSecond) +
+         rate(cost.bytes, &Ceilings::gigabytesPerSecond);
 }
 
 } // namespace
 
-std::string formatReport(const Profile &profile, const Ceilings &ceilings) {
+std::string formatReport(const Profile &profile, const std::optional<Ceilings> &ceilings) {
   const std::vector<tensmith_launch_event> &launches = profile.front().launches;
   std::vector<Cost> costs = medianCosts(profile);
   Cost total;
@@ -77,15 +79,17 @@ std::string formatReport(const Profile &profile, const Ceilings &ceilings) {
     nameWidth = std::max(nameWidth, kernel.size());
   }
 
-  std::string text = fmt::format("Ceilings on {}: {:.1f} GFLOP/s ({} f32), {:.1f} GB/s (memory)\n",
-                                 countOf(ceilings.threads, "thread"), ceilings.gigaflopsPerSecond,
-                                 ceilings.instructions, ceilings.gigabytesPerSecond);
+  std::string text, headings = fmt::format("  time (us)   share   GFLOP/s{0}      GB/s{0}",
+                                           ceilings ? "   peak" : "");
+  if (ceilings)
+    text = fmt::format("Ceilings on {}: {:.1f} GFLOP/s ({} f32), {:.1f} GB/s (memory)\n\n",
+                       countOf(ceilings->threads, "thread"), ceilings->gigaflopsPerSecond,
+                       ceilings->instructions, ceilings->gigabytesPerSecond);
   auto addRow = [&](auto number, std::string_view name, std::string_view figures) {
     text += fmt::format("{:>8}  {:<{}}{}\n", number, name, nameWidth, figures);
   };
 
-  text += '\n';
-  addRow("launch", "kernel", std::string(kCostHeadings) + "  nodes");
+  addRow("launch", "kernel", headings + "  nodes");
   for (size_t i = 0; i < launches.size(); ++i)
     addRow(i, launches[i].kernel_name,
            formatCost(costs[i], total, ceilings) + "  " + launches[i].label);
@@ -94,7 +98,7 @@ std::string formatReport(const Profile &profile, const Ceilings &ceilings) {
   std::ranges::sort(kinds, {}, [](const auto &kind) { return -kind.second.nanoseconds; });
   kinds.emplace_back("all", total);
   text += '\n';
-  addRow("launches", "kind", kCostHeadings);
+  addRow("launches", "kind", headings);
   for (const auto &[kind, cost] : kinds)
     addRow(cost.launches, kind, formatCost(cost, total, ceilings));
 

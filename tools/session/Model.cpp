@@ -21,8 +21,8 @@ bool isModule(const std::string &path) {
 
 bool hasCompileFlags(const CompileOptions &options) {
   return options.targets != CompileOptions().targets || !options.inputShapes.empty() ||
-         !options.dumpDirectory.empty() || !options.importParameters.empty() ||
-         !options.kernelFiles.empty();
+         !options.dumpDirectories.empty() || options.precision != ElementType::F32 ||
+         !options.importParameters.empty() || !options.kernelFiles.empty();
 }
 
 void writeExported(ArchiveWriter &archive, std::span<const ExportedParameter> parameters) {

@@ -45,7 +45,9 @@ LoadedWeights::LoadedWeights(const LoadedModule &module, const SessionOptions &o
   for (const ParameterFile &file : options.parameters)
     check(tensmith_parameters_add_file(newParameters, file.scope.c_str(), file.path.c_str()));
   tensmith_device *newDevice = nullptr;
-  check(tensmith_device_create(nullIfEmpty(options.device), options.threads, &newDevice));
+  check(options.device.empty()
+            ? tensmith_device_create_for(module.get(), options.threads, &newDevice)
+            : tensmith_device_create(options.device.c_str(), options.threads, &newDevice));
   opened.reset(newDevice);
   withPlace(options.model.path, [&] { weights = prepareFor(module.get()); });
 }

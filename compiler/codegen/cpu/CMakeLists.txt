@@ -10,4 +10,4 @@ tensmith_mlir_library(tensmith_codegen_cpu
     Templates.cpp
     Tile.cpp
     Winograd.cpp
-  LIBRARIES tensmith_graph tensmith_math)
+  LIBRARIES tensmith_codegen tensmith_math)

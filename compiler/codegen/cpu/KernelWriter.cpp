@@ -30,12 +30,10 @@ LLVM::InlineAsmOp emptyAssembly(ImplicitLocOpBuilder &ir, ValueRange values,
   return LLVM::InlineAsmOp::create(ir, values.getTypes(), values, properties);
 }
 
-bool neverHold(const Exprs &simplified) { return simplified == Exprs{-1}; }
-
 } // namespace
 
 KernelWriter::KernelWriter(ImplicitLocOpBuilder &ir, const Kernel &kernel, const Machine &machine)
-    : IndexEmitter(ir, Division::UnsignedWhereProved), machine(machine) {
+    : LoopWriter(ir, 64), machine(machine) {
   func::FuncOp source = kernel.function;
   Type pointer = LLVM::LLVMPointerType::get(ir.getContext()), i64 = ir.getI64Type();
   auto zerosType = LLVM::LLVMArrayType::get(ir.getI8Type(), kZeroBytes);
@@ -70,73 +68,6 @@ Schedule KernelWriter::finish() {
   return schedule;
 }
 
-Values KernelWriter::loop(const Expr &count, ValueRange initial, Body body) {
-  Expr extent = domain.simplify(count);
-  if (extent.constant().value_or(1) <= 0)
-    return initial;
-  if (extent == 1)
-    return body(0, initial);
-  Values bounds = {valueOf(0), valueOf(extent), valueOf(1)};
-  auto op = scf::ForOp::create(ir, bounds[0], bounds[1], bounds[2], initial,
-                               [](OpBuilder &, Location, Value, ValueRange) {});
-  OpBuilder::InsertionGuard position(ir);
-  Scope scope(*this);
-  ir.setInsertionPointToEnd(op.getBody());
-  scf::YieldOp::create(ir, body(let(op.getInductionVar(), extent), op.getRegionIterArgs()));
-  return op.getResults();
-}
-
-void KernelWriter::loop(const Expr &count, function_ref<void(const Expr &)> body) {
-  loop(count, {}, [&](const Expr &index, ValueRange) {
-    body(index);
-    return Values();
-  });
-}
-
-Values KernelWriter::loops(const Exprs &counts, ValueRange initial,
-                           function_ref<Values(const Exprs &, ValueRange)> body) {
-  Exprs indices(counts.size());
-  std::function<Values(size_t, ValueRange)> nest = [&](size_t depth, ValueRange carried) {
-    if (depth == counts.size())
-      return body(indices, carried);
-    return loop(counts[depth], carried, [&](const Expr &index, ValueRange inner) {
-      indices[depth] = index;
-      return nest(depth + 1, inner);
-    });
-  };
-  return nest(0, initial);
-}
-
-Values KernelWriter::branch(const Exprs &guards, function_ref<Values()> taken,
-                            function_ref<Values()> otherwise) {
-  Exprs open = domain.simplifyGuards(guards);
-  if (open.empty() || neverHold(open))
-    return open.empty() ? taken() : otherwise();
-  return branch(holds(open), taken, otherwise);
-}
-
-Values KernelWriter::branch(Value condition, function_ref<Values()> taken,
-                            function_ref<Values()> otherwise) {
-  OperationState state(ir.getLoc(), scf::IfOp::getOperationName(), condition, {});
-  for (function_ref<Values()> body : {taken, otherwise}) {
-    OpBuilder::InsertionGuard position(ir);
-    Scope scope(*this);
-    ir.createBlock(state.addRegion());
-    state.types = llvm::to_vector(scf::YieldOp::create(ir, body()).getOperandTypes());
-  }
-  return ir.create(state)->getResults();
-}
-
-void KernelWriter::when(const Exprs &guards, function_ref<void()> taken,
-                        function_ref<void()> otherwise) {
-  auto run = [](function_ref<void()> body) {
-    if (body)
-      body();
-    return Values();
-  };
-  branch(guards, [&] { return run(taken); }, [&] { return run(otherwise); });
-}
-
 void KernelWriter::forEachTask(const Exprs &counts, function_ref<void(const Exprs &)> body) {
   schedule.tasks = product(counts);
   if (schedule.tasks == 0)
@@ -162,19 +93,6 @@ void KernelWriter::stageOnce(const Expr &key, function_ref<void()> fill) {
   };
   branch(binary<arith::CmpIOp>(loadVector(stamp, 0, 1), wanted, arith::CmpIPredicate::ne), refill,
          [] { return Values(); });
-}
-
-Expr KernelWriter::let(const Expr &value, const Expr &bound) {
-  Expr simplified = domain.simplify(value);
-  if (simplified.isConstant() || bound == 1)
-    return bound == 1 ? Expr(0) : simplified;
-  return let(valueOf(simplified), bound);
-}
-
-Expr KernelWriter::let(Value value, const Expr &bound) {
-  Expr index = domain.add(bound);
-  bind(index, value);
-  return index;
 }
 
 Values KernelWriter::withLanes(int64_t width, function_ref<Values(const Expr &)> body) {

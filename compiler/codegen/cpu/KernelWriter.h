@@ -1,11 +1,8 @@
-// The vocabulary of the CPU templates: loops, tasks, scratch memory, loads and stores.
-//
-// Loop counters are indices of one growing Domain, so every address is simplified with their ranges
-// before it becomes arithmetic, and a guard that the loops already ensure costs nothing.
+// The vocabulary of the CPU templates: tasks, vectors, scratch memory, loads and stores.
 #pragma once
 
+#include "compiler/codegen/LoopWriter.h"
 #include "compiler/codegen/cpu/Machine.h"
-#include "compiler/graph/IndexEmitter.h"
 #include "compiler/target/Target.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -18,34 +15,18 @@ struct Pointer {
   mlir::Type element;
 };
 
-class KernelWriter : public graph::IndexEmitter {
+class KernelWriter : public LoopWriter {
 public:
   /// Starts the kernel's function, with the ABI of format/KernelAbi.h, where `ir` is in a module.
   KernelWriter(mlir::ImplicitLocOpBuilder &ir, const Kernel &kernel, const Machine &machine);
   Schedule finish();
 
-  // Control.
+  // Tasks.
 
-  using Body = llvm::function_ref<Values(const Expr &, mlir::ValueRange carried)>;
-  Values loop(const Expr &count, mlir::ValueRange initial, Body body);
-  void loop(const Expr &count, llvm::function_ref<void(const Expr &)> body);
-  /// Nested loops, the first outermost.
-  Values loops(const Exprs &counts, mlir::ValueRange initial,
-               llvm::function_ref<Values(const Exprs &, mlir::ValueRange)> body);
-  /// Takes the first branch if no guard is negative.
-  Values branch(const Exprs &guards, llvm::function_ref<Values()> taken,
-                llvm::function_ref<Values()> otherwise);
-  Values branch(mlir::Value condition, llvm::function_ref<Values()> taken,
-                llvm::function_ref<Values()> otherwise);
-  void when(const Exprs &guards, llvm::function_ref<void()> taken,
-            llvm::function_ref<void()> otherwise = nullptr);
   /// Declares the kernel's tasks, and loops over those of this call. The last count runs fastest.
   void forEachTask(const Exprs &counts, llvm::function_ref<void(const Exprs &)> body);
   /// Runs `fill` unless this worker's last task had the same `key`, and so has done it already.
   void stageOnce(const Expr &key, llvm::function_ref<void()> fill);
-  /// A new index for a value known to be in `[0, bound)`.
-  Expr let(const Expr &value, const Expr &bound);
-  Expr let(mlir::Value value, const Expr &bound);
 
   // Vectors. There is at most one lane index at a time.
 
@@ -122,15 +103,10 @@ Values evaluate(KernelWriter &writer, mlir::Region &region, const Exprs &indices
                 mlir::ValueRange arguments = {}, const Exprs &guards = {},
                 const Assumption &assumed = {}, WriteHook hook = nullptr);
 
-inline int64_t bytesOf(mlir::Type element) { return (element.getIntOrFloatBitWidth() + 7) / 8; }
 /// The number of lanes; 1 for a scalar.
 inline int64_t widthOf(mlir::Value value) {
   auto vector = mlir::dyn_cast<mlir::VectorType>(value.getType());
   return vector ? vector.getNumElements() : 1;
-}
-/// For cost models.
-inline int64_t typical(const Expr &size) {
-  return std::max<int64_t>(int64_t(std::min(estimate(size), 0x1p40)), 1);
 }
 
 } // namespace tensmith::cpu

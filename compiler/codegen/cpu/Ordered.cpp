@@ -25,12 +25,6 @@ void forEachRow(KernelWriter &writer, ComputeOp op,
   });
 }
 
-Values joined(ValueRange a, ValueRange b) {
-  Values both(a);
-  llvm::append_range(both, b);
-  return both;
-}
-
 /// A bottom-up merge sort of tuples, between the two halves of each array.
 class MergeSort {
 public:

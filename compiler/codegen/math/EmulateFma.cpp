@@ -41,6 +41,9 @@ Real fmaOfF64(Real a, Real b, Real c) {
 
 void tensmith::emulateFma(Operation *root) {
   root->walk([](math::FmaOp op) {
+    // Such a one is only a sum of products, which need not be fused.
+    if (op.getFastmath() != arith::FastMathFlags::none)
+      return;
     ImplicitLocOpBuilder ir(op.getLoc(), op);
     ieee::Real a{{&ir, op.getA()}}, b{{&ir, op.getB()}}, c{{&ir, op.getC()}};
     op.replaceAllUsesWith((a.width() == 32 ? ieee::fmaOfF32 : ieee::fmaOfF64)(a, b, c).value);

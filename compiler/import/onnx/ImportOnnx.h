@@ -1,8 +1,8 @@
 #pragma once
 
 #include "compiler/Compiler.h"
+#include "compiler/MappedFile.h"
 #include "compiler/builder/Builder.h"
-#include "compiler/import/MappedFile.h"
 
 namespace tensmith::onnx {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/Compiler.h"
-#include "compiler/import/MappedFile.h"
+#include "compiler/MappedFile.h"
 #include "compiler/import/onnx/Model.h"
 #include "compiler/import/onnx/Value.h"
 

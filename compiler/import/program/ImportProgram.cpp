@@ -187,6 +187,7 @@ void importProgram(const std::string &path, const MappedFile &file, const Compil
   try {
     Program program = readProgram(path, file, options.selfTest);
     Importer importer(builder, path, program);
+    importer.searchPaths = options.searchPaths;
     importer.keepsChecks = options.keepChecks;
     importer.requireSupportedOps();
     if (options.selfTest)

@@ -42,6 +42,8 @@ public:
   SelfTest::Function *test = nullptr;
   /// Whether, outside a test, a check that does not hold fails the call.
   bool keepsChecks = false;
+  /// For the files of shaders.
+  std::vector<std::string> searchPaths;
   /// How many branches and loops enclose the current op.
   int controlDepth = 0;
   int depth = 0;

@@ -29,6 +29,7 @@ Rules shapeRules();
 Rules sortRules();
 
 // In linalg/rules.
+Rules dispatchRules();
 Rules scfRules();
 Rules tensorRules();
 Rules tosaRules();

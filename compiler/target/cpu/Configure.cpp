@@ -1,7 +1,8 @@
 #include "compiler/target/cpu/Configure.h"
 
+#include "compiler/codegen/Products.h"
+#include "compiler/codegen/Staging.h"
 #include "compiler/graph/Inline.h"
-#include "compiler/target/cpu/Staging.h"
 #include "compiler/target/cpu/UseWinograd.h"
 
 using namespace mlir;
@@ -9,18 +10,6 @@ using namespace tensmith::graph;
 
 namespace tensmith::cpu {
 namespace {
-
-Order usedBy(ReadOp read) {
-  Order used = orderRange(0, cast<ComputeOp>(read->getParentOp()).getDomain().size());
-  std::erase_if(used, [&](unsigned index) { return !usesIndex(read, index); });
-  return used;
-}
-
-Exprs addressAndGuardsOf(ReadOp read) {
-  Exprs exprs = read.getGuards();
-  exprs.push_back(addressOf(read));
-  return exprs;
-}
 
 bool isRow(ContractOp op, unsigned axis) { return !usesIndex(op.getRhs(), axis); }
 
@@ -37,56 +26,6 @@ bool suitsRegisterTile(ContractOp op) {
     rows *= isRow(op, axis) ? estimate(extent) : 1;
   constexpr double kRowsWorthPacking = 4;
   return rows >= kRowsWorthPacking || llvm::all_of(op.getRhs().getOps<ReadOp>(), isConstant);
-}
-
-ReduceOp rewriteAsReduction(ContractOp op) {
-  OpBuilder builder(op);
-  auto reduce = createShell<ReduceOp>(builder, op.getLoc(), op.getShape(), op.getOver());
-  Domain domain = cast<ComputeOp>(*op).getDomain();
-  Type type = yieldedBy(op.getLhs()).front().getType();
-  constexpr auto kMayFuse = arith::FastMathFlags::contract;
-  fillRegion(reduce.getElements(), {}, domain, [&](RegionWriter &writer, ValueRange) -> Values {
-    Value a = writer.copy(op.getLhs().front(), indexRange(domain.size())).front();
-    Value b = writer.copy(op.getRhs().front(), indexRange(domain.size())).front();
-    if (isa<FloatType>(type))
-      return {arith::MulFOp::create(writer.ir, a, b, kMayFuse)};
-    return {arith::MulIOp::create(writer.ir, a, b)};
-  });
-  fillRegion(reduce.getIdentity(), {}, domain,
-             [&](RegionWriter &writer, ValueRange) { return Values{writer.zero(type)}; });
-  fillRegion(reduce.getCombiner(), {type, type}, domain,
-             [&](RegionWriter &writer, ValueRange terms) -> Values {
-               if (isa<FloatType>(type))
-                 return {arith::AddFOp::create(writer.ir, terms[0], terms[1], kMayFuse)};
-               if (type.isInteger(1))
-                 return {arith::OrIOp::create(writer.ir, terms[0], terms[1])};
-               return {arith::AddIOp::create(writer.ir, terms[0], terms[1])};
-             });
-  reduce.getEpilogue().takeBody(op.getEpilogue());
-  ComputeOp complete = withResults(reduce);
-  op->replaceAllUsesWith(complete);
-  op.erase();
-  return cast<ReduceOp>(*complete);
-}
-
-/// Orders the summed indices as `read` lies in memory.
-void orderSum(ReadOp read) {
-  auto op = cast<ComputeOp>(read->getParentOp());
-  Loops split(op);
-  split.dropUnitLoops(op.getRank());
-  split.splitDivisions(addressAndGuardsOf(read), op.getRank());
-  split.applyTo(op);
-  read = soleRead(op->getRegion(0));
-  if (!read)
-    return;
-  Order order = orderRange(0, op.getDomain().size());
-  for (unsigned index : orderByStride(read, orderRange(op.getRank(), order.size()))) {
-    std::erase(order, index);
-    order.push_back(index);
-  }
-  Loops sorted(op);
-  sorted.reorder(order);
-  sorted.applyTo(op);
 }
 
 /// The typical length of the contiguous, unguarded runs of the left operand. Zero if it has none.
@@ -110,13 +49,13 @@ public:
 
   void visit(Operation *op) {
     if (auto attention = dyn_cast<AttentionOp>(op))
-      return putLast(attention.getScore(), queryIndexOf(attention).value(),
-                     [](ReadOp) { return true; });
+      return stager.putLast(attention.getScore(), queryIndexOf(attention).value(),
+                            [](ReadOp) { return true; });
     auto contract = dyn_cast<ContractOp>(op);
     if (!contract)
       return;
     if (!suitsRegisterTile(contract))
-      return configure(rewriteAsReduction(contract));
+      return stager.alignWeights(rewriteAsReduction(contract));
     if (ReadOp read = soleRead(contract.getLhs()))
       orderSum(read);
     if (useWinograd(contract, machine, stager))
@@ -129,35 +68,10 @@ public:
     Order batch = orderRange(0, rank - 1);
     std::erase_if(batch, [&](unsigned axis) { return isRow(contract, axis); });
     stager.pack(contract.getRhs(), batch, rank - 1,
-                orderRange(rank, rank + contract.getOver().size()));
+                orderRange(rank, rank + contract.getOver().size()), kPanelWidth);
   }
 
 private:
-  /// Stages the chosen reads that vectors along `index` would have to gather.
-  void putLast(Region &region, unsigned index, function_ref<bool(ReadOp)> isChosen) {
-    for (ReadOp read : region.getOps<ReadOp>()) {
-      if (!usesIndex(read, index) || !read.getDynamic().empty() ||
-          addressOf(read).strideOf(index) == Expr(1) || !isChosen(read))
-        continue;
-      Order order = usedBy(read);
-      std::erase(order, index);
-      order.push_back(index);
-      stager.stage(read, order);
-    }
-  }
-
-  /// A depthwise convolution runs along channels, where its weights have their widest stride.
-  void configure(ReduceOp op) {
-    if (op.getShape().empty())
-      return;
-    unsigned last = op.getShape().size() - 1;
-    auto runsAlong = [&](ReadOp read) {
-      return !isConstant(read) && typicalStride(read, last) == 1;
-    };
-    if (llvm::any_of(op.getElements().getOps<ReadOp>(), runsAlong))
-      putLast(op.getElements(), last, isConstant);
-  }
-
   void makeRunsContiguous(ContractOp op) {
     constexpr double kShortRun = 16;
     unsigned rank = op.getShape().size();

@@ -24,13 +24,26 @@ public:
     return emitKernel(kernel, processor.machine, *modules.back());
   }
 
-  void addKernelFile(const std::string &path) override {
+  bool addKernelFile(const std::string &path) override {
+    if (!isObjectFile(path))
+      return false;
     userKernels.merge(kernelsInObject(path, processor));
     userObjects.push_back(path);
+    return true;
   }
 
-  bool hasUserKernel(std::string_view name) const override {
-    return userKernels.contains(std::string(name));
+  std::optional<UserLaunch> useKernel(graph::CallOp call) override {
+    if (!userKernels.contains(call.getCallee().str()) || call.getDispatch())
+      return std::nullopt;
+    auto rowsOf = [](Value result) {
+      return graph::shapeOf(result).empty() ? 1 : graph::shapeOf(result).front();
+    };
+    if (!llvm::all_equal(llvm::map_to_vector(call.getResults(), rowsOf)))
+      throw CompileError(fmt::format("the results of kernel {:?} must share their first dimension",
+                                     call.getCallee().str()));
+    return UserLaunch{call.getCallee().str(),
+                      call.getResults().empty() ? 1 : rowsOf(call.getResult(0)),
+                      graph::dimensionsOf(call)};
   }
 
   void dump(llvm::raw_ostream &stream) const override {
@@ -73,8 +86,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Target> createCpuTarget(std::string_view processor) {
-  return std::make_unique<CpuTarget>(findProcessors(processor));
+std::unique_ptr<Target> createCpuTarget(std::string_view processor, const CompileOptions &) {
+  return std::make_unique<CpuTarget>(findProcessors(StringRef(processor).lower()));
 }
 
 } // namespace tensmith::cpu

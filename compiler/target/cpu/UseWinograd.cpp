@@ -112,7 +112,7 @@ bool useWinograd(ContractOp op, const Machine &machine, Stager &stager) {
 
   OpBuilder builder(op);
   // Packing the taps first lets the larger transform read whole vectors.
-  stager.pack(op.getRhs(), {}, rank - 1, orderRange(rank, rank + 3));
+  stager.pack(op.getRhs(), {}, rank - 1, orderRange(rank, rank + 3), kPanelWidth);
   Value taps = soleRead(op.getRhs()).getTensor(),
         coefficients = createCoefficients(builder, op.getLoc(), side);
   auto winograd = createShell<WinogradOp>(
@@ -146,7 +146,7 @@ bool useWinograd(ContractOp op, const Machine &machine, Stager &stager) {
     }
     return Values{sum};
   });
-  stager.pack(winograd.getFilter(), {}, kColumn, {kPoint, kChannel});
+  stager.pack(winograd.getFilter(), {}, kColumn, {kPoint, kChannel}, kPanelWidth);
 
   Exprs indices = {linearize(indexRange(rank - 3), images)};
   llvm::append_range(indices, indexRange(3, rank - 3));

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "compiler/codegen/Staging.h"
 #include "compiler/codegen/cpu/Machine.h"
-#include "compiler/target/cpu/Staging.h"
 
 namespace tensmith::cpu {
 

@@ -1,11 +1,13 @@
 #include "compiler/target/cpu/UserObjects.h"
 
 #include "compiler/CompileError.h"
+#include "compiler/MappedFile.h"
 
 #include "llvm/Object/ELFObjectFile.h"
-#include "llvm/Support/FileSystem.h"
 
 namespace tensmith::cpu {
+
+bool isObjectFile(const std::string &path) { return mapFile(path).bytes.starts_with("\177ELF"); }
 
 std::set<std::string> kernelsInObject(const std::string &path, const Processor &processor) {
   using namespace llvm;
@@ -15,8 +17,6 @@ std::set<std::string> kernelsInObject(const std::string &path, const Processor &
       throw refuse(toString(value.takeError()));
     return std::move(*value);
   };
-  if (sys::fs::exists(path) && !sys::fs::is_regular_file(path))
-    throw refuse("not a regular file");
   auto file = orRefuse(object::ObjectFile::createObjectFile(path));
   auto *elf = dyn_cast<object::ELFObjectFileBase>(file.getBinary());
   if (!elf || !elf->isRelocatableObject())

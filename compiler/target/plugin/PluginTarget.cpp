@@ -45,9 +45,6 @@ public:
     return cpu::emitKernel(kernel, plugin.machine(), *modules.back());
   }
 
-  void addKernelFile(const std::string &) override { plugin.fail("it takes no object files"); }
-  bool hasUserKernel(std::string_view) const override { return false; }
-
   void dump(llvm::raw_ostream &stream) const override {
     for (const OwningOpRef<ModuleOp> &module : modules)
       stream << module.get() << "\n";

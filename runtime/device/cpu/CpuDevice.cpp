@@ -92,12 +92,16 @@ public:
 
   size_t threadCount() const override { return pool.workerCount(); }
 
-  Status createQueue(const schema::Variant &variant, std::unique_ptr<Queue> &queue) override {
-    if (variant.device()->string_view() != "cpu")
-      return Status::error(TENSMITH_UNSUPPORTED, "needs a %s device", variant.device()->c_str());
+  const char *kind() const override { return "cpu"; }
+
+  Status check(const schema::Variant &variant) const override {
     for (const flatbuffers::String *feature : *variant.features())
       if (!cpuHasFeature(feature->string_view()))
         return Status::error(TENSMITH_UNSUPPORTED, "needs the CPU feature %s", feature->c_str());
+    return {};
+  }
+
+  Status createQueue(const schema::Variant &variant, std::unique_ptr<Queue> &queue) override {
     std::unique_ptr<CpuQueue> created;
     TENSMITH_TRY(make(created, pool));
     TENSMITH_TRY(created->load(variant));

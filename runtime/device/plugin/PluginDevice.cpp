@@ -69,9 +69,10 @@ public:
 
   size_t threadCount() const override { return 1; }
 
+  const char *kind() const override { return name.str(); }
+  Status check(const schema::Variant &) const override { return {}; }
+
   Status createQueue(const schema::Variant &variant, std::unique_ptr<Queue> &queue) override {
-    if (variant.device()->string_view() != name.str())
-      return Status::error(TENSMITH_UNSUPPORTED, "needs a %s device", variant.device()->c_str());
     std::unique_ptr<PluginQueue> created;
     TENSMITH_TRY(make(created, plugin, name.str()));
     TENSMITH_TRY(created->load(variant));

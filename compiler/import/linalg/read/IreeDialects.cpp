@@ -1,6 +1,8 @@
 // Only the syntax: the ops stay unregistered, and their rules check them.
 #include "compiler/import/linalg/read/IreeDialects.h"
 
+#include "compiler/import/linalg/read/IreeShaders.h"
+
 using namespace mlir;
 
 namespace tensmith::program {
@@ -130,9 +132,14 @@ constexpr std::pair<StringLiteral, ParseResult (*)(OpAsmParser &, OperationState
     {"util.optimization_barrier", parseBarrier},
     {"flow.tensor.constant", parseConstant},
     {"flow.tensor.dynamic_constant", parseConstant},
+    {"flow.dispatch", parseDispatch},
+    {"hal.dispatch.extern", parseDispatch},
+    {"hal.executable.source", parseExecutableSource},
+    {"hal.executable.export", parseExport},
+    {"hal.return", parseHalReturn},
 };
 
-constexpr StringLiteral kNamespaces[] = {"check", "util", "flow"};
+constexpr StringLiteral kNamespaces[] = {"check", "util", "flow", "hal"};
 
 template <size_t Number>
 class IreeDialect : public Dialect {
@@ -160,6 +167,8 @@ public:
 
   /// A named parameter is kept as text. The rest are hints, such as a policy for inlining.
   Attribute parseAttribute(DialectAsmParser &parser, Type type) const override {
+    if (getNamespace() == "hal")
+      return parseHalAttribute(parser);
     if (type && parser.getFullSymbolSpec().starts_with("parameter."))
       return OpaqueAttr::get(StringAttr::get(getContext(), getNamespace()),
                              parser.getFullSymbolSpec(), type);
@@ -170,7 +179,7 @@ public:
 } // namespace
 
 void registerIreeDialects(DialectRegistry &registry) {
-  registry.insert<IreeDialect<0>, IreeDialect<1>, IreeDialect<2>>();
+  registry.insert<IreeDialect<0>, IreeDialect<1>, IreeDialect<2>, IreeDialect<3>>();
 }
 
 } // namespace tensmith::program

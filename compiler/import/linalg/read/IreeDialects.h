@@ -4,8 +4,8 @@
 
 namespace tensmith::program {
 
-/// Lets MLIR's parser read the ops of `check`, `util` and `flow` that have rules. Functions, calls
-/// and returns become those of `func`, and an initializer a function with `kInitializerMark`.
+/// Lets MLIR's parser read the ops of `check`, `util`, `flow` and `hal` that have rules. Functions,
+/// calls and returns become those of `func`, and an initializer a function with `kInitializerMark`.
 void registerIreeDialects(mlir::DialectRegistry &registry);
 
 inline constexpr llvm::StringLiteral kInitializerMark = "util.initializer";

@@ -2,6 +2,7 @@
 
 #include "compiler/CompileError.h"
 #include "compiler/import/linalg/read/IreeDialects.h"
+#include "compiler/import/linalg/read/IreeShaders.h"
 #include "compiler/import/linalg/read/Lower.h"
 #include "compiler/import/linalg/read/Parse.h"
 #include "compiler/import/program/NamedParameter.h"
@@ -244,9 +245,9 @@ mlir::WalkResult requireRankedTensors(mlir::Operation *op) {
 Program readUpstream(const std::string &path, std::string_view file, std::string_view piece) {
   std::shared_ptr<mlir::MLIRContext> context = createContext();
   auto module = parseUpstream(*context, path, file, piece, [](mlir::ModuleOp parsed) {
-    return parsed.walk<mlir::WalkOrder::PreOrder>(requireRankedTensors).wasInterrupted()
-               ? mlir::failure()
-               : lowerToLinalg(parsed);
+    return mlir::failure(
+        parsed.walk<mlir::WalkOrder::PreOrder>(requireRankedTensors).wasInterrupted() ||
+        failed(resolveDispatches(parsed)) || failed(lowerToLinalg(parsed)));
   });
 
   Converter converter(context);

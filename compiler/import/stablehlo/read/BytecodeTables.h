@@ -2,7 +2,7 @@
 // VHLO, StableHLO, CHLO and `quant`.
 #pragma once
 
-#include "compiler/import/MappedFile.h"
+#include "compiler/MappedFile.h"
 #include "compiler/import/stablehlo/read/ByteReader.h"
 
 namespace tensmith::program {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/import/MappedFile.h"
+#include "compiler/MappedFile.h"
 #include "compiler/import/program/Program.h"
 
 namespace tensmith::program {

@@ -4,7 +4,7 @@
 
 #include "compiler/graph/Loops.h"
 
-namespace tensmith::cpu {
+namespace tensmith {
 
 class Stager {
 public:
@@ -13,9 +13,14 @@ public:
   void stage(mlir::Region &region, const graph::Order &order);
   /// The same for one read, which has no data-dependent index.
   void stage(graph::ReadOp read, const graph::Order &order);
+  /// Stages the chosen reads that vectors along `index` would have to gather.
+  void putLast(mlir::Region &region, unsigned index,
+               llvm::function_ref<bool(graph::ReadOp)> isChosen);
+  /// A depthwise convolution runs along channels, where its weights have their widest stride.
+  void alignWeights(graph::ReduceOp op);
   /// As `stage`, with `column` cut into panels: [outer..., panel, inner..., column in panel].
   void pack(mlir::Region &region, const graph::Order &outer, unsigned column,
-            const graph::Order &inner);
+            const graph::Order &inner, int64_t panelWidth);
   /// Makes a read of sliding windows one of a padded copy, whose last axes are those for which
   /// `isChannel` holds of the index. False if the read is not of that kind.
   bool pad(graph::ReadOp read, llvm::function_ref<bool(const Expr &)> isChannel);
@@ -28,4 +33,4 @@ private:
   llvm::DenseMap<mlir::Block *, llvm::DenseSet<mlir::Operation *, graph::EqualOps>> made;
 };
 
-} // namespace tensmith::cpu
+} // namespace tensmith

@@ -1,4 +1,4 @@
-#include "compiler/import/MappedFile.h"
+#include "compiler/MappedFile.h"
 
 #include "compiler/CompileError.h"
 

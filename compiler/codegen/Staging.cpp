@@ -1,12 +1,16 @@
-#include "compiler/target/cpu/Staging.h"
-
-#include "compiler/codegen/cpu/Machine.h"
+#include "compiler/codegen/Staging.h"
 
 using namespace mlir;
 using namespace tensmith::graph;
 
-namespace tensmith::cpu {
+namespace tensmith {
 namespace {
+
+Order usedBy(ReadOp read) {
+  Order used = orderRange(0, cast<ComputeOp>(read->getParentOp()).getDomain().size());
+  std::erase_if(used, [&](unsigned index) { return !usesIndex(read, index); });
+  return used;
+}
 
 Domain domainAround(Region &region) { return cast<ComputeOp>(region.getParentOp()).getDomain(); }
 
@@ -74,22 +78,44 @@ void Stager::stage(ReadOp read, const Order &order) {
   read.setGuards({});
 }
 
-void Stager::pack(Region &region, const Order &outer, unsigned column, const Order &inner) {
+void Stager::putLast(Region &region, unsigned index, function_ref<bool(ReadOp)> isChosen) {
+  for (ReadOp read : region.getOps<ReadOp>()) {
+    if (!usesIndex(read, index) || !read.getDynamic().empty() ||
+        addressOf(read).strideOf(index) == Expr(1) || !isChosen(read))
+      continue;
+    Order order = usedBy(read);
+    std::erase(order, index);
+    order.push_back(index);
+    stage(read, order);
+  }
+}
+
+void Stager::alignWeights(ReduceOp op) {
+  if (op.getShape().empty())
+    return;
+  unsigned last = op.getShape().size() - 1;
+  auto runsAlong = [&](ReadOp read) { return !isConstant(read) && typicalStride(read, last) == 1; };
+  if (llvm::any_of(op.getElements().getOps<ReadOp>(), runsAlong))
+    putLast(op.getElements(), last, isConstant);
+}
+
+void Stager::pack(Region &region, const Order &outer, unsigned column, const Order &inner,
+                  int64_t panelWidth) {
   Domain domain = domainAround(region);
   Order order = outer;
   order.push_back(column);
   llvm::append_range(order, inner);
   Expr columns = domain.extents()[column];
   Exprs shape = pick(domain.extents(), order), source = inverseOf(order, domain.size());
-  shape[outer.size()] = ceilDiv(columns, kPanelWidth);
-  shape.emplace_back(kPanelWidth);
-  source[column] = source[column] * kPanelWidth + Expr::index(order.size());
+  shape[outer.size()] = ceilDiv(columns, panelWidth);
+  shape.emplace_back(panelWidth);
+  source[column] = source[column] * panelWidth + Expr::index(order.size());
   Value packed = createMap(region.getParentOp(), shape, [&](RegionWriter &writer) {
     return writer.copy(region.front(), source, {columns - 1 - source[column]});
   });
   Exprs indices = pick(indexRange(domain.size()), order);
-  indices[outer.size()] = floorDiv(Expr::index(column), kPanelWidth);
-  indices.push_back(mod(Expr::index(column), kPanelWidth));
+  indices[outer.size()] = floorDiv(Expr::index(column), panelWidth);
+  indices.push_back(mod(Expr::index(column), panelWidth));
   // Left unsimplified, since a template also addresses the padding and what lies beyond.
   makeSoleRead(region, packed, indices);
   soleRead(region).setIndices(indices);
@@ -131,4 +157,4 @@ bool Stager::pad(ReadOp read, function_ref<bool(const Expr &)> isChannel) {
   return true;
 }
 
-} // namespace tensmith::cpu
+} // namespace tensmith

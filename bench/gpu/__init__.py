@@ -1,0 +1,1 @@
+"""The parts of `bench gpu`. They need PyTorch with CUDA, which is their peer."""

@@ -1,0 +1,268 @@
+#include "compiler/codegen/Products.h"
+#include "compiler/codegen/Staging.h"
+#include "compiler/codegen/gpu/Templates.h"
+#include "compiler/codegen/gpu/Tiling.h"
+#include "compiler/graph/Inline.h"
+#include "compiler/plan/Launches.h"
+
+using namespace mlir;
+using namespace tensmith::graph;
+
+namespace tensmith::gpu {
+namespace {
+
+bool suitsTile(ContractOp op) {
+  constexpr int64_t kFewestLines = 8;
+  Type type = yieldedBy(op.getLhs()).front().getType();
+  ProductAxes axes(op);
+  auto isEnough = [](const Exprs &extents) { return typical(product(extents)) >= kFewestLines; };
+  return (type.isF32() || type.isF64() || type.isInteger(32)) && isEnough(op.getOver()) &&
+         isEnough(pick(op.getShape(), axes.rows)) && isEnough(pick(op.getShape(), axes.columns));
+}
+
+unsigned longestSummedAxis(ComputeOp op) {
+  const Exprs &over = op.getOver();
+  return std::ranges::max(llvm::reverse(orderRange(0, over.size())), {},
+                          [&](unsigned axis) { return estimate(over[axis]); });
+}
+
+/// Cuts the longest reduced axis into `parts` of `length`. The op then gives a result for each
+/// part, and a new reduction combines those and takes over the epilogue.
+ReduceOp splitSum(ComputeOp op, const Expr &parts, const Expr &length) {
+  unsigned rank = op.getRank(), axis = longestSummedAxis(op);
+  Exprs shape = op.getShape(), over = op.getOver();
+  Expr extent = std::exchange(over[axis], length);
+  OpBuilder builder(op);
+  builder.setInsertionPointAfter(op);
+  auto total = createShell<ReduceOp>(builder, op.getLoc(), shape, {parts});
+  Domain domain = cast<ComputeOp>(*total).getDomain();
+  SmallVector<Type> types(op.getResultBlock().getArgumentTypes());
+  auto reduce = dyn_cast<ReduceOp>(*op);
+  if (reduce) {
+    IRMapping copies;
+    reduce.getIdentity().cloneInto(&total.getIdentity(), copies);
+    reduce.getCombiner().cloneInto(&total.getCombiner(), copies);
+  } else {
+    fillSum(total, types.front());
+  }
+  total.getEpilogue().takeBody(op->getRegions().back());
+  fillPlainEpilogue(op, types);
+
+  shape.insert(shape.begin(), parts);
+  Exprs indices = indexRange(rank + over.size(), 1);
+  Expr &position = indices[rank + axis];
+  position += Expr::index(0) * length;
+  if (parts * length == extent) {
+    reindex(op, shape, over, indices);
+  } else {
+    // Only a reduction is cut unevenly.
+    op.setShape(shape);
+    op.setOver(over);
+    Block &elements = reduce.getElements().front();
+    fillRegion(reduce.getElements(), {}, op.getDomain(), [&](RegionWriter &writer, ValueRange) {
+      Exprs guards = {extent - 1 - position};
+      Values terms = writer.copy(elements, indices, guards);
+      Values identity = writer.copy(reduce.getIdentity().front(), indices);
+      for (auto [term, neutral] : llvm::zip(terms, identity))
+        term = arith::SelectOp::create(writer.ir, writer.holds(guards), term, neutral);
+      return terms;
+    });
+  }
+  ComputeOp complete;
+  withResults(op, [&](ComputeOp partial) {
+    fillRegion(total.getElements(), {}, domain, [&](RegionWriter &writer, ValueRange) {
+      Exprs at = indexRange(rank);
+      at.insert(at.begin(), Expr::index(rank));
+      return llvm::map_to_vector(partial->getResults(),
+                                 [&](Value result) { return writer.read(result, at); });
+    });
+    complete = withResults(total);
+    op->replaceAllUsesWith(complete);
+  });
+  return cast<ReduceOp>(*complete);
+}
+
+/// Whether `value` is the same at every step of the scatter around it.
+bool isInvariant(Value value) {
+  llvm::SetVector<Operation *> sources;
+  sources.insert(value.getDefiningOp());
+  for (size_t n = 0; n < sources.size(); ++n) {
+    Operation *op = sources[n];
+    auto indexed = dyn_cast<IndexedOp>(op);
+    auto usesLoop = [](const Expr &expr) { return expr.uses(AtomKind::Index); };
+    if (indexed && (llvm::any_of(indexed.getIndices(), usesLoop) ||
+                    llvm::any_of(indexed.getGuards(), usesLoop)))
+      return false;
+    for (Value operand : op->getOperands()) {
+      if (operand.getParentBlock() != value.getParentBlock())
+        continue;
+      if (isa<BlockArgument>(operand))
+        return false;
+      sources.insert(operand.getDefiningOp());
+    }
+  }
+  return true;
+}
+
+/// Whether steps that differ in `index` never touch one element. They do not if, for each tensor
+/// being updated, all accesses have one axis that moves with this index and no other.
+bool isIndependent(ScatterOp op, unsigned index) {
+  return llvm::all_of(op.getBody().getArguments(), [&](BlockArgument tensor) {
+    if (tensor.use_empty())
+      return true;
+    auto first = cast<IndexedOp>(*tensor.getUsers().begin());
+    return llvm::any_of(orderRange(0, shapeOf(tensor).size()), [&](unsigned axis) {
+      const Expr &position = first.getIndices()[axis];
+      std::optional<Expr> stride = position.strideOf(index);
+      if (!stride || stride->constant().value_or(0) == 0 ||
+          (position - *stride * Expr::index(index)).uses(AtomKind::Index))
+        return false;
+      return llvm::all_of(tensor.getUsers(), [&](Operation *user) {
+        auto access = cast<IndexedOp>(user);
+        bool agrees = access.getIndices()[axis] == position;
+        position.walk([&](const Atom &atom) {
+          if (agrees && atom.kind == AtomKind::Operand)
+            agrees = access.getDynamic()[atom.id] == first.getDynamic()[atom.id] &&
+                     isInvariant(first.getDynamic()[atom.id]);
+        });
+        return agrees;
+      });
+    });
+  });
+}
+
+void putIndependentFirst(ScatterOp op) {
+  Order order = orderRange(0, op.getOver().size());
+  auto rest = std::ranges::stable_partition(
+      order, [&](unsigned index) { return isIndependent(op, index); });
+  op.setIndependent(order.size() - rest.size());
+  Loops loops(op);
+  loops.reorder(order);
+  loops.applyTo(op);
+}
+
+/// A team keeps only a row's statistics between stages. What a map would keep for the whole row,
+/// as a softmax does its exponentials, is computed again from elements that are still in registers.
+void recomputeRows(func::FuncOp function) {
+  Launches launches = groupLaunches(function, RowStages::Any);
+  for (Operation *first : graphOpsOf(function)) {
+    if (!launches.contains(first))
+      continue;
+    const Launch &launch = launches.at(first);
+    DenseSet<Operation *> internal;
+    std::vector<ComputeOp> users;
+    for (ComputeOp stage : launch.stages) {
+      bool isKept = isa<MapOp>(stage) && llvm::all_of(stage->getResults(), [&](Value result) {
+                      return launch.isInternal(result);
+                    });
+      isKept ? void(internal.insert(stage)) : users.push_back(stage);
+    }
+    for (ComputeOp user : internal.empty() ? std::vector<ComputeOp>() : users)
+      inlineMaps(user, [&](MapOp map) { return internal.contains(map); });
+  }
+}
+
+class Configurer {
+public:
+  explicit Configurer(const Machine &machine) : machine(machine) {}
+
+  void visit(Operation *op) {
+    if (auto contract = dyn_cast<ContractOp>(op))
+      configure(contract);
+    else if (auto reduce = dyn_cast<ReduceOp>(op))
+      configure(reduce);
+    else if (auto scatter = dyn_cast<ScatterOp>(op))
+      putIndependentFirst(scatter);
+  }
+
+private:
+  /// Gives the weights among an operand's reads the order of `indices`.
+  void orderWeights(Region &region, const Order &indices) {
+    for (ReadOp read : region.getOps<ReadOp>()) {
+      Order used = indices;
+      std::erase_if(used, [&](unsigned index) { return !usesIndex(read, index); });
+      if (isWeight(read) && read.getDynamic().empty() && orderByStride(read, used) != used)
+        stager.stage(read, used);
+    }
+  }
+
+  /// Also one that is yet to be narrowed.
+  static bool isWeight(ReadOp read) {
+    auto map = read.getTensor().getDefiningOp<MapOp>();
+    return isConstant(read) ||
+           (map && !readsOf(map).empty() && llvm::all_of(readsOf(map), isConstant));
+  }
+
+  void configure(ContractOp op) {
+    if (auto reads = op.getLhs().getOps<ReadOp>(); llvm::hasSingleElement(reads))
+      orderSum(*reads.begin());
+    ProductAxes axes(op);
+    unsigned rank = op.getShape().size();
+    Order sum = orderRange(rank, rank + op.getOver().size()), order = axes.batch;
+    if (!suitsTile(op)) {
+      // With few rows, a team reads each column's weights as one stream.
+      constexpr int64_t kLongSum = 64;
+      bool isLong = !axes.columns.empty() && typical(product(op.getOver())) >= kLongSum;
+      order = orderRange(0, rank);
+      order.insert(isLong ? order.end() : order.begin(), sum.begin(), sum.end());
+      orderWeights(op.getRhs(), order);
+      return configure(rewriteAsReduction(op));
+    }
+    constexpr int64_t kLongestRun = 8;
+    bool isRagged = !isMultipleOf(op.getShape()[axes.columns.back()], kLongestRun) &&
+                    isMultipleOf(op.getOver().back(), kLongestRun);
+    llvm::append_range(order, isRagged ? axes.columns : sum);
+    llvm::append_range(order, isRagged ? sum : axes.columns);
+    orderWeights(op.getRhs(), order);
+
+    constexpr int64_t kShortestPart = 32;
+    Expr extent = op.getOver()[longestSummedAxis(op)];
+    auto canSplit = [&](int64_t parts) { return isMultipleOf(extent, parts * kShortestPart); };
+    if (int64_t parts = chooseTiling(op, machine, canSplit).parts; parts > 1)
+      splitSum(op, parts, floorDiv(extent, parts));
+  }
+
+  /// A long reduction with few results would leave most of the machine idle, and lose accuracy.
+  void configure(ReduceOp op) {
+    constexpr int64_t kBusyThreads = 8192, kTeamElements = 4096, kFewestSteps = 32;
+    constexpr int64_t kMostSteps = 2048, kFewestParts = 4, kMostParts = 1024, kFewRows = 8;
+    if (op.getOver().empty())
+      return;
+    Expr extent = op.getOver()[longestSummedAxis(op)], results = product(op.getShape());
+    bool inTeams = reducesInTeams(op);
+    // Parts along the last axis must start where a wide load can.
+    int64_t alignment = inTeams && longestSummedAxis(op) + 1 == op.getOver().size() ? 32 : 1;
+    if (!extent.isConstant()) {
+      // Its length may be anything. Rows are taken to be many unless they are known to be few.
+      Expr part = max(roundUp(ceilDiv(extent, kMostParts), alignment),
+                      inTeams ? kTeamElements : kFewestSteps);
+      if (!inTeams || results.constant().value_or(INT64_MAX) <= kFewRows)
+        splitSum(op, ceilDiv(extent, part), part);
+      return;
+    }
+    int64_t length = typical(product(op.getOver()));
+    int64_t parts = inTeams ? std::min(8 * machine.units / typical(results), length / kTeamElements)
+                            : std::max(std::min(machine.units * kBusyThreads / typical(results),
+                                                length / kFewestSteps),
+                                       length / kMostSteps);
+    parts = std::min({parts, kMostParts, extent.constantTerm() / 2});
+    Expr part = roundUp(ceilDiv(extent, std::max<int64_t>(parts, 1)), alignment);
+    if (ceilDiv(extent, part).constantTerm() >= kFewestParts)
+      configure(splitSum(op, ceilDiv(extent, part), part));
+  }
+
+  const Machine &machine;
+  Stager stager;
+};
+
+} // namespace
+
+void configure(func::FuncOp function, const Machine &machine) {
+  Configurer configurer(machine);
+  for (Operation *op : graphOpsOf(function))
+    configurer.visit(op);
+  recomputeRows(function);
+  eraseDeadOps(function);
+}
+
+} // namespace tensmith::gpu

@@ -1,0 +1,81 @@
+#include "compiler/target/vulkan/UserShaders.h"
+
+#include "compiler/CompileError.h"
+#include "compiler/MappedFile.h"
+
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+
+namespace tensmith::vulkan {
+
+bool isShaderFile(const std::string &path) { return mapFile(path).bytes.starts_with("\3\2\x23\7"); }
+
+UserShader readShader(const std::string &path) {
+  MappedFile file = mapFile(path);
+  if (!isShaderFile(path))
+    throw CompileError(path + ": not SPIR-V; compile GLSL with `glslangValidator -V`");
+  if (file.bytes.size() % sizeof(uint32_t) != 0)
+    throw CompileError(
+        fmt::format("{}: its size, {} bytes, is not a multiple of 4", path, file.bytes.size()));
+  UserShader shader{path, std::vector<uint32_t>(file.bytes.size() / sizeof(uint32_t))};
+  std::memcpy(shader.words.data(), file.bytes.data(), file.bytes.size());
+  try {
+    shader.entryPoints = reflect(shader.words);
+  } catch (const std::exception &error) {
+    throw CompileError(fmt::format("{}: not valid SPIR-V: {}", path, error.what()));
+  }
+  return shader;
+}
+
+CheckedCall checkCall(graph::CallOp call, const UserShader &shader) {
+  auto fail = [&](const std::string &cause) {
+    throw CompileError(
+        fmt::format("{}{}: {}", graph::errorPrefixOf(call.getLoc()), shader.path, cause));
+  };
+  std::string name = call.getCallee().str();
+  if (!shader.entryPoints.contains(name))
+    fail(fmt::format("it has no compute entry point {:?}, only [{:?}]", name,
+                     fmt::join(llvm::make_first_range(shader.entryPoints), ", ")));
+  const ShaderInterface &found = shader.entryPoints.at(name);
+  if (!found.unsupported.empty())
+    fail("it uses " + found.unsupported);
+
+  CheckedCall checked{.workgroupSize = found.workgroupSize,
+                      .writes = std::vector<bool>(call.getInputs().size())};
+  for (int64_t tie : graph::tiesOf(call))
+    tie < 0 ? checked.writes.push_back(true) : void(checked.writes[tie] = true);
+  std::vector<bool> mayWrite = checked.writes;
+  UserLaunch &launch = checked.launch;
+  size_t constants = llvm::divideCeil(found.constantBytes, sizeof(uint32_t));
+  if (std::optional<DictionaryAttr> dispatch = call.getDispatch()) {
+    ArrayRef<bool> isReadOnly = dispatch->getAs<DenseBoolArrayAttr>("read_only");
+    if (isReadOnly.size() != mayWrite.size())
+      fail(fmt::format("its layout has {} bindings, but the call has {} tensors", isReadOnly.size(),
+                       mayWrite.size()));
+    for (size_t n = 0; n < isReadOnly.size(); ++n)
+      if (isReadOnly[n] && mayWrite[n])
+        fail(fmt::format("binding {} is a result, but its layout says ReadOnly", n));
+    const Exprs &numbers = call.getLaunch();
+    launch = {"", numbers[0], {numbers.begin() + 3, numbers.end()}, {numbers[1], numbers[2]}};
+  } else {
+    Expr elements =
+        call.getResults().empty() ? 1 : graph::typeOf(call.getResult(0)).getNumElements();
+    launch = {"", ceilDiv(elements, found.workgroupSize[0]), graph::dimensionsOf(call), {1, 1}};
+    launch.scalars.resize(std::min(launch.scalars.size(), constants));
+  }
+  if (constants > launch.scalars.size())
+    fail(fmt::format("it reads {} push constants, but the call has {}", constants,
+                     launch.scalars.size()));
+  for (auto [binding, isWritable] : found.bindings)
+    if (binding >= mayWrite.size())
+      fail(
+          fmt::format("it uses binding {}, but the call has {} tensors", binding, mayWrite.size()));
+  for (size_t n = 0; n < mayWrite.size(); ++n)
+    if (mayWrite[n] && !(found.bindings.contains(n) && found.bindings.at(n)))
+      fail(fmt::format("binding {} is a result, but the shader never writes it", n));
+  launch.name = fmt::format("{}.{}", llvm::sys::path::stem(shader.path).str(), name);
+  return checked;
+}
+
+} // namespace tensmith::vulkan
