@@ -20,7 +20,7 @@ BUILD = Path(os.environ.get("TENSMITH_BUILD_DIR", ROOT / "build"))
 sys.path.insert(0, str(BUILD / "python"))
 # glibc then fills new memory with huge numbers, so a kernel that reads what nothing wrote shows it.
 CHECKS = {"MALLOC_PERTURB_": "1"}
-# Vulkan's layer, where it is installed, checks each call and shader, and looks for missing barriers.
+# Vulkan's layer, where it is installed, checks each call and shader, and finds missing barriers.
 CHECKS["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
 CHECKS["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
 

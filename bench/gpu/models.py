@@ -1,4 +1,4 @@
-"""Whole models at batch 1. Our time includes the copies of inputs and results; the peers' do not."""
+"""Whole models at batch 1. Our time includes the copies to and from the GPU; the peers' do not."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace

@@ -101,9 +101,9 @@ def compile(
 ) -> Model:
     """Compiles a model from its path, its bytes or its MLIR text, and loads it as `load` does.
 
-    `target` and `precision` are as on the command line. `shapes` fixes the shapes of inputs, by name; None leaves a
-    dimension as it is. `link` lists object files with kernels that the model calls. `cache=None`
-    neither reads nor writes the cache.
+    `target` and `precision` are as on the command line. `shapes` fixes the shapes of inputs, by
+    name; None leaves a dimension as it is. `link` lists files with kernels that the model calls.
+    `cache=None` neither reads nor writes the cache.
     """
     if not COMPILER.exists():
         raise Error("this build of tensmith has no compiler; it can only load compiled modules")

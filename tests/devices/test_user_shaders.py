@@ -15,7 +15,10 @@ SHADERS = {
         layout(binding = 1) readonly buffer B { float b[]; };
         layout(binding = 2) buffer C { float c[]; };
         layout(push_constant) uniform P { uint count; float factor; };
-        void main() { uint n = gl_GlobalInvocationID.x; if (n < count) c[n] = factor * a[n] + b[n]; }""",
+        void main() {
+            uint n = gl_GlobalInvocationID.x;
+            if (n < count) c[n] = factor * a[n] + b[n];
+        }""",
     "minus": """layout(local_size_x = 8) in;
         layout(binding = 0) readonly buffer A { float a[]; };
         layout(binding = 1) buffer B { float b[]; };

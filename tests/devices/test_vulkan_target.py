@@ -69,7 +69,8 @@ def test_triple(tensmith, half_model, validate, tmp_path, triple):
 
 def test_an_environment_sets_features_and_limits(tensmith, half_model):
     caps = f"""maxComputeSharedMemorySize = 32768, maxComputeWorkGroupInvocations = 1024,
-        maxComputeWorkGroupSize = dense<[128, 128, 64]> : vector<3xi32>, subgroupFeatures = 63 : i32,
+        maxComputeWorkGroupSize = dense<[128, 128, 64]> : vector<3xi32>,
+        subgroupFeatures = 63 : i32,
         subgroupSize = 32, shaderFloat16 = unit, storageBuffer16BitAccess = unit, {MATRICES}"""
     target = tensmith.inspect(half_model, f"--target=vulkan:{environment(caps)}")
     assert facts(target) == (32, True, True)
