@@ -73,7 +73,8 @@ public:
   void run(OwningOpRef<ModuleOp> module, const ByteSink &sink) {
     module->walk([&](graph::CallOp call) {
       if (call.getDispatch())
-        shaderFiles.insert(call.getDispatch()->getAs<StringAttr>("file").str());
+        for (auto file : call.getDispatch()->getAs<ArrayAttr>("files").getAsRange<StringAttr>())
+          shaderFiles.insert(file.str());
     });
     if (!options.shaderTarget.empty() && !shaderFiles.empty()) {
       targets.clear();

@@ -28,6 +28,14 @@ struct ExportedParameter {
   std::span<const std::byte> bytes;
 };
 
+/// Overrides the cost model that picks the tiles of a GPU's matrix products.
+struct Tuner {
+  /// Gives an index into `tiles`, whose first is the cost model's choice.
+  std::function<size_t(const std::string &product, std::span<const std::string> tiles)> choose;
+  /// Whether launches are labelled with their products' names, so that they can be timed.
+  bool labelsLaunches = false;
+};
+
 struct CompileOptions {
   /// The last two are for MLIR functions on memrefs.
   enum class Emit { Module, Object, Header } emit = Emit::Module;
@@ -52,6 +60,9 @@ struct CompileOptions {
   std::string shaderTarget;
   /// F16 or BF16 stores an f32 model's weights and activations so. Sums stay f32.
   ElementType precision = ElementType::F32;
+  /// Lets NVIDIA's matrix instructions round the f32 operands of products to TF32.
+  bool allowsTf32 = false;
+  Tuner tuner;
   /// Makes Vulkan kernels take buffers by device address, and not by descriptor.
   bool bindsByAddress = false;
   /// How much a GPU executable tells of its sources, from 0 to 3.

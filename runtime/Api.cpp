@@ -214,7 +214,7 @@ void tensmith_context_free(tensmith_context *context) { delete context; }
 void tensmith_output_release(tensmith_output *output) {
   if (!output)
     return;
-  freeMemory(std::exchange(output->allocation, nullptr));
+  releaseResult(std::exchange(output->allocation, nullptr));
   output->tensor = {};
 }
 

@@ -7,11 +7,18 @@ add_library(tensmith_runtime STATIC
   base/Status.cpp
   device/CommandList.cpp
   device/Device.cpp
+  device/GpuQueue.cpp
   device/cpu/CpuDevice.cpp
   device/cpu/CpuFeatures.cpp
   device/cpu/ElfImage.cpp
   device/cpu/ThreadPool.cpp
   device/cpu/UsableCores.cpp
+  device/cuda/CudaDevice.cpp
+  device/cuda/CudaQueue.cpp
+  device/cuda/Driver.cpp
+  device/cuda/Gpu.cpp
+  device/cuda/Graph.cpp
+  device/cuda/Kernels.cpp
   device/plugin/Plugin.cpp
   device/plugin/PluginDevice.cpp
   module/BytecodeVerifier.cpp

@@ -36,6 +36,7 @@ add_library(tensmith_commands STATIC
   commands/Inspect.cpp
   commands/Params.cpp
   commands/Run.cpp
+  commands/Tune.cpp
   parameters/Archive.cpp
   parameters/Declarations.cpp
   parameters/Layouts.cpp
@@ -46,7 +47,8 @@ add_library(tensmith_commands STATIC
   profile/Trace.cpp
   session/ImportFiles.cpp
   session/Model.cpp
-  session/Session.cpp)
+  session/Session.cpp
+  session/Tuning.cpp)
 target_link_libraries(tensmith_commands
   PUBLIC tensmith_runtime tensmith_values
   PRIVATE benchmark::benchmark nlohmann_json::nlohmann_json Threads::Threads)

@@ -6,7 +6,9 @@
 #include "tools/commands/Inspect.h"
 #include "tools/commands/Params.h"
 #include "tools/commands/Run.h"
+#include "tools/commands/Tune.h"
 #include "tools/parameters/Archive.h"
+#include "tools/session/Tuning.h"
 #include "tools/support/ExitStatus.h"
 #include "tools/support/Text.h"
 
@@ -78,15 +80,17 @@ void addTargets(CLI::App &command, ModelOptions &model) {
   CompileOptions &compile = model.compile;
   addList(command, "--target", "T",
           "What to compile for: cpu (this machine, the default), cpu:x86-64-v2, -v3 or -v4,\n"
-          "cpu:x86-64 for all three; vulkan (any GPU), vulkan:local (this machine's),\n"
-          "vulkan:TRIPLE; or metal. The module carries every target given",
+          "cpu:x86-64 for all three; cuda (this machine's GPU), cuda:sm_NN; rocm:CHIP;\n"
+          "vulkan (any GPU), vulkan:local, vulkan:TRIPLE; or metal.\nThe module carries every target given",
           into(compile.targets))
       ->group("Compiling");
-  addChoice(command, "--precision", {"f32", "f16", "bf16"},
-            "How an f32 model's weights and activations are stored (f32). Sums stay f32",
+  addChoice(command, "--precision", {"f32", "f16", "bf16", "tf32"},
+            "How an f32 model's weights and activations are stored (f32). Sums stay f32.\n"
+"tf32 stores f32, and lets CUDA round the operands of products",
             [&](const std::string &name) {
               using enum ElementType;
               compile.precision = name == "f16" ? F16 : name == "bf16" ? BF16 : F32;
+compile.allowsTf32 = name == "tf32";
             })
       ->group("Compiling");
   addChoice(command, "--bindings", {"descriptors", "addresses"},
@@ -128,8 +132,11 @@ void addModel(CLI::App &command, ModelOptions &model, Compiler compiler, const s
           into(model.compile.importParameters))
       ->group("Compiling");
   addList(command, "--link", "FILE",
-          "An object file or SPIR-V with kernels that the program declares",
+          "An object file, SPIR-V or PTX with kernels that the program declares",
           into(model.compile.kernelFiles))
+      ->group("Compiling");
+  addValue(command, "--tuning", "FILE", "Use the tiles that `tensmith tune` found best",
+           [&](auto &text) { model.compile.tuner = readTuning(text); })
       ->group("Compiling");
   addValue(
       command, "--debug-level", "0-3", "How much a GPU executable tells of its sources (2)",
@@ -263,6 +270,26 @@ Action defineBenchmark(CLI::App &command, Compiler compiler) {
   return [options] { return benchmark(*options); };
 }
 
+Action defineTune(CLI::App &command, Compiler compiler) {
+  auto options = std::make_shared<TuneOptions>();
+  addValue(command, "-o,--output", "FILE", "The JSON file to write, for `compile --tuning`",
+           into(options->outputPath))
+      ->required();
+  addModel(command, options->session.model, compiler, "A model, with the flags to compile it with");
+  addList(command, "--input", "[NAME=]VALUE", "As for `benchmark`", into(options->inputs));
+  addValue(command, "--function", "NAME", "The function to call, if the model has several",
+           into(options->session.function));
+  addValue(command, "--candidates", "N", "How many tiles to try for each product (8)",
+           [options](auto &text) { options->candidates = parseCount("--candidates", text, 1, 999); });
+  addParameters(command, options->session);
+  addDeviceFlags(command, options->session);
+  command.footer("Example:\n  tensmith tune m.onnx --target=cuda --precision=f16 -o tiles.json");
+  return [options] {
+    tune(*options);
+    return true;
+  };
+}
+
 Action defineInspect(CLI::App &command, Compiler compiler) {
   auto options = std::make_shared<InspectOptions>();
   addModel(command, options->model, compiler, kModuleOrModel);
@@ -387,6 +414,7 @@ constexpr Command kCommands[] = {
     {"compile", "Compile a model into a module", defineCompile, true},
     {"run", "Call a function once, and print, save or check its results", defineRun},
     {"benchmark", "Time a function, and show where the time goes", defineBenchmark},
+    {"tune", "Time the tiles of a model's products on a GPU, and save the best", defineTune, true},
     {"inspect", "Show a module's signatures, targets, kernels and memory", defineInspect},
     {"check", "Run self-checking MLIR programs", defineCheck, true},
     {"devices", "List the devices that this machine has", defineDevices},

@@ -29,6 +29,7 @@ class Output(ctypes.Structure):
         ("storage_bytes", c_size_t),
         ("tensor", Tensor),
         ("allocation", c_void_p),
+        ("on_device", c_int),
     )
 
 

@@ -26,7 +26,8 @@ Tensors callExternal(Builder &builder, std::string_view name, const Tensors &inp
       graph::CallOp::create(ir, resultTypes, llvm::StringRef(name), operands, types, nullptr);
   if (dispatch) {
     call.setDispatchAttr(ir.getDictionaryAttr(
-        {{"file", ir.getStringAttr(dispatch->file)},
+        {{"files", ir.getStrArrayAttr(llvm::to_vector_of<llvm::StringRef>(dispatch->files))},
+{"workgroup_size", ir.getDenseI64ArrayAttr(dispatch->workgroupSize)},
          {"read_only", ir.getDenseBoolArrayAttr(llvm::to_vector_of<bool>(dispatch->isReadOnly))},
          {"tied", ir.getDenseI64ArrayAttr(dispatch->ties)}}));
     Exprs launch = dispatch->workgroups;

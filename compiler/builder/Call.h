@@ -12,7 +12,10 @@ struct CallResult {
 
 /// A shader that the program names, and how to launch it.
 struct Dispatch {
-  std::string file;
+  /// A target takes the first that is of its kind.
+  std::vector<std::string> files;
+  /// For a shader that does not give its own.
+  std::vector<int64_t> workgroupSize;
   /// Of each binding.
   std::vector<bool> isReadOnly;
   /// For each result, the input that it overwrites, or -1.

@@ -237,9 +237,9 @@ def Graph_CallOp : Graph_Op<"call"> {
     `types` has the ElementType of each input and then of each result, which says what is signed.
 
     A call with a `dispatch` is of a shader that the program describes itself. The dictionary has
-    its `file`, and for each binding whether it is `read_only`. `launch` has three workgroup counts
-    and then the push constants. A result that is `tied` to an input starts as a copy of it, and is
-    bound in its place; -1 is for none.
+    its `files`, any `workgroup_size`, and for each binding whether it is `read_only`. `launch` has
+    three workgroup counts and then the constants. A result that is `tied` to an input starts as a
+    copy of it, and is bound in its place; -1 is for none.
   }];
   let arguments = (ins StrAttr:$callee, Variadic<Graph_Tensor>:$inputs, DenseI32ArrayAttr:$types,
                        OptionalAttr<DictionaryAttr>:$dispatch, Graph_OptionalExprs:$launch);

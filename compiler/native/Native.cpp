@@ -97,7 +97,7 @@ Object compileObject(const std::string &path, std::string_view source, std::stri
       for (const char *prefix : {"", "_mlir_ciface_"})
         addPackedEntry(*module->getFunction(prefix + function.name));
   object.bytes =
-      cpu::emitObject(*module, *cpu::createTargetMachine(processor), "default<O3>").str();
+      emitCode(*module, *cpu::createTargetMachine(processor), "default<O3>").str();
   return object;
 }
 

@@ -204,9 +204,15 @@ private:
       bytes += std::ranges::min({typeOf(tensor).getNumElements(), accesses}, {}, estimate) *
                typeOf(tensor).getElementBytes();
     }
-    for (unsigned symbol : kernel.symbols)
-      scalars.push_back(indices.valueOf(
-          symbol < kFirstShiftSymbol ? Expr::symbol(symbol) : shifts[symbol - kFirstShiftSymbol]));
+    Exprs constants;
+    llvm::transform(kernel.symbols, std::back_inserter(constants), Expr::symbol);
+    llvm::append_range(constants, schedule.constants);
+    for (const Expr &constant : constants)
+      scalars.push_back(indices.valueOf(constant.substitute([&](const Atom &atom) {
+        return atom.kind == AtomKind::Symbol && atom.id >= kFirstShiftSymbol
+                   ? std::optional(shifts[atom.id - kFirstShiftSymbol])
+                   : std::nullopt;
+      })));
     llvm::append_range(scalars, extents);
     Values sizes = valuesOf({schedule.tasks, schedule.scratchBytes, flops, bytes});
     host::LaunchOp::create(ir, ordinal, sizes[0], sizes[1], buffers, offsets, scalars,

@@ -62,7 +62,7 @@ void emitImport(ImplicitLocOpBuilder &ir, IndexEmitter &indices, CallOp call,
                 ArrayRef<CallTensor> tensors) {
   if (call.getDispatch())
     throw CompileError(errorPrefixOf(call.getLoc()) +
-                       "a SPIR-V shader needs --target=vulkan, and no other target");
+                       "a shader needs --target=vulkan or cuda, and no target that it has no file for");
   Values operands = {indices.valueOf(call.getInputs().size())};
   for (auto [tensor, type, element] : llvm::zip(tensors, typesOf(call), call.getTypes())) {
     operands.append({tensor.buffer, tensor.offsetBytes, indices.valueOf(element),

@@ -14,15 +14,26 @@ tensmith_mlir_library(tensmith_target
     cpu/Processor.cpp
     cpu/UserObjects.cpp
     cpu/UseWinograd.cpp
+    cuda/Chip.cpp
+    cuda/CudaTarget.cpp
+    cuda/Lower.cpp
+    cuda/PtxWriter.cpp
+    cuda/UserPtx.cpp
+    gpu/LlvmWriter.cpp
+    gpu/ShaderBackend.cpp
+    gpu/UserShaders.cpp
+    lower/Linker.cpp
+    lower/Lowering.cpp
     metal/ToMetal.cpp
     plugin/PluginTarget.cpp
+    rocm/AmdWriter.cpp
+    rocm/RocmTarget.cpp
     vulkan/Environment.cpp
     vulkan/Lower.cpp
     vulkan/NarrowTypes.cpp
     vulkan/Reflect.cpp
     vulkan/ShaderWriter.cpp
     vulkan/Triples.cpp
-    vulkan/UserShaders.cpp
     vulkan/VulkanTarget.cpp
   LIBRARIES tensmith_codegen_cpu tensmith_codegen_gpu tensmith_files tensmith_runtime
             lldELF lldCommon spirv-cross-msl spirv-cross-glsl spirv-cross-core)

@@ -1,7 +1,9 @@
 #include "compiler/CompileError.h"
 #include "compiler/target/Spelling.h"
 #include "compiler/target/cpu/CpuTarget.h"
+#include "compiler/target/cuda/CudaTarget.h"
 #include "compiler/target/plugin/PluginTarget.h"
+#include "compiler/target/rocm/RocmTarget.h"
 #include "compiler/target/vulkan/VulkanTarget.h"
 
 namespace tensmith {
@@ -15,6 +17,8 @@ struct Plugin {
 
 constexpr Plugin kPlugins[] = {
     {"cpu", "cpu, cpu:x86-64, cpu:x86-64-v2 to -v4", cpu::createCpuTarget},
+    {"cuda", "cuda, cuda:sm_NN", cuda::createCudaTarget},
+    {"rocm", "rocm:CHIP", rocm::createRocmTarget},
     {"vulkan", "vulkan, vulkan:local, vulkan:TRIPLE", vulkan::createVulkanTarget},
     {"metal", "metal", vulkan::createMetalTarget},
 };

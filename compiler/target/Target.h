@@ -17,6 +17,8 @@ struct Schedule {
   Expr scratchBytes; ///< For each worker of a CPU, or for all of a GPU.
   /// The largest count of elements or steps that the kernel indexes, if its indices are narrow.
   Expr largestIndex;
+  /// What the launch passes after the symbols.
+  Exprs constants;
 };
 
 /// Which ops a kernel can run one after another on each row.

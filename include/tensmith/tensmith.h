@@ -67,7 +67,8 @@ typedef struct tensmith_tensor {
   tensmith_type type;
   size_t rank;
   const int64_t *dims;
-  const void *data; ///< Aligned to the element's size.
+  /// Aligned to the element's size. It may be in the memory of a context's CUDA or HIP device.
+  const void *data;
 } tensmith_tensor;
 
 //===--- Modules --------------------------------------------------------------------------===//
@@ -196,6 +197,8 @@ typedef struct tensmith_output {
   /// the context is gone. With `storage`, `tensor.dims` lasts until the context's next call.
   tensmith_tensor tensor;
   void *allocation; ///< The runtime's own.
+  /// If not 0, a result that the runtime allocates stays in a CUDA or HIP device's memory.
+  int on_device;
 } tensmith_output;
 
 /// Frees a result that the runtime allocated, if any, so that `output` can serve another call.

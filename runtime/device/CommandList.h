@@ -8,14 +8,19 @@
 
 namespace tensmith::runtime {
 
+/// The VM's pointer to device memory.
+using Address = uint64_t;
+enum Visibility : bool { DeviceOnly, HostToo };
+
 /// Device memory that a command uses.
 struct Range {
-  uint64_t address, bytes, isWritten;
+  Address address;
+  uint64_t bytes, isWritten;
   bool operator==(const Range &) const = default;
 };
 
 struct Command {
-  enum Kind : uint32_t { Launch, Copy, Clear, Timestamp } kind;
+  enum Kind : uint32_t { Launch, Copy, Upload, Download, Clear, Timestamp } kind;
   /// A launch's kernel, or a timestamp's number.
   uint32_t ordinal = 0;
   uint32_t grid[3] = {};
@@ -44,6 +49,32 @@ struct CommandList {
   Array<Command> commands;
   Array<Range> ranges;
   Array<uint32_t> constants;
+};
+
+/// What a driver has made of the latest lists.
+template <typename T>
+class RecentlyUsed {
+public:
+  /// If none `matches`, `create` makes one, which may take the place of that used longest ago.
+  Status find(auto matches, auto create, T *&found) {
+    constexpr size_t kMostKept = 32;
+    auto *slot = std::ranges::find_if(items, [&](const auto &item) { return matches(*item); });
+    if (slot == items.end()) {
+      std::unique_ptr<T> made;
+      TENSMITH_TRY(create(made));
+      if (items.size() < kMostKept)
+        TENSMITH_TRY(items.append(nullptr));
+      slot = items.end()[-1] ? items.begin() : items.end() - 1;
+      *slot = std::move(made);
+    }
+    found = slot->get();
+    std::rotate(slot, slot + 1, items.end());
+    return {};
+  }
+  void clear() { items.clear(); }
+
+private:
+  Array<std::unique_ptr<T>> items;
 };
 
 } // namespace tensmith::runtime

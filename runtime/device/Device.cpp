@@ -1,6 +1,7 @@
 #include "runtime/device/Device.h"
 
 #include "runtime/device/cpu/CpuDevice.h"
+#include "runtime/device/cuda/CudaDevice.h"
 #include "runtime/device/plugin/Plugin.h"
 #include "runtime/device/plugin/PluginDevice.h"
 #include "runtime/device/vulkan/VulkanDevice.h"
@@ -32,6 +33,10 @@ constexpr Driver kDrivers[] = {
        tensmith_device_info info{"cpu-sync", "the calling thread", "cpu"};
        visit(user, &info);
      }},
+    {"cuda", [](size_t ordinal, size_t, auto &device) { return createCudaDevice(ordinal, device); },
+     listCudaDevices, true},
+    {"hip", [](size_t ordinal, size_t, auto &device) { return createHipDevice(ordinal, device); },
+     listHipDevices, true},
     {"vulkan",
      [](size_t ordinal, size_t, auto &device) { return createVulkanDevice(ordinal, device); },
      listVulkanDevices, true},
@@ -73,6 +78,10 @@ Status Queue::measure(const Launch &work, int64_t &nanoseconds) {
 Status Queue::clear(std::byte *memory, size_t bytes) {
   std::memset(memory, 0, bytes);
   return {};
+}
+
+Status Queue::allocateResult(size_t, DeviceResult &) {
+  return Status::error(TENSMITH_UNSUPPORTED, "only a CUDA or HIP device can keep a result");
 }
 
 Status createDevice(const char *name, size_t threads, std::unique_ptr<Device> &device) {

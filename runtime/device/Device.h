@@ -17,6 +17,13 @@ struct Launch {
   std::span<const int64_t> scalars;
 };
 
+/// A result in a device's memory. It may outlive the device.
+struct DeviceResult {
+  std::byte *data;
+  void (*release)(const DeviceResult &);
+  void *state[4];
+};
+
 /// One context's kernels and its stream of work. Work takes effect in order, but only `wait`
 /// promises that it has.
 class Queue : public Allocated {
@@ -50,6 +57,12 @@ public:
   /// Replaces host memory, which outlives this queue and does not change, by a copy that the
   /// device's queues share.
   virtual Status mirror(Buffer &) { return {}; }
+  /// Whether a caller's pointer is to the device's memory.
+  virtual Status locate(const void *, bool &isOnDevice) {
+    isOnDevice = false;
+    return {};
+  }
+  virtual Status allocateResult(size_t bytes, DeviceResult &result);
 };
 
 /// Shared by any number of contexts, on any threads.

@@ -152,14 +152,14 @@ Status Arguments::checkOutput(size_t index, const Registers &values) const {
   return checkAlignment(output.storage, signature->outputs()[index].type);
 }
 
-Status Arguments::placeResult(size_t index, std::span<const int64_t> dims, Buffer &buffer) {
+Status Arguments::placeResult(size_t index, std::span<const int64_t> dims, Queue &queue, Buffer &buffer) {
   if (index >= outputs.size() || std::exchange(placed[index], true))
     return Status::error(TENSMITH_INVALID_MODULE,
                          "the program produces output %zu twice, or has no such output", index);
-  return placeChecked(index, dims, buffer).in("output \"%s\"", signature->outputs()[index].name);
+  return placeChecked(index, dims, queue, buffer).in("output \"%s\"", signature->outputs()[index].name);
 }
 
-Status Arguments::placeChecked(size_t index, std::span<const int64_t> dims, Buffer &buffer) {
+Status Arguments::placeChecked(size_t index, std::span<const int64_t> dims, Queue &queue, Buffer &buffer) {
   const tensmith_tensor_info &info = signature->outputs()[index];
   tensmith_output &output = outputs[index];
   TENSMITH_TRY(measure(info, dims, buffer.bytes));
@@ -167,13 +167,18 @@ Status Arguments::placeChecked(size_t index, std::span<const int64_t> dims, Buff
   int64_t *shape = shapes.data() + (info.dims - signature->dims.data());
   buffer.data = static_cast<std::byte *>(output.storage);
   if (!output.storage) {
-    // The shape goes in front of the elements, so that the two live equally long.
-    size_t shapeBytes = roundUp(dims.size_bytes(), kBufferAlignment);
-    output.allocation = allocateMemory(shapeBytes + buffer.bytes);
+    // One allocation holds how to free any device memory, the shape, and any elements on the host.
+    bool isOnDevice = output.on_device && !queue.sharesHostMemory();
+    size_t headBytes = roundUp(sizeof(DeviceResult) + dims.size_bytes(), kBufferAlignment);
+    output.allocation = allocateMemory(headBytes + (isOnDevice ? 0 : buffer.bytes));
     if (!output.allocation)
       return outOfMemory(buffer.bytes);
-    shape = static_cast<int64_t *>(output.allocation);
-    buffer.data = static_cast<std::byte *>(output.allocation) + shapeBytes;
+    auto *head = new (output.allocation)
+        DeviceResult{static_cast<std::byte *>(output.allocation) + headBytes};
+    if (isOnDevice)
+      TENSMITH_TRY(queue.allocateResult(buffer.bytes, *head));
+    shape = reinterpret_cast<int64_t *>(head + 1);
+    buffer.data = head->data;
   } else if (output.storage_bytes < buffer.bytes) {
     return Status::error(kInvalid, "shape [%s] needs %zu bytes, but its storage has %zu",
                          shapeText(dims).str(), buffer.bytes, output.storage_bytes);
@@ -181,6 +186,12 @@ Status Arguments::placeChecked(size_t index, std::span<const int64_t> dims, Buff
   std::ranges::copy(dims, shape);
   output.tensor = {info.type, dims.size(), shape, buffer.data};
   return {};
+}
+
+void releaseResult(void *allocation) {
+  if (auto *head = static_cast<DeviceResult *>(allocation); head && head->release)
+    head->release(*head);
+  freeMemory(allocation);
 }
 
 Status Arguments::finish(Status status) {

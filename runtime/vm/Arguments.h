@@ -1,6 +1,7 @@
 // The caller's side of a call: its tensors are checked here, and become buffers and symbols.
 #pragma once
 
+#include "runtime/device/Device.h"
 #include "runtime/module/Module.h"
 #include "runtime/vm/Registers.h"
 
@@ -8,6 +9,9 @@ namespace tensmith::runtime {
 
 /// As in "2, 3".
 Message shapeText(std::span<const int64_t> dims);
+
+/// Of a `tensmith_output`.
+void releaseResult(void *allocation);
 
 /// Serves one call after another, and stops allocating once it has seen each function.
 class Arguments {
@@ -18,7 +22,7 @@ public:
               std::span<tensmith_output> outputs, Registers &values);
 
   /// Gives output `index` its shape and its storage.
-  Status placeResult(size_t index, std::span<const int64_t> dims, Buffer &buffer);
+  Status placeResult(size_t index, std::span<const int64_t> dims, Queue &queue, Buffer &buffer);
 
   /// Passes on how the program ended. Unless it succeeded and placed every result, releases them.
   Status finish(Status status);
@@ -27,7 +31,7 @@ private:
   Status bindInput(size_t index, const tensmith_tensor &tensor, Registers &values) const;
   Status bindSymbol(int32_t symbol, size_t axis, int64_t size, Registers &values) const;
   Status checkOutput(size_t index, const Registers &values) const;
-  Status placeChecked(size_t index, std::span<const int64_t> dims, Buffer &buffer);
+  Status placeChecked(size_t index, std::span<const int64_t> dims, Queue &queue, Buffer &buffer);
 
   const Signature *signature = nullptr;
   std::span<tensmith_output> outputs;

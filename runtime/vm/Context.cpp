@@ -46,8 +46,8 @@ Status Context::prepare(std::span<const Buffer> table) {
 
 Status Context::run(uint32_t function) {
   Status ran = [&] {
-    for (Buffer &input : passed.buffers)
-      TENSMITH_TRY(staging.stage(input, Staging::In));
+    for (size_t n = 0; n < passed.buffers.size(); ++n)
+      TENSMITH_TRY(staging.stage(passed.buffers[n], Staging::In).in("input %zu", n));
     TENSMITH_TRY(Interpreter::call(*this, function));
     return staging.sendResults();
   }();

@@ -258,7 +258,7 @@ Status Interpreter::check() {
 Status Interpreter::result() {
   auto [target, index, dims] = operands<Opcode::GetResult>();
   TENSMITH_TRY(gatherScalars(dims));
-  TENSMITH_TRY(context.arguments.placeResult(index, context.scalars, target));
+  TENSMITH_TRY(context.arguments.placeResult(index, context.scalars, *context.queue, target));
   return context.staging.stage(target, Staging::Out);
 }
 

@@ -14,8 +14,8 @@ public:
   /// `queue` must outlive this.
   void initialize(Queue &owner) { queue = &owner; }
 
-  /// Replaces a host buffer by its stand-in, which is filled from it now or copied to it at the
-  /// end.
+  /// Replaces a caller's buffer by its stand-in, which is filled from it now or copied to it at the
+  /// end. One that the device can use as it is stays.
   Status stage(Buffer &buffer, Direction direction);
   /// Queues the copies to the host.
   Status sendResults();
@@ -24,8 +24,9 @@ public:
 
 private:
   struct Result {
-    Buffer host;
+    Buffer target;
     std::byte *standIn;
+    bool isOnDevice;
   };
 
   Queue *queue = nullptr;

@@ -88,16 +88,24 @@ Json locationJson(const schema::SourceLocation &location) {
 /// Null unless the variant's executable is one of shaders.
 Json shadersJson(const schema::Variant &variant) {
   flatbuffers::Verifier verifier(variant.executable()->data(), variant.executable()->size());
-  if ((variant.device()->str() != "vulkan" && variant.device()->str() != "metal") ||
+  constexpr std::string_view kGpus[] = {"vulkan", "metal", "cuda", "hip"};
+  if (std::ranges::count(kGpus, variant.device()->string_view()) == 0 ||
       !schema::VerifyShadersBuffer(verifier))
     return {};
   const schema::Shaders &all = *schema::GetShaders(variant.executable()->data());
   Json described = {
       {"modules", Json::array()}, {"entry_points", Json::array()}, {"sources", Json::object()}};
-  for (const schema::Shader *shader : *all.shaders())
-    described["modules"].push_back(
-        shader->metal() ? Json{{"metal", shader->metal()->str()}}
-                        : Json{{"spirv_words", flatbuffers::VectorLength(shader->spirv())}});
+  for (const schema::Shader *shader : *all.shaders()) {
+    Json &own = described["modules"].emplace_back(Json::object());
+    if (shader->spirv())
+      own["spirv_words"] = shader->spirv()->size();
+    if (shader->metal())
+      own["metal"] = shader->metal()->str();
+    if (shader->ptx())
+      own["ptx_bytes"] = shader->ptx()->size();
+    if (shader->binary())
+      own["binary_bytes"] = shader->binary()->size();
+  }
   for (const schema::EntryPoint *entry : *all.entry_points()) {
     Json &own = described["entry_points"].emplace_back(
         Json{{"module", entry->shader()},

@@ -36,8 +36,19 @@ std::string takeVulkanTarget(Flags &flags, CompileOptions &options) {
   return triple || environment ? "vulkan:" + triple.value_or(environment.value_or("")) : "vulkan";
 }
 
+/// IREE's default chip is older than any of ours.
+std::string takeCudaTarget(Flags &flags) {
+  std::string chip = flags.take({"iree-cuda-target", "iree-hal-cuda-llvm-target-arch"}).value_or("");
+  bool isOld = lowercase(chip).starts_with("sm_") && chip.size() == 5 && chip.substr(3) < "75";
+  if (isOld)
+    fmt::print(stderr, "warning: the module has code for sm_75 and later in place of {}\n", chip);
+  return "cuda:" + (chip.empty() || isOld ? "sm_75" : chip);
+}
+
 void takeTargets(Flags &flags, CompileOptions &options) {
   std::string cpu = takeCpuTarget(flags), vulkan = takeVulkanTarget(flags, options);
+  std::string cuda = takeCudaTarget(flags);
+  auto amd = flags.take({"iree-rocm-target", "iree-hip-target", "iree-rocm-target-chip"});
   options.targets.clear();
   for (const std::string &list : flags.takeAll(
            {"iree-hal-target-backends", "iree-hal-target-device",
@@ -49,10 +60,15 @@ void takeTargets(Flags &flags, CompileOptions &options) {
         fmt::print(stderr, "warning: the module has x86-64 code in place of {}\n", name);
       else if (name == "vulkan" || name == "vulkan-spirv")
         target = vulkan;
+      else if (name == "cuda")
+        target = cuda;
+      else if (name == "rocm" || name == "hip" || name == "amdgpu")
+        target = "rocm:" + amd.value_or("");
       else if (name == "metal" || name == "metal-spirv")
         target = "metal";
       else if (name != "local" && name != "llvm-cpu")
-        fail("target {} is not supported; the targets are llvm-cpu, vulkan-spirv and metal-spirv",
+        fail("target {} is not supported; the targets are llvm-cpu, cuda, rocm, vulkan-spirv "
+"and metal-spirv",
              quote(item));
       if (std::ranges::count(options.targets, target) == 0)
         options.targets.push_back(target);

@@ -184,6 +184,8 @@ bool runMlir(Flags &flags, Compiler compiler) {
   Words &targets = session.model.compile.targets;
   if (session.device.starts_with("vulkan") && !targets.front().starts_with("vulkan"))
     targets = {"vulkan"};
+  if (session.device.starts_with("cuda") && !targets.front().starts_with("cuda"))
+    targets = {"cuda:local" + session.device.substr(std::string_view("cuda").size())};
   for (std::string &target : targets)
     if (target.starts_with("cpu"))
       target = "cpu";

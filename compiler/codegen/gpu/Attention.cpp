@@ -1,8 +1,10 @@
 // Attention with an online softmax. A workgroup takes a block of queries and of features, and goes
 // through the keys: one tile product gives scores, teams of threads turn each row of those into
 // weights, and a second product adds the weighted values.
+#include "compiler/codegen/gpu/AttentionAxes.h"
 #include "compiler/codegen/gpu/Templates.h"
 #include "compiler/codegen/gpu/TileProduct.h"
+#include "compiler/codegen/gpu/hopper/Templates.h"
 #include "compiler/codegen/math/Functions.h"
 
 using namespace mlir;
@@ -15,8 +17,8 @@ constexpr int64_t kRun = 4;
 
 /// The tiles of the two products.
 std::array<Tile, 2> chooseTiles(AttentionOp op, const Machine &machine) {
-  bool usesMatrices = machine.matrix && halfOperandOf(op.getQuery()) &&
-                      halfOperandOf(op.getKey()) && halfOperandOf(op.getValue());
+  Type type = matrixTypeOf({&op.getQuery(), &op.getKey(), &op.getValue()}, machine);
+  bool usesMatrices = type && !type.isF32();
   bool isRoomy = machine.sharedBytes >= (usesMatrices ? 44 : 32) << 10;
   auto fit = [&](const Expr &size, int64_t most) {
     return std::clamp<int64_t>(ceilPowerOfTwo(typical(size)), 32, isRoomy ? most : 32);
@@ -29,17 +31,16 @@ std::array<Tile, 2> chooseTiles(AttentionOp op, const Machine &machine) {
           Tile{queries, fit(op.getShape().back(), 64), keys, threads, usesMatrices}};
 }
 
-class Attention {
+class Attention : AttentionAxes {
 public:
   Attention(KernelWriter &writer, AttentionOp op)
-      : writer(writer), ir(writer.ir), op(op), f32(ir.getF32Type()), rank(op.getShape().size()),
-        queryAxis(queryIndexOf(op).value()), queries(op.getShape()[queryAxis]),
-        keys(op.getOver()[0]), depth(op.getOver()[1]), features(op.getShape().back()),
+      : AttentionAxes(op), writer(writer), ir(writer.ir), f32(ir.getF32Type()),
         tiles(chooseTiles(op, writer.machine)), rows(tiles[0].rows), width(tiles[0].columns),
-        team(tiles[0].threads / rows), scoring(writer, tiles[0], f32,
-                                               {isDenserAlong(op.getQuery(), rank + 1, queryAxis),
-                                                isDenserAlong(op.getKey(), rank + 1, rank)}),
-        weighing(writer, tiles[1], f32, {true, isDenserAlong(op.getValue(), rank, rank - 1)}) {
+        team(tiles[0].threads / rows), scoring(writer, tiles[0], op.getQuery(),
+                                               {isDenserAlong(op.getQuery(), depthAxis, queryAxis),
+                                                isDenserAlong(op.getKey(), depthAxis, keyAxis)}),
+        weighing(writer, tiles[1], op.getValue(),
+                 {true, isDenserAlong(op.getValue(), keyAxis, featureAxis)}) {
     scoring.allocate(Left);
     weighing.allocate(Left);
     scores = writer.allocateShared(f32, rows * (width + kRun));
@@ -47,8 +48,6 @@ public:
     // Keys and values take turns in one place, as do the two products' results.
     overlay([&] { scoring.allocate(Right); }, [&] { weighing.allocate(Right); });
     overlay([&] { scoring.allocateResults(); }, [&] { weighing.allocateResults(); });
-    batchAxes = orderRange(0, rank - 1);
-    std::erase(batchAxes, queryAxis);
   }
 
   void emit() {
@@ -85,17 +84,8 @@ private:
   }
   Expr depthSteps() const { return ceilDiv(depth, tiles[0].depth); }
 
-  Exprs indicesOf(const Expr &query, const Expr &feature, const Expr &key, const Expr &d) const {
-    Exprs indices(rank - 1);
-    for (auto [axis, index] : llvm::zip(batchAxes, batch))
-      indices[axis] = index;
-    indices[queryAxis] = query;
-    llvm::append_values(indices, feature, key, d);
-    return indices;
-  }
-
   void stageQueries(const Expr &firstDepth) {
-    auto at = [&](const Exprs &query, const Exprs &d) { return indicesOf(query[0], 0, 0, d[0]); };
+    auto at = [&](const Exprs &query, const Exprs &d) { return indicesOf(batch, query[0], 0, 0, d[0]); };
     scoring.stage(
         Left,
         scoring.fetch(Left, {op.getQuery(), {{queries}, firstQuery}, {{depth}, firstDepth}, at}));
@@ -105,7 +95,7 @@ private:
     Values sums =
         writer.loop(depthSteps(), scoring.zeros(), [&](const Expr &step, ValueRange before) {
           Expr firstDepth = step * tiles[0].depth;
-          auto at = [&](const Exprs &key, const Exprs &d) { return indicesOf(0, 0, key[0], d[0]); };
+          auto at = [&](const Exprs &key, const Exprs &d) { return indicesOf(batch, 0, 0, key[0], d[0]); };
           Values fetched =
               scoring.fetch(Right, {op.getKey(), {{keys}, firstKey}, {{depth}, firstDepth}, at});
           writer.primitives.barrier();
@@ -123,7 +113,7 @@ private:
         for (auto [n, value] : llvm::enumerate(run.values)) {
           Expr key = firstKey + run.column + int64_t(n);
           Expr left = keys - 1 - key + (isMultipleOf(keys, kRun) ? int64_t(n) : 0);
-          points.push_back({indicesOf(query, 0, key, 0), {left}, {value}});
+          points.push_back({indicesOf(batch, query, 0, key, 0), {left}, {value}});
           targets.push_back({run.row * (width + kRun) + run.column + int64_t(n)});
         }
       }
@@ -138,7 +128,7 @@ private:
   Values addBlock(const Expr &firstKey, Value oldPeak, Value sum, ValueRange output) {
     using enum arith::CmpFPredicate;
     auto at = [&](const Exprs &feature, const Exprs &key) {
-      return indicesOf(0, feature[0], key[0], 0);
+      return indicesOf(batch, 0, feature[0], key[0], 0);
     };
     Values values =
         weighing.fetch(Right, {op.getValue(), {{features}, firstFeature}, {{keys}, firstKey}, at});
@@ -193,37 +183,22 @@ private:
     writer.primitives.barrier();
     writer.store(sum, factors, row, {-member});
     writer.primitives.barrier();
-    std::vector<Point> points;
-    for (const ResultRun &run : places) {
-      Value total = writer.load(factors, run.row);
-      Value inverse = arith::DivFOp::create(ir, number(1), total);
-      Value counts = op.getZeroForNaN()
-                         ? test(arith::CmpFPredicate::OGT, total, number(0))
-                         : writer.holds(writer.domain.simplifyGuards(Exprs{keys - 1}));
-      for (int64_t n = 0; n < kRun; ++n) {
-        Expr query = firstQuery + run.row, feature = firstFeature + run.column + n;
-        Value scaled = arith::MulFOp::create(ir, state[2 + points.size()], inverse);
-        points.push_back(
-            {indicesOf(query, feature, 0, 0),
-             {queries - 1 - query, features - 1 - feature + (isMultipleOf(features, kRun) ? n : 0)},
-             {writer.select(counts, scaled, number(0))}});
-      }
+    Values totals;
+    for (auto [n, run] : llvm::enumerate(places)) {
+      totals.push_back(writer.load(factors, run.row));
+      run.values = state.slice(2 + n * kRun, kRun);
     }
-    evaluate(writer, op.getEpilogue(), points);
+    AttentionAxes::finish(writer, batch, firstQuery, firstFeature, places, totals);
   }
 
   KernelWriter &writer;
   ImplicitLocOpBuilder &ir;
-  AttentionOp op;
   Type f32;
-  unsigned rank, queryAxis;
-  Expr queries, keys, depth, features;
   std::array<Tile, 2> tiles;
   int64_t rows, width, team;
   TileProduct scoring, weighing;
   /// `factors` has a number for each row, which its team passes to those who hold its results.
   Array scores, factors;
-  Order batchAxes;
 
   Exprs batch;
   Expr firstQuery, firstFeature, row, member;
@@ -233,6 +208,9 @@ private:
 
 } // namespace
 
-void emitAttention(KernelWriter &writer, AttentionOp op) { Attention(writer, op).emit(); }
+void emitAttention(KernelWriter &writer, AttentionOp op) {
+  if (!writer.machine.isHopper || !hopper::tryToEmitAttention(writer, op))
+    Attention(writer, op).emit();
+}
 
 } // namespace tensmith::gpu

@@ -1,15 +1,25 @@
 tensmith_mlir_library(tensmith_codegen_gpu
   SOURCES
     Attention.cpp
+    AttentionAxes.cpp
     Configure.cpp
     Contraction.cpp
     Evaluate.cpp
     KernelWriter.cpp
     Map.cpp
     Memory.cpp
+    Operands.cpp
     Ordered.cpp
+    Ptx.cpp
     Reduction.cpp
     Templates.cpp
     TileProduct.cpp
     Tiling.cpp
+    hopper/Attention.cpp
+    hopper/Contraction.cpp
+    hopper/Mask.cpp
+    hopper/Pipeline.cpp
+    hopper/TileLoader.cpp
+    hopper/Tiling.cpp
+    hopper/Wgmma.cpp
   LIBRARIES tensmith_codegen tensmith_math tensmith_plan)

@@ -164,7 +164,7 @@ void recomputeRows(func::FuncOp function) {
 
 class Configurer {
 public:
-  explicit Configurer(const Machine &machine) : machine(machine) {}
+  Configurer(const Machine &machine, const Tuner &tuner) : machine(machine), tuner(tuner) {}
 
   void visit(Operation *op) {
     if (auto contract = dyn_cast<ContractOp>(op))
@@ -198,7 +198,7 @@ private:
       orderSum(*reads.begin());
     ProductAxes axes(op);
     unsigned rank = op.getShape().size();
-    Order sum = orderRange(rank, rank + op.getOver().size()), order = axes.batch;
+    Order sum = axes.depth, order = axes.batch;
     if (!suitsTile(op)) {
       // With few rows, a team reads each column's weights as one stream.
       constexpr int64_t kLongSum = 64;
@@ -208,18 +208,58 @@ private:
       orderWeights(op.getRhs(), order);
       return configure(rewriteAsReduction(op));
     }
-    constexpr int64_t kLongestRun = 8;
-    bool isRagged = !isMultipleOf(op.getShape()[axes.columns.back()], kLongestRun) &&
-                    isMultipleOf(op.getOver().back(), kLongestRun);
-    llvm::append_range(order, isRagged ? axes.columns : sum);
-    llvm::append_range(order, isRagged ? sum : axes.columns);
+    bool canCopy = machine.hasAsyncCopies && halfOperandOf(op.getLhs()) &&
+                   matrixTypeOf({&op.getLhs(), &op.getRhs()}, machine);
+    bool isRagged = !isMultipleOf(op.getShape()[axes.columns.back()], kQuadHalves);
+    bool isDepthLast = (isRagged || canCopy) && isMultipleOf(op.getOver().back(), kQuadHalves);
+    llvm::append_range(order, isDepthLast ? axes.columns : sum);
+    llvm::append_range(order, isDepthLast ? sum : axes.columns);
     orderWeights(op.getRhs(), order);
+    if (canCopy && isDepthLast) {
+      makeDirect(op.getLhs(), axes, axes.rows, axes.columns);
+      makeDirect(op.getRhs(), axes, axes.columns, axes.rows);
+    }
 
-    constexpr int64_t kShortestPart = 32;
+    int64_t shortestPart = machine.isHopper && canCopy ? 64 : 32;
     Expr extent = op.getOver()[longestSummedAxis(op)];
-    auto canSplit = [&](int64_t parts) { return isMultipleOf(extent, parts * kShortestPart); };
-    if (int64_t parts = chooseTiling(op, machine, canSplit).parts; parts > 1)
-      splitSum(op, parts, floorDiv(extent, parts));
+    Tiling tiling = choose(op, rankTilings(op, machine, [&](int64_t parts) {
+                             return isMultipleOf(extent, parts * shortestPart);
+                           }));
+    recordTile(op, tiling.tile);
+    if (tiling.parts > 1)
+      splitSum(op, tiling.parts, floorDiv(extent, tiling.parts));
+  }
+
+  /// Computes an operand ahead, if many tiles would each compute it, and it is not much larger than
+  /// what it is computed from.
+  void makeDirect(Region &region, const ProductAxes &axes, const Order &lines,
+                  const Order &otherLines) {
+    constexpr int64_t kManyLines = 128;
+    Domain domain = cast<ComputeOp>(region.getParentOp()).getDomain();
+    Order order = axes.batch;
+    llvm::append_range(order, llvm::concat<const unsigned>(lines, axes.depth));
+    double elementsRead = 0;
+    for (ReadOp read : region.getOps<ReadOp>())
+      elementsRead += estimate(typeOf(read.getTensor()).getNumElements());
+    if (directReadOf(region, lines, axes.depth) ||
+        typical(product(pick(domain.extents(), otherLines))) < kManyLines ||
+        estimate(product(pick(domain.extents(), order))) > 2 * elementsRead)
+      return;
+    Type wide = yieldedBy(region).front().getType();
+    region.front().getTerminator()->setOperand(0, halfOperandOf(region));
+    stager.stage(region, order);
+    Operation *yield = region.front().getTerminator();
+    OpBuilder builder(yield);
+    yield->setOperand(0, arith::ExtFOp::create(builder, yield->getLoc(), wide, yield->getOperand(0)));
+  }
+
+  Tiling choose(ContractOp op, const std::vector<Tiling> &ranked) const {
+    if (!tuner.choose)
+      return ranked.front();
+    std::string name = Problem(op, machine).name();
+    if (tuner.labelsLaunches)
+      op->setLoc(NameLoc::get(StringAttr::get(op.getContext(), name)));
+    return ranked[tuner.choose(name, llvm::map_to_vector(ranked, std::mem_fn(&Tiling::name)))];
   }
 
   /// A long reduction with few results would leave most of the machine idle, and lose accuracy.
@@ -252,13 +292,14 @@ private:
   }
 
   const Machine &machine;
+  const Tuner &tuner;
   Stager stager;
 };
 
 } // namespace
 
-void configure(func::FuncOp function, const Machine &machine) {
-  Configurer configurer(machine);
+void configure(func::FuncOp function, const Machine &machine, const Tuner &tuner) {
+  Configurer configurer(machine, tuner);
   for (Operation *op : graphOpsOf(function))
     configurer.visit(op);
   recomputeRows(function);

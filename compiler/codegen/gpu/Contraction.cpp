@@ -1,8 +1,9 @@
 // Matrix products and convolutions. Rows, columns and the sum are each taken as one flat index, so
 // a convolution gathers its tiles straight from the image. While a workgroup multiplies one pair
-// of tiles, the next is on its way into registers.
+// of tiles, the next is on its way into registers, or the next few straight into shared memory.
 #include "compiler/codegen/gpu/Templates.h"
 #include "compiler/codegen/gpu/TileProduct.h"
+#include "compiler/codegen/gpu/hopper/Templates.h"
 
 using namespace mlir;
 using namespace tensmith::graph;
@@ -12,13 +13,13 @@ namespace {
 
 class Contraction {
 public:
-  Contraction(KernelWriter &writer, ContractOp op)
-      : writer(writer), op(op), axes(op), tile(chooseTiling(op, writer.machine).tile),
-        rows(pick(op.getShape(), axes.rows)), columns(pick(op.getShape(), axes.columns)),
-        tiles(writer, tile, yieldedBy(op.getLhs()).front().getType(),
+  Contraction(KernelWriter &writer, ContractOp op, const Tile &tile)
+      : writer(writer), op(op), axes(op), tile(tile), rows(pick(op.getShape(), axes.rows)),
+        columns(pick(op.getShape(), axes.columns)),
+        tiles(writer, tile, op.getLhs(),
               {runsAlongDepth(op.getLhs(), axes.rows), runsAlongDepth(op.getRhs(), axes.columns)}) {
-    tiles.allocate(Left, 2);
-    tiles.allocate(Right, 2);
+    tiles.allocate(Left, tile.stages);
+    tiles.allocate(Right, tile.stages);
     writer.sharedTop = 0;
     tiles.allocateResults();
   }
@@ -33,45 +34,40 @@ public:
                         band);
     writer.forEachGroup(tile.threads, counts, [&](const Exprs &group) {
       size_t rank = axes.batch.size();
-      batch = pick(group, orderRange(0, rank));
+      matrix.emplace(op, pick(group, orderRange(0, rank)));
       firstRow = (group[rank] * band + group[rank + 2]) * tile.rows;
       firstColumn = group[rank + 1] * tile.columns;
-      tiles.forEachResult(sum(), runLengthOfResults(),
-                          [&](ArrayRef<ResultRun> runs) { finish(runs); });
+      int64_t length = resultBytesOf(op.getEpilogue()) < kWordBytes ? 8 : 4;
+      tiles.forEachResult(isCopied() ? sumByCopies() : sum(), length, [&](ArrayRef<ResultRun> runs) {
+        matrix->finish(writer, firstRow, firstColumn, runs);
+      });
     });
   }
 
 private:
+  bool isCopied() const { return tile.stages > 2; }
+
   bool runsAlongDepth(Region &region, const Order &lines) {
+    if (std::optional<DirectRead> direct = directReadOf(region, lines, axes.depth))
+      return direct->runsAlongDepth;
     unsigned last = op.getShape().size() + op.getOver().size() - 1;
     return isDenserAlong(region, last, lines.empty() ? std::nullopt : std::optional(lines.back()));
   }
 
-  int64_t runLengthOfResults() {
-    int64_t bytes = 1;
-    for (WriteOp write : op.getEpilogue().getOps<WriteOp>())
-      bytes = std::max(bytes, bytesOf(write.getValue().getType()));
-    return bytes < kWordBytes ? 8 : 4;
-  }
-
-  Exprs indicesOf(const Exprs &row, const Exprs &column, const Exprs &depth) {
-    Exprs indices(op.getShape().size());
-    for (auto [order, values] : {std::pair(&axes.batch, &std::as_const(batch)),
-                                 {&axes.rows, &row},
-                                 {&axes.columns, &column}})
-      for (auto [axis, value] : llvm::zip(*order, *values))
-        indices[axis] = value;
-    llvm::append_range(indices, depth);
-    indices.resize(op.getShape().size() + op.getOver().size());
-    return indices;
+  void forEachOperand(const Expr &step, function_ref<void(Side, const OperandTile &)> take) {
+    Span depth{op.getOver(), step * tile.depth};
+    auto ofLeft = [&](const Exprs &row, const Exprs &k) { return matrix->indicesOf(row, {}, k); };
+    auto ofRight = [&](const Exprs &line, const Exprs &k) { return matrix->indicesOf({}, line, k); };
+    take(Left, {op.getLhs(), {rows, firstRow}, depth, ofLeft});
+    take(Right, {op.getRhs(), {columns, firstColumn}, depth, ofRight});
   }
 
   std::array<Values, 2> fetch(const Expr &step) {
-    Span depth{op.getOver(), step * tile.depth};
-    auto ofLeft = [&](const Exprs &row, const Exprs &k) { return indicesOf(row, {}, k); };
-    auto ofRight = [&](const Exprs &column, const Exprs &k) { return indicesOf({}, column, k); };
-    return {tiles.fetch(Left, {op.getLhs(), {rows, firstRow}, depth, ofLeft}),
-            tiles.fetch(Right, {op.getRhs(), {columns, firstColumn}, depth, ofRight})};
+    std::array<Values, 2> fetched;
+    forEachOperand(step, [&](Side side, const OperandTile &operand) {
+      fetched[side] = tiles.fetch(side, operand);
+    });
+    return fetched;
   }
 
   void stage(const std::array<Values, 2> &fetched, const Expr &step) {
@@ -92,34 +88,46 @@ private:
     return tiles.accumulate(sums, mod(lastStep, 2));
   }
 
-  void finish(ArrayRef<ResultRun> runs) {
-    std::vector<Point> points;
-    for (const ResultRun &run : runs) {
-      int64_t length = std::ssize(run.values);
-      Expr row = firstRow + run.row, column = firstColumn + run.column;
-      Exprs ofRow = writer.domain.simplify(delinearize(row, rows));
-      bool isWhole = isMultipleOf(columns.back(), length);
-      for (auto [n, ofColumn] :
-           llvm::enumerate(indicesOfRun(floorDiv(column, length), length, columns)))
-        points.push_back(
-            {indicesOf(ofRow, ofColumn, {}),
-             {product(rows) - 1 - row, product(columns) - 1 - column - (isWhole ? 0 : int64_t(n))},
-             {run.values[n]}});
-    }
-    evaluate(writer, op.getEpilogue(), points);
+  Values sumByCopies() {
+    Primitives &primitives = writer.primitives;
+    auto copy = [&](const Expr &step) {
+      forEachOperand(step, [&](Side side, const OperandTile &operand) {
+        tiles.startCopy(side, operand, mod(step, tile.stages));
+      });
+      primitives.endBatchOfCopies();
+    };
+    for (int64_t step = 0; step < tile.stages - 1; ++step)
+      copy(step);
+    Expr steps = ceilDiv(product(op.getOver()), tile.depth);
+    Values sums = writer.loop(steps, tiles.zeros(), [&](const Expr &step, ValueRange before) {
+      primitives.awaitCopies(tile.stages - 2);
+      primitives.barrier();
+      copy(step + tile.stages - 1);
+      return tiles.accumulate(before, mod(step, tile.stages));
+    });
+    primitives.awaitCopies(0);
+    return sums;
   }
 
   KernelWriter &writer;
   ContractOp op;
   ProductAxes axes;
   Tile tile;
-  Exprs rows, columns, batch;
+  Exprs rows, columns;
   TileProduct tiles;
+  std::optional<ProductMatrix> matrix;
   Expr firstRow, firstColumn;
 };
 
 } // namespace
 
-void emitContraction(KernelWriter &writer, ContractOp op) { Contraction(writer, op).emit(); }
+void emitContraction(KernelWriter &writer, ContractOp op) {
+  Tile tile = recordedTile(op);
+  // An operand may have lost its alignment since, by a place in a concatenation.
+  if (tile.stages > 2 && !Problem(op, writer.machine).isDirect)
+    tile = rankTilings(op, writer.machine).front().tile;
+  tile.consumers > 0 ? hopper::emitContraction(writer, op, tile)
+                     : Contraction(writer, op, tile).emit();
+}
 
 } // namespace tensmith::gpu

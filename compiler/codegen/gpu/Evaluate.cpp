@@ -67,6 +67,8 @@ public:
       Values results = !indexed                   ? emitArithmetic(op)
                        : isa<ReadOp, WriteOp>(op) ? emitAccess(indexed)
                                                   : emitIndex(indexed);
+      if (!results.empty() && llvm::is_contained(how.assumed, op.getResult(0)))
+        results.assign(points.size(), writer.holds({}));
       if (!results.empty())
         values[op.getResult(0)] = results;
     }

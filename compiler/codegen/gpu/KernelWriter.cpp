@@ -30,6 +30,7 @@ void KernelWriter::forEachGroup(int64_t threads, const Exprs &counts,
   resources.threads = threads;
   if (groups == 0)
     return;
+  primitives.awaitEarlierLaunches();
   thread = threads == 1 ? Expr(0) : let(primitives.threadId(), threads);
   Value id = primitives.groupId();
   auto emit = [&] {
@@ -60,6 +61,7 @@ Array KernelWriter::allocateScratch(Type element, const Expr &count) {
   Array array{scratchBuffer, element, bytes, floorDiv(schedule.scratchBytes, bytes)};
   schedule.scratchBytes += roundUp(count * bytes, kQuadBytes);
   schedule.largestIndex = max(schedule.largestIndex, floorDiv(schedule.scratchBytes, kWordBytes));
+  resources.hasScratch = true;
   primitives.makeCoherent(scratchBuffer);
   return array;
 }

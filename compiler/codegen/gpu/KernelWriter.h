@@ -30,10 +30,23 @@ struct Access {
   Exprs guards;
 };
 
+/// A view of a buffer for Hopper's copy engine. Its sizes and strides are Schedule::constants.
+struct TensorMap {
+  int buffer;
+  std::vector<uint32_t> box;
+};
+
 /// What a launch must provide.
 struct Resources {
   Schedule schedule;
   int64_t threads = 1, sharedBytes = 0;
+  bool hasScratch = false;
+  // The rest is Hopper's.
+  std::vector<TensorMap> tensorMaps;
+  /// Workgroups to a cluster, and how many must fit a unit at once, if that matters.
+  int64_t cluster = 1, occupancy = 0;
+  /// Whether fewer workgroups than there are tasks will do them all.
+  bool isPersistent = false;
 };
 
 class KernelWriter : public LoopWriter {
@@ -64,6 +77,9 @@ public:
     store(array, {Access{address, guards}}, value);
   }
   mlir::Value shuffle(mlir::Value value, int64_t mask);
+  Values toWords(mlir::ValueRange values, int64_t bytes);
+  /// Starts to copy to shared memory the four words from where `read` is at `indices`.
+  void startCopy(const Expr &targetByte, graph::ReadOp read, const Exprs &indices, Exprs guards);
 
   using Combiner = llvm::function_ref<Values(mlir::ValueRange, mlir::ValueRange)>;
   /// Combines the values of each `team` neighbouring threads, a power of two, and gives every
@@ -92,7 +108,6 @@ private:
   struct Run;
   std::vector<Run> findRuns(const Array &array, llvm::ArrayRef<Access> accesses);
   mlir::Value loadUnit(const Array &array, const Expr &index, int64_t words, const Exprs &guards);
-  Values toWords(mlir::ValueRange values, int64_t bytes);
   Values fromWords(mlir::ValueRange words, mlir::Type element, int64_t bytes);
   mlir::Value toBits(mlir::Value value);
   mlir::Value fromBits(mlir::Value word, mlir::Type element, int64_t bytes);
@@ -118,6 +133,8 @@ struct Evaluation {
   mlir::ValueRange wanted;
   /// If set, takes each write in place of the store.
   llvm::function_ref<void(graph::WriteOp, const Access &, mlir::Value)> onWrite;
+  /// Values of the region that are known to be true at every point.
+  mlir::ValueRange assumed;
 };
 
 /// Emits `region` op by op for all the points, and gives each one's values.

@@ -6,7 +6,7 @@
 
 namespace tensmith::gpu {
 
-/// A subgroup's instruction that adds a product of f16 matrices to an f32 one.
+/// A subgroup's instruction that adds a product of narrow matrices to an f32 one.
 struct MatrixShape {
   int64_t rows, columns, depth;
 };
@@ -22,7 +22,15 @@ struct Machine {
   int64_t accessBytes = 16;
   /// Whether f16 is a type of its own, and not emulated.
   bool hasHalf = false;
+  /// For f16 operands, and for those of the next two.
   std::optional<MatrixShape> matrix;
+  bool hasBF16Matrices = false;
+  /// Whether the user lets matrix instructions round f32 operands to TF32.
+  bool usesTf32 = false;
+  /// Whether a thread can start a copy from a buffer to shared memory, and go on.
+  bool hasAsyncCopies = false;
+  /// Whether the templates in hopper/ apply.
+  bool isHopper = false;
 };
 
 /// Indices are 32-bit, and leave room for sums.

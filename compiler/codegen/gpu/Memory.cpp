@@ -135,6 +135,19 @@ void KernelWriter::store(const Array &array, ArrayRef<Access> accesses, ValueRan
   }
 }
 
+void KernelWriter::startCopy(const Expr &targetByte, graph::ReadOp read, const Exprs &indices,
+                             Exprs guards) {
+  const Array &array = bufferOf(read.getTensor());
+  for (const Expr &guard : read.getGuards())
+    guards.push_back(guard.substituteIndices(indices));
+  Expr source = array.bytes * read.getIndices().front().substituteIndices(indices);
+  auto quadAt = [&](const Expr &byte) {
+    return valueOf(domain.simplify(floorDiv(byte, kQuadBytes)));
+  };
+  Value target = quadAt(targetByte), from = quadAt(source);
+  primitives.startCopy(target, array.memory, from, holds(domain.simplifyGuards(guards)));
+}
+
 Value KernelWriter::shuffle(Value value, int64_t mask) {
   int64_t bytes = std::max(bytesOf(value.getType()), kWordBytes);
   Values words = llvm::map_to_vector(toWords(value, bytes),
@@ -174,7 +187,9 @@ Values KernelWriter::toWords(ValueRange values, int64_t bytes) {
     bool isIntact = word && perWord > 1 && !parts[0].getType().isInteger(1);
     for (auto [n, part] : llvm::enumerate(parts))
       isIntact &= unpacked.lookup(part) == std::pair(word, int64_t(n));
-    if (!isIntact && perWord == 2 && parts[0].getType().isF16() && machine.hasHalf) {
+    Type type = parts[0].getType();
+    if (!isIntact && perWord == 2 &&
+        (type.isF16() ? machine.hasHalf : type.isBF16() && machine.hasBF16Matrices)) {
       word = primitives.bitcast(toUnit(ir, parts), i32);
     } else if (!isIntact) {
       word = valueOf(0);

@@ -43,10 +43,30 @@ public:
   // Matrices of Machine::matrix, in shared memory. `start` and `pitch` count units of four words.
 
   virtual mlir::Value zeroMatrix() = 0;
-  virtual mlir::Value loadMatrix(MatrixRole role, mlir::Value start, int64_t pitch,
-                                 bool isRowMajor) = 0;
-  virtual mlir::Value multiplyMatrices(mlir::Value left, mlir::Value right, mlir::Value sum) = 0;
+  virtual mlir::Value loadMatrix(MatrixRole role, mlir::Type element, mlir::Value start,
+                                 int64_t pitch, bool isRowMajor) = 0;
+  virtual mlir::Value multiplyMatrices(mlir::Type element, mlir::Value left, mlir::Value right,
+                                       mlir::Value sum) = 0;
   virtual void storeMatrix(mlir::Value sum, mlir::Value start, int64_t pitch) = 0;
+
+  /// Comes before any use of a buffer. Until then, the launch ahead of this one may be running.
+  virtual void awaitEarlierLaunches() {}
+
+  // With Machine::hasAsyncCopies.
+
+  /// Starts to copy a unit of four words to shared memory, or zeros unless `isValid`.
+  virtual void startCopy(mlir::Value /*target*/, int /*buffer*/, mlir::Value /*source*/,
+                         mlir::Value /*isValid*/) {}
+  virtual void endBatchOfCopies() {}
+  /// Waits until no more than so many of this thread's batches are unfinished.
+  virtual void awaitCopies(int64_t /*batches*/) {}
+
+  // With Machine::isHopper.
+
+  /// An i32, of a byte.
+  virtual mlir::Value sharedAddress(mlir::Value /*offset*/) { return {}; }
+  /// An i64, of the `n`th of Resources::tensorMaps.
+  virtual mlir::Value tensorMapAddress(unsigned /*n*/) { return {}; }
 };
 
 } // namespace tensmith::gpu

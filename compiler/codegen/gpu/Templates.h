@@ -6,7 +6,7 @@
 namespace tensmith::gpu {
 
 /// Rewrites ops into the forms that the templates take, and splits work that is too serial.
-void configure(mlir::func::FuncOp function, const Machine &machine);
+void configure(mlir::func::FuncOp function, const Machine &machine, const Tuner &tuner);
 
 /// Emits the body of a kernel where `ir` is.
 Resources emitKernel(mlir::ImplicitLocOpBuilder &ir, const Kernel &kernel, const Machine &machine,

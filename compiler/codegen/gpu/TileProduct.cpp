@@ -32,10 +32,10 @@ bool isDenserAlong(Region &region, unsigned index, std::optional<unsigned> other
   return stride(index) < stride(*other);
 }
 
-TileProduct::TileProduct(KernelWriter &writer, const Tile &tile, Type sumType,
+TileProduct::TileProduct(KernelWriter &writer, const Tile &tile, Region &anOperand,
                          std::array<bool, 2> runsAlongDepth)
-    : writer(writer), tile(tile), sumType(sumType),
-      stagedType(tile.usesMatrices ? writer.ir.getF16Type() : sumType),
+    : writer(writer), tile(tile), sumType(yieldedBy(anOperand).front().getType()),
+      stagedType(tile.usesMatrices ? matrixTypeOf(&anOperand, writer.machine) : sumType),
       runLength(kQuadBytes / bytesOf(stagedType)) {
   constexpr int64_t kMostWays = 16;
   int64_t workers = tile.threads / (tile.usesMatrices ? writer.machine.subgroupSize : 1);
@@ -89,8 +89,7 @@ Expr TileProduct::addressOf(const Operand &operand, const Expr &line, const Expr
          (operand.isDepthLast ? line * operand.pitch + depth : depth * operand.pitch + line);
 }
 
-Values TileProduct::fetch(Side side, const OperandTile &source) {
-  const Operand &operand = operands[side];
+std::vector<Point> TileProduct::pointsOf(const Operand &operand, const OperandTile &source) {
   int64_t lineRun = operand.runsAlongDepth ? 1 : runLength, depthRun = runLength / lineRun;
   // Gives each element's indices, and how far it is from the end.
   auto elementsOf = [&](const Span &span, const Expr &offset, int64_t length, bool isClamped) {
@@ -117,7 +116,26 @@ Values TileProduct::fetch(Side side, const OperandTile &source) {
       }
     }
   }
-  Values wanted = {tile.usesMatrices ? halfOperandOf(source.region) : yieldedBy(source.region)[0]};
+  return points;
+}
+
+void TileProduct::startCopy(Side side, const OperandTile &source, const Expr &slot) {
+  const Operand &operand = operands[side];
+  std::vector<Point> points = pointsOf(operand, source);
+  for (auto [n, start] : llvm::enumerate(runsOf(operand))) {
+    const Point &first = points[n * runLength];
+    Expr target = operand.array.start + addressOf(operand, start.line, start.depth, slot);
+    writer.when(start.guards, [&] {
+      writer.startCopy(target * operand.array.bytes,
+                       halfOperandOf(source.region).getDefiningOp<ReadOp>(), first.indices,
+                       first.guards);
+    });
+  }
+}
+
+Values TileProduct::fetch(Side side, const OperandTile &source) {
+  std::vector<Point> points = pointsOf(operands[side], source);
+  Values wanted = {stagedType != sumType ? halfOperandOf(source.region) : yieldedBy(source.region)[0]};
   Values fetched;
   for (auto [point, values] :
        llvm::zip(points, evaluate(writer, source.region, points, {.wanted = wanted})))
@@ -184,7 +202,7 @@ Values TileProduct::accumulate(ValueRange before, const Expr &slot) {
       return writer.load(operand.array, accesses);
     return Values(llvm::map_range(accesses, [&](const Access &access) {
       Expr quad = floorDiv(operand.array.start + access.address, runLength);
-      return writer.primitives.loadMatrix(side == Left ? MatrixRole::Left : MatrixRole::Right,
+      return writer.primitives.loadMatrix(side == Left ? MatrixRole::Left : MatrixRole::Right, stagedType,
                                           writer.valueOf(writer.domain.simplify(quad)),
                                           operand.pitch / runLength,
                                           operand.isDepthLast == (side == Left));
@@ -192,7 +210,7 @@ Values TileProduct::accumulate(ValueRange before, const Expr &slot) {
   };
   auto multiplyAdd = [&](Value a, Value b, Value sum) -> Value {
     if (tile.usesMatrices)
-      return writer.primitives.multiplyMatrices(a, b, sum);
+      return writer.primitives.multiplyMatrices(stagedType, a, b, sum);
     if (isa<FloatType>(sumType))
       return math::FmaOp::create(writer.ir, a, b, sum, arith::FastMathFlags::contract);
     return writer.binary<arith::AddIOp>(writer.binary<arith::MulIOp>(a, b), sum);

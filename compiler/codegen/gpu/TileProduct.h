@@ -22,19 +22,13 @@ struct OperandTile {
   llvm::function_ref<Exprs(const Exprs &line, const Exprs &depth)> indicesOf;
 };
 
-/// A run of results in one row of the tile, from a column that is a multiple of its length.
-struct ResultRun {
-  Expr row, column;
-  Values values;
-};
-
 /// Whether `region` reads memory more densely along `index` than along `other`.
 bool isDenserAlong(mlir::Region &region, unsigned index, std::optional<unsigned> other);
 
 class TileProduct {
 public:
   /// `runsAlongDepth` tells of each side how its threads should take runs of elements.
-  TileProduct(KernelWriter &writer, const Tile &tile, mlir::Type sumType,
+  TileProduct(KernelWriter &writer, const Tile &tile, mlir::Region &anOperand,
               std::array<bool, 2> runsAlongDepth);
 
   /// Takes shared memory for `slots` tiles of an operand.
@@ -45,6 +39,8 @@ public:
   /// This thread's part of a tile, in registers. Depth past the end is zero.
   Values fetch(Side side, const OperandTile &operand);
   void stage(Side side, mlir::ValueRange fetched, const Expr &slot = 0);
+  /// Starts to copy a DirectRead's tile, in place of those two.
+  void startCopy(Side side, const OperandTile &operand, const Expr &slot);
   /// Stages f32 values of the thread's own making: whole runs along one line.
   void stageLine(Side side, const Expr &line, const Expr &firstDepth, mlir::ValueRange values);
 
@@ -72,6 +68,8 @@ private:
   };
 
   std::vector<Start> runsOf(const Operand &operand) const;
+  /// Of each element of those runs.
+  std::vector<Point> pointsOf(const Operand &operand, const OperandTile &source);
   Expr addressOf(const Operand &operand, const Expr &line, const Expr &depth,
                  const Expr &slot) const;
   /// The `n`th line that this thread, or the `n`th matrix that its subgroup, works on.

@@ -1,6 +1,8 @@
 #include "compiler/codegen/gpu/Tiling.h"
 
-#include "compiler/codegen/gpu/KernelWriter.h"
+#include "compiler/codegen/gpu/hopper/Tiling.h"
+
+#include <fmt/format.h>
 
 using namespace mlir;
 using namespace tensmith::graph;
@@ -8,11 +10,7 @@ using namespace tensmith::graph;
 namespace tensmith::gpu {
 namespace {
 
-struct Problem {
-  int64_t batch, rows, columns, depth;
-  int64_t operandBytes, sumBytes;
-  bool usesMatrices;
-};
+constexpr StringLiteral kTileAttribute = "gpu.tile";
 
 /// A size that is not known may well be small, and a small tile is never far from the best.
 int64_t likely(const Exprs &extents) {
@@ -29,7 +27,7 @@ int64_t sharedBytesOf(const Tile &tile, const Problem &problem) {
   for (int64_t lines : {tile.rows, tile.columns})
     total += lines * tile.depth * bytes +
              (tile.usesMatrices ? std::max(lines, tile.depth) : tile.depth) * kQuadBytes;
-  return 2 * total;
+  return tile.stages * total;
 }
 
 /// Each is as deep as registers and shared memory allow, and the sum can use.
@@ -42,6 +40,10 @@ std::vector<Tile> candidatesFor(const Problem &problem, const Machine &machine) 
     for (auto [m, n, k] :
          {std::tuple(8, 8, 1), {4, 8, 2}, {8, 4, 2}, {4, 4, 4}, {2, 4, 4}, {4, 2, 4}, {2, 2, 4}})
       tiles.push_back({m * rows, n * columns, k * depth, 4 * machine.subgroupSize, true});
+    // No registers hold the next step's operands, so a step can be deeper.
+    if (machine.hasAsyncCopies && problem.isDirect)
+      for (Tile &tile : tiles)
+        std::tie(tile.depth, tile.stages) = std::pair(std::max(tile.depth, 2 * depth), 3);
   } else {
     tiles = {{64, 64, 16, 256}, {64, 32, 32, 128}, {32, 32, 32, 128}, {16, 32, 32, 128}};
     if (problem.sumBytes <= kWordBytes)
@@ -86,41 +88,74 @@ double timeOf(const Tiling &tiling, const Problem &problem, const Machine &machi
 
 } // namespace
 
-ProductAxes::ProductAxes(ContractOp op) {
-  for (unsigned axis = 0; axis < op.getShape().size(); ++axis)
-    (!usesIndex(op.getRhs(), axis)  ? rows
-     : usesIndex(op.getLhs(), axis) ? batch
-                                    : columns)
-        .push_back(axis);
+std::string Tiling::name() const {
+  std::string text = fmt::format("{}x{}x{}", tile.rows, tile.columns, tile.depth);
+  if (tile.consumers > 0)
+    text += fmt::format(" by {}{}, {} to a unit", tile.consumers, tile.takesTurns ? " in turn" : "",
+                        tile.occupancy);
+  return text + (tile.cluster > 1 ? ", paired" : "") +
+         (parts > 1 ? fmt::format(", {} parts", parts) : "");
 }
 
-Value halfOperandOf(Region &region) {
-  auto widening = yieldedBy(region).front().getDefiningOp<arith::ExtFOp>();
-  return widening && widening.getIn().getType().isF16() && widening.getType().isF32()
-             ? widening.getIn()
-             : Value();
-}
-
-Tiling chooseTiling(ContractOp op, const Machine &machine, function_ref<bool(int64_t)> canSplit) {
-  constexpr int64_t kMostParts = 64;
+Problem::Problem(ContractOp op, const Machine &machine)
+    : sumBytes(bytesOf(yieldedBy(op.getLhs()).front().getType())),
+      resultBytes(resultBytesOf(op.getEpilogue())),
+      usesMatrices(matrixTypeOf({&op.getLhs(), &op.getRhs()}, machine)) {
   ProductAxes axes(op);
-  bool isHalf = halfOperandOf(op.getLhs()) && halfOperandOf(op.getRhs());
-  int64_t sumBytes = bytesOf(yieldedBy(op.getLhs()).front().getType());
   auto sizeOf = [&](const Order &order) { return likely(pick(op.getShape(), order)); };
-  Problem problem{sizeOf(axes.batch),      sizeOf(axes.rows),     sizeOf(axes.columns),
-                  likely(op.getOver()),    isHalf ? 2 : sumBytes, sumBytes,
-                  isHalf && machine.matrix};
+  std::tie(batch, rows, columns, depth) =
+      std::tuple(sizeOf(axes.batch), sizeOf(axes.rows), sizeOf(axes.columns), likely(op.getOver()));
+  operandBytes = halfOperandOf(op.getLhs()) && halfOperandOf(op.getRhs()) ? 2 : sumBytes;
+  isDirect = usesMatrices && directReadOf(op.getLhs(), axes.rows, axes.depth) &&
+             directReadOf(op.getRhs(), axes.columns, axes.depth);
+  for (Operation &inner : op.getEpilogue().front().without_terminator()) {
+    constexpr int64_t kFunctionWork = 16;
+    auto read = dyn_cast<ReadOp>(inner);
+    if (read && llvm::any_of(axes.rows, [&](unsigned axis) { return usesIndex(read, axis); }))
+      epilogueBytes += bytesOf(read.getType());
+    if (!read && !isa<arith::ConstantOp, WriteOp>(inner))
+      epilogueWork += isa<math::MathDialect>(inner.getDialect()) ? kFunctionWork : 1;
+  }
+}
+
+std::string Problem::name() const {
+  return fmt::format("{}x{}x{}x{} of {} bytes{}; epilogue {} ops, {} in, {} out", batch, rows,
+                     columns, depth, operandBytes, isDirect ? ", direct" : "", epilogueWork,
+                     epilogueBytes, resultBytes);
+}
+
+std::vector<Tiling> rankTilings(ContractOp op, const Machine &machine,
+                                function_ref<bool(int64_t)> canSplit) {
+  constexpr int64_t kMostParts = 64;
+  Problem problem(op, machine);
   std::vector<Tiling> choices;
   for (int64_t parts = 1; parts <= kMostParts; ++parts) {
     if (parts > 1 && !(canSplit && canSplit(parts)))
       continue;
+    if (machine.isHopper && problem.isDirect) {
+      llvm::append_range(choices, hopper::tilingsOf(op, problem, parts, machine));
+      continue;
+    }
     Problem part = problem;
     part.depth /= parts;
     for (const Tile &tile : candidatesFor(part, machine))
-      choices.push_back({tile, parts});
+      choices.push_back({tile, parts, timeOf({tile, parts}, problem, machine)});
   }
-  return std::ranges::min(choices, {},
-                          [&](const Tiling &tiling) { return timeOf(tiling, problem, machine); });
+  std::ranges::stable_sort(choices, {}, &Tiling::cycles);
+  return choices;
+}
+
+void recordTile(ContractOp op, const Tile &tile) {
+  auto [rows, columns, depth, threads, usesMatrices, stages, consumers, takesTurns, occupancy,
+        cluster] = tile;
+  op->setAttr(kTileAttribute,
+              DenseI64ArrayAttr::get(op.getContext(), {rows, columns, depth, threads, usesMatrices, stages,
+                                                       consumers, takesTurns, occupancy, cluster}));
+}
+
+Tile recordedTile(ContractOp op) {
+  auto n = op->getAttrOfType<DenseI64ArrayAttr>(kTileAttribute);
+  return {n[0], n[1], n[2], n[3], n[4] != 0, n[5], n[6], n[7] != 0, n[8], n[9]};
 }
 
 } // namespace tensmith::gpu

@@ -155,17 +155,20 @@ Value expand(Operation *op, ImplicitLocOpBuilder &builder) {
 } // namespace
 } // namespace tensmith::ieee
 
-void tensmith::expandMath(Operation *root) {
-  ImplicitLocOpBuilder builder(root->getLoc(), root->getContext());
+void tensmith::rewriteEach(Operation *root,
+                 function_ref<Value(ImplicitLocOpBuilder &, Operation *)> rewrite) {
   root->walk([&](Operation *op) {
-    if (op == root || op->getNumOperands() == 0 || op->getNumResults() != 1 || !op->getDialect())
-      return;
-    builder.setLoc(op->getLoc());
-    builder.setInsertionPoint(op);
-    if (Value replacement = ieee::expand(op, builder)) {
+    ImplicitLocOpBuilder ir(op->getLoc(), op);
+    if (Value replacement = op->getNumResults() == 1 ? rewrite(ir, op) : Value()) {
       op->getResult(0).replaceAllUsesWith(replacement);
       op->erase();
     }
+  });
+}
+
+void tensmith::expandMath(Operation *root) {
+  rewriteEach(root, [](ImplicitLocOpBuilder &builder, Operation *op) {
+    return op->getNumOperands() > 0 && op->getDialect() ? ieee::expand(op, builder) : Value();
   });
   storeBF16AsIntegers(root);
 }

@@ -1,8 +1,6 @@
 #pragma once
 
-namespace mlir {
-class Operation;
-} // namespace mlir
+#include "mlir/IR/ImplicitLocOpBuilder.h"
 
 namespace tensmith {
 
@@ -21,5 +19,10 @@ namespace tensmith {
 /// The arith, math, scf and vector dialects must be loaded. Different roots in one context may be
 /// expanded at the same time.
 void expandMath(mlir::Operation *root);
+
+/// Replaces each op of one result for which `rewrite` gives a value.
+void rewriteEach(
+    mlir::Operation *root,
+    llvm::function_ref<mlir::Value(mlir::ImplicitLocOpBuilder &, mlir::Operation *)> rewrite);
 
 } // namespace tensmith

@@ -82,7 +82,7 @@ Real erfFromOdds(Real x) {
   Real a = atMost(abs(x), 4);
   Real numerator = fma(horner(a, coefficients.first(coefficients.size() - 4)), a, a);
   Real factor = fma(horner(a, coefficients.last(4)), a, 1);
-  return copysign(numerator / fma(fma(a, -0.25, 1), factor, numerator), x);
+  return copysign(tameQuotient(numerator, fma(fma(a, -0.25, 1), factor, numerator)), x);
 }
 
 } // namespace
@@ -141,7 +141,7 @@ Real tanh(Real x) {
   Real p = expm1Reduced(fma(n.real, -kLn2.high, y));
   Real power = powerOfTwo(n.bits);
   Real e = fma(p, power, power - 1);
-  return copysign(e / (e + 2), x);
+  return copysign(tameQuotient(e, e + 2), x);
 }
 
 Real erf(Real x) {

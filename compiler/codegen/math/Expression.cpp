@@ -81,6 +81,11 @@ Real operator+(Real a, Operand<Real> b) { return binary<arith::AddFOp>(a, b); }
 Real operator-(Real a, Operand<Real> b) { return binary<arith::SubFOp>(a, b); }
 Real operator*(Real a, Operand<Real> b) { return binary<arith::MulFOp>(a, b); }
 Real operator/(Real a, Operand<Real> b) { return binary<arith::DivFOp>(a, b); }
+Real tameQuotient(Real a, Real b) {
+  Real quotient = a / b;
+  quotient.value.getDefiningOp()->setAttr(kTameQuotient, a.builder->getUnitAttr());
+  return quotient;
+}
 Real operator-(double a, Real b) { return b.constant(a) - b; }
 Real operator/(double a, Real b) { return b.constant(a) / b; }
 Mask operator<(Real a, Operand<Real> b) { return compare(arith::CmpFPredicate::OLT, a, b); }

@@ -103,6 +103,10 @@ Real select(Mask condition, Real a, Operand<Real> b);
 Real select(Mask condition, double a, Real b);
 
 Real fma(Real a, Operand<Real> b, Operand<Real> c);
+/// `a / b`, where `b` is normal, the quotient finite and the sign of a zero of no account. A target
+/// may then take a shorter way. It finds this attribute on the op.
+Real tameQuotient(Real a, Real b);
+inline constexpr llvm::StringLiteral kTameQuotient = "ieee.tame";
 Real abs(Real x);
 Real sqrt(Real x);
 Real trunc(Real x);

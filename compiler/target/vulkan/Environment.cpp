@@ -2,7 +2,7 @@
 
 #include "compiler/CompileError.h"
 #include "compiler/target/Spelling.h"
-#include "tensmith/tensmith.h"
+#include "compiler/target/gpu/ShaderBackend.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -176,18 +176,10 @@ Environment parse(StringRef text, std::string name) {
 }
 
 Environment ofLocalDevice(const std::string &name) {
-  struct Search {
-    const std::string &name;
-    std::string text;
-  } search{name};
-  auto visit = [](void *user, const tensmith_device_info *device) {
-    if (auto *wanted = static_cast<Search *>(user); wanted->name == device->name)
-      wanted->text = device->target;
-  };
-  tensmith_device_list(visit, &search);
-  if (search.text.empty())
+  std::optional<std::string> text = gpu::targetOfLocalDevice(name);
+  if (!text)
     throw CompileError(fmt::format("this machine has no device {}; see `tensmith devices`", name));
-  return parse(StringRef(search.text).split(':').second, "vulkan:local");
+  return parse(*text, "vulkan:local");
 }
 
 } // namespace

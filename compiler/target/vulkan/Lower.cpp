@@ -28,18 +28,6 @@ namespace {
 using ieee::Int, ieee::Real;
 using spirv::Capability, spirv::Extension;
 
-/// Replaces each op for which `rewrite` gives a value.
-void rewriteEach(Operation *root,
-                 function_ref<Value(ImplicitLocOpBuilder &, Operation *)> rewrite) {
-  root->walk([&](Operation *op) {
-    ImplicitLocOpBuilder ir(op->getLoc(), op);
-    if (Value replacement = op->getNumResults() == 1 ? rewrite(ir, op) : Value()) {
-      op->getResult(0).replaceAllUsesWith(replacement);
-      op->erase();
-    }
-  });
-}
-
 void tidy(spirv::FuncOp function) {
   IRRewriter rewriter(function);
   DominanceInfo dominance;

@@ -1,5 +1,7 @@
 #include "compiler/target/vulkan/Reflect.h"
 
+#include "compiler/MappedFile.h"
+
 #include "mlir/Dialect/SPIRV/IR/SPIRVEnums.h"
 
 #include <spirv_cross/spirv_cross.hpp>
@@ -7,7 +9,7 @@
 namespace tensmith::vulkan {
 namespace {
 
-using mlir::spirv::Capability;
+using gpu::ShaderInterface, mlir::spirv::Capability;
 
 constexpr std::pair<Capability, const char *> kFeatures[] = {
     {Capability::Float16, "shaderFloat16"},
@@ -50,8 +52,6 @@ ShaderInterface interfaceOf(spirv_cross::Compiler &shader) {
   return found;
 }
 
-} // namespace
-
 std::map<std::string, ShaderInterface> reflect(const std::vector<uint32_t> &words) {
   spirv_cross::Compiler shader(words);
   std::map<std::string, ShaderInterface> interfaces;
@@ -62,6 +62,26 @@ std::map<std::string, ShaderInterface> reflect(const std::vector<uint32_t> &word
     interfaces[entry.name] = interfaceOf(shader);
   }
   return interfaces;
+}
+
+} // namespace
+
+std::optional<gpu::UserShader> readSpirv(const std::string &path) {
+  MappedFile file = mapFile(path);
+  if (!file.bytes.starts_with("\3\2\x23\7"))
+    return std::nullopt;
+  if (file.bytes.size() % sizeof(uint32_t) != 0)
+    throw CompileError(
+        fmt::format("{}: its size, {} bytes, is not a multiple of 4", path, file.bytes.size()));
+  gpu::UserShader shader{path};
+  shader.code.spirv.resize(file.bytes.size() / sizeof(uint32_t));
+  std::memcpy(shader.code.spirv.data(), file.bytes.data(), file.bytes.size());
+  try {
+    shader.entryPoints = reflect(shader.code.spirv);
+  } catch (const std::exception &error) {
+    throw CompileError(fmt::format("{}: not valid SPIR-V: {}", path, error.what()));
+  }
+  return shader;
 }
 
 std::vector<std::string> featuresOf(std::span<const uint32_t> words) {

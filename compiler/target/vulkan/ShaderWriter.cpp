@@ -141,14 +141,14 @@ public:
     return spirv::CompositeConstructOp::create(ir, matrixType(gpu::MatrixRole::Sum), zero);
   }
 
-  Value loadMatrix(gpu::MatrixRole role, Value start, int64_t pitch, bool isRowMajor) override {
+  Value loadMatrix(gpu::MatrixRole role, Type, Value start, int64_t pitch, bool isRowMajor) override {
     using enum spirv::CooperativeMatrixLayoutKHR;
     return spirv::KHRCooperativeMatrixLoadOp::create(
         ir, matrixType(role), pointerTo(kShared, start, quad), isRowMajor ? RowMajor : ColumnMajor,
         number(pitch), nullptr, nullptr);
   }
 
-  Value multiplyMatrices(Value left, Value right, Value sum) override {
+  Value multiplyMatrices(Type, Value left, Value right, Value sum) override {
     return spirv::KHRCooperativeMatrixMulAddOp::create(ir, left, right, sum);
   }
 

@@ -1,14 +1,12 @@
 // An open Vulkan device, and its memory.
 #pragma once
 
+#include "runtime/device/CommandList.h"
 #include "runtime/device/vulkan/Instance.h"
 
 #include <mutex>
 
 namespace tensmith::runtime::vulkan {
-
-/// The VM's pointer to device memory: a block's number, above an offset into it.
-using Address = uint64_t;
 
 struct Region {
   VkBuffer buffer;
@@ -26,8 +24,8 @@ public:
 
   Status open(size_t ordinal);
 
-  enum Visibility : bool { DeviceOnly, HostToo };
-  /// Aligned to kBindingAlignment, and padded to a multiple of it.
+  /// Aligned to kBindingAlignment, and padded to a multiple of it. The address is a block's number,
+  /// above an offset into the block.
   Status allocate(uint64_t bytes, Visibility visibility, Address &address);
   void free(Address address);
   Region regionAt(Address address);

@@ -3,6 +3,7 @@
 #include "format/FileHeader.h"
 #include "format/ShaderAbi.h"
 #include "runtime/base/Mapping.h"
+#include "runtime/device/GpuQueue.h"
 
 #include <cstdio>
 #include <cstring>
@@ -18,14 +19,9 @@ uint32_t pushedBytesOf(const schema::EntryPoint &entry) {
   return 4 * entry.constant_count() + (entry.is_indirect() ? sizeof(VkDeviceAddress) : 0);
 }
 
-bool isWellFormed(const schema::Shaders &all, const schema::EntryPoint &entry) {
-  constexpr uint32_t kMostConstants = 1 << 16;
-  const auto *words = entry.shader() < all.shaders()->size()
-                          ? all.shaders()->Get(entry.shader())->spirv()
-                          : nullptr;
-  return words && words->size() > kHeaderWords && entry.workgroup_size()->size() == 3 &&
-         (!entry.matrix_shape() || entry.matrix_shape()->size() == 3) &&
-         entry.writes()->size() >= entry.has_scratch() && entry.constant_count() < kMostConstants;
+bool isWellFormed(const schema::Shader &shader, const schema::EntryPoint &entry) {
+  return flatbuffers::VectorLength(shader.spirv()) > kHeaderWords &&
+         (!entry.matrix_shape() || entry.matrix_shape()->size() == 3);
 }
 
 /// Whether a pipeline can ask for the size.
@@ -122,14 +118,8 @@ Status checkShaders(const schema::Variant &variant, const Capabilities &capabili
     if (!capabilities.has(feature->string_view()))
       return Status::error(TENSMITH_UNSUPPORTED, "needs the Vulkan feature %s, which %s lacks",
                            feature->c_str(), capabilities.properties.properties.deviceName);
-  flatbuffers::Verifier verifier(variant.executable()->data(), variant.executable()->size());
-  const schema::Shaders *all = schema::VerifyShadersBuffer(verifier)
-                                   ? schema::GetShaders(variant.executable()->data())
-                                   : nullptr;
-  if (!all || all->entry_points()->size() != variant.kernels()->size() ||
-      !std::all_of(all->entry_points()->begin(), all->entry_points()->end(),
-                   [&](const schema::EntryPoint *entry) { return isWellFormed(*all, *entry); }))
-    return Status::error(TENSMITH_INVALID_MODULE, "its table of shaders is malformed");
+  const schema::Shaders *all = nullptr;
+  TENSMITH_TRY(findShaders(variant, isWellFormed, all));
   for (const schema::EntryPoint *entry : *all->entry_points())
     TENSMITH_TRY(checkLimits(*entry, capabilities));
   return {};

@@ -40,7 +40,7 @@ Status Recording::writeAddressTable() {
   Array<VkDeviceAddress> addresses;
   for (const Range &range : list.ranges)
     TENSMITH_TRY(addresses.append(gpu.regionAt(range.address).deviceAddress));
-  TENSMITH_TRY(gpu.allocate(addresses.size() * sizeof(VkDeviceAddress), Gpu::DeviceOnly, table));
+  TENSMITH_TRY(gpu.allocate(addresses.size() * sizeof(VkDeviceAddress), DeviceOnly, table));
   Region region = gpu.regionAt(table);
   for (size_t n = 0; n < addresses.size(); n += kAddressesAtOnce)
     vk.CmdUpdateBuffer(commands, region.buffer, region.offset + n * sizeof(VkDeviceAddress),
@@ -85,7 +85,7 @@ Status Recording::add(const Command &command) {
   } else if (command.kind == Command::Clear) {
     Region target = gpu.regionAt(ranges[0].address);
     vk.CmdFillBuffer(commands, target.buffer, target.offset, ranges[0].bytes, 0);
-  } else if (command.kind == Command::Copy) {
+  } else if (command.kind != Command::Launch) {
     Region target = gpu.regionAt(ranges[0].address), source = gpu.regionAt(ranges[1].address);
     VkBufferCopy copy{source.offset, target.offset, ranges[0].bytes};
     vk.CmdCopyBuffer(commands, source.buffer, target.buffer, 1, &copy);

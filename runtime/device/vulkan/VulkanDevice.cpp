@@ -25,7 +25,7 @@ public:
 
   Status createQueue(const schema::Variant &variant, std::unique_ptr<Queue> &queue) override {
     std::unique_ptr<VulkanQueue> created;
-    TENSMITH_TRY(make(created, gpu, mirrors));
+    TENSMITH_TRY(make(created, gpu, variant, mirrors));
     TENSMITH_TRY(created->open(variant, cache));
     queue = std::move(created);
     return {};

@@ -24,10 +24,10 @@ Attribute summarizeLayout(Builder builder, StringRef text) {
                                     {"read_only", builder.getDenseI64ArrayAttr(isReadOnly)}});
 }
 
-// { target ordinal(0) = [object, ...], ... }    Gives the objects for Vulkan.
+// { target ordinal(0) = [object, ...], ... }    Gives the objects for Vulkan and CUDA.
 ParseResult parseObjects(AsmParser &parser, Attribute &chosen) {
-  chosen = parser.getBuilder().getArrayAttr({});
-  return parser.parseCommaSeparatedList(Delimiter::Braces, [&]() -> ParseResult {
+  SmallVector<Attribute> all;
+  ParseResult result = parser.parseCommaSeparatedList(Delimiter::Braces, [&]() -> ParseResult {
     Attribute target;
     ArrayAttr objects;
     int64_t ordinal = 0;
@@ -37,10 +37,12 @@ ParseResult parseObjects(AsmParser &parser, Attribute &chosen) {
         parser.parseEqual() || parser.parseAttribute(objects))
       return failure();
     auto text = dyn_cast<StringAttr>(target);
-    if (text && text.getValue().contains("vulkan") && cast<ArrayAttr>(chosen).empty())
-      chosen = objects;
+    if (text && (text.getValue().contains("vulkan") || text.getValue().contains("cuda")))
+      llvm::append_range(all, objects);
     return success();
   });
+  chosen = parser.getBuilder().getArrayAttr(all);
+  return result;
 }
 
 // (%device: !hal.device, %workload: index) -> (index, index, index) { ... }
@@ -116,7 +118,7 @@ LogicalResult takeExport(Operation *dispatch, ArrayRef<Operation *> executables)
     for (Operation &member : executable->getRegion(0).getOps()) {
       if (member.getAttr("name") != symbol.getLeafReference() || member.getNumRegions() != 1)
         continue;
-      for (auto [source, name] : {std::pair(executable, "objects"), {&member, "layout"}})
+      for (auto [source, name] : {std::pair(executable, "objects"), {&member, "layout"}, {&member, "workgroup_size"}})
         if (Attribute value = source->getAttr(name))
           dispatch->setAttr(name, value);
       IRMapping copies;

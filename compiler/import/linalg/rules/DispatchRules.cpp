@@ -1,4 +1,4 @@
-// Launches of a user's SPIR-V shaders, as `resolveDispatches` leaves them.
+// Launches of a user's shaders, as `resolveDispatches` leaves them.
 #include "compiler/builder/Call.h"
 #include "compiler/builder/Elementwise.h"
 #include "compiler/import/program/Rules.h"
@@ -8,20 +8,24 @@
 namespace tensmith::program {
 namespace {
 
-std::string findShader(const Node &node) {
+/// Those that exist, since a program may list one for a target that is not being compiled for.
+std::vector<std::string> findShaders(const Node &node) {
   namespace fs = std::filesystem;
-  AttributeList objects = node.attributes.list("objects");
-  const auto *object = objects.size() == 1 ? objects[0].as<Attributes>() : nullptr;
-  if (!object || !object->find("path"))
-    fail("it must have one object for Vulkan, with a `path`");
-  std::string path = object->text("path");
-  std::vector<std::string> folders = {fs::path(node.importer.path).parent_path()};
+  std::vector<std::string> folders = {fs::path(node.importer.path).parent_path()}, paths, found;
   llvm::append_range(folders, node.importer.searchPaths);
   folders.emplace_back();
-  for (fs::path folder : folders)
-    if (std::error_code ignored; fs::exists(folder / path, ignored))
-      return folder / path;
-  fail("cannot find {:?} beside the program, in the search paths or in this folder", path);
+  for (const auto &item : node.attributes.list("objects"))
+    if (const auto *object = item.as<Attributes>(); object && object->find("path"))
+      paths.push_back(object->text("path"));
+  if (paths.empty())
+    fail("it must have an object for Vulkan or CUDA, with a `path`");
+  for (const std::string &path : paths)
+    for (fs::path folder : folders)
+      if (std::error_code ignored; fs::exists(folder / path, ignored))
+        found.push_back(folder / path);
+  if (found.empty())
+    fail("cannot find {:?} beside the program, in the search paths or in this folder", paths[0]);
+  return found;
 }
 
 Expr integerOf(Node node, const Value &value) {
@@ -44,7 +48,9 @@ Values dispatch(Node &node) {
   size_t workload = node.attributes.integer("workload");
   size_t next = workload + node.attributes.integer("arguments");
   Attributes layout = node.attributes.dictionary("layout");
-  Dispatch shader{findShader(node)};
+  Dispatch shader{findShaders(node)};
+  if (node.attributes.find("workgroup_size"))
+    shader.workgroupSize = node.attributes.integers("workgroup_size");
   llvm::append_range(shader.isReadOnly, layout.integers("read_only"));
   Frame own;
   for (const Value &count : node.importer.run(node.region(0), node.tensors(0, workload), own))

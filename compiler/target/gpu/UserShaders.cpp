@@ -1,32 +1,12 @@
-#include "compiler/target/vulkan/UserShaders.h"
+#include "compiler/target/gpu/UserShaders.h"
 
 #include "compiler/CompileError.h"
-#include "compiler/MappedFile.h"
 
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
 
-namespace tensmith::vulkan {
-
-bool isShaderFile(const std::string &path) { return mapFile(path).bytes.starts_with("\3\2\x23\7"); }
-
-UserShader readShader(const std::string &path) {
-  MappedFile file = mapFile(path);
-  if (!isShaderFile(path))
-    throw CompileError(path + ": not SPIR-V; compile GLSL with `glslangValidator -V`");
-  if (file.bytes.size() % sizeof(uint32_t) != 0)
-    throw CompileError(
-        fmt::format("{}: its size, {} bytes, is not a multiple of 4", path, file.bytes.size()));
-  UserShader shader{path, std::vector<uint32_t>(file.bytes.size() / sizeof(uint32_t))};
-  std::memcpy(shader.words.data(), file.bytes.data(), file.bytes.size());
-  try {
-    shader.entryPoints = reflect(shader.words);
-  } catch (const std::exception &error) {
-    throw CompileError(fmt::format("{}: not valid SPIR-V: {}", path, error.what()));
-  }
-  return shader;
-}
+namespace tensmith::gpu {
 
 CheckedCall checkCall(graph::CallOp call, const UserShader &shader) {
   auto fail = [&](const std::string &cause) {
@@ -56,14 +36,22 @@ CheckedCall checkCall(graph::CallOp call, const UserShader &shader) {
     for (size_t n = 0; n < isReadOnly.size(); ++n)
       if (isReadOnly[n] && mayWrite[n])
         fail(fmt::format("binding {} is a result, but its layout says ReadOnly", n));
+    if (checked.workgroupSize.empty())
+      llvm::append_range(checked.workgroupSize,
+                         dispatch->getAs<DenseI64ArrayAttr>("workgroup_size").asArrayRef());
     const Exprs &numbers = call.getLaunch();
     launch = {"", numbers[0], {numbers.begin() + 3, numbers.end()}, {numbers[1], numbers[2]}};
-  } else {
+  } else if (!found.workgroupSize.empty()) {
     Expr elements =
         call.getResults().empty() ? 1 : graph::typeOf(call.getResult(0)).getNumElements();
     launch = {"", ceilDiv(elements, found.workgroupSize[0]), graph::dimensionsOf(call), {1, 1}};
     launch.scalars.resize(std::min(launch.scalars.size(), constants));
   }
+  if (checked.workgroupSize.size() != 3)
+    fail("nothing gives the size of its workgroups; use __launch_bounds__, .maxntid or .reqntid");
+  if (found.isPositional && found.bindings.size() != mayWrite.size())
+    fail(fmt::format("it takes {} pointers, but the call has {} tensors", found.bindings.size(),
+                     mayWrite.size()));
   if (constants > launch.scalars.size())
     fail(fmt::format("it reads {} push constants, but the call has {}", constants,
                      launch.scalars.size()));
@@ -78,4 +66,4 @@ CheckedCall checkCall(graph::CallOp call, const UserShader &shader) {
   return checked;
 }
 
-} // namespace tensmith::vulkan
+} // namespace tensmith::gpu

@@ -1,0 +1,38 @@
+// The scores that an attention masks by position alone, as a causal or a sliding one does.
+#pragma once
+
+#include "compiler/codegen/gpu/AttentionAxes.h"
+
+namespace tensmith::gpu::hopper {
+
+class Mask {
+public:
+  explicit Mask(const AttentionAxes &axes);
+
+  /// Some queries and keys. `indices` are the op's, at the first of each.
+  struct Block {
+    Exprs indices;
+    int64_t queries, keys;
+  };
+  /// The first key that any query of the block may see, and one past the last.
+  std::pair<Expr, Expr> visibleKeys(const Block &block) const;
+  /// If none is negative, all the `conditions` hold throughout the block.
+  Exprs guardsOf(const Block &block) const;
+
+  /// Values of the score's region. The score is -inf where one is false.
+  Values conditions;
+
+private:
+  /// It is negative where a score is masked, and linear in the query and the key.
+  struct Bound {
+    Expr guard;
+    int64_t perQuery, perKey;
+  };
+  void findIn(mlir::Value score);
+  void add(mlir::Value condition);
+
+  const AttentionAxes &axes;
+  std::vector<Bound> bounds;
+};
+
+} // namespace tensmith::gpu::hopper

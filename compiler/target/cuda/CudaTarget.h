@@ -1,0 +1,9 @@
+#pragma once
+
+#include "compiler/target/Target.h"
+
+namespace tensmith::cuda {
+
+std::unique_ptr<Target> createCudaTarget(std::string_view chip, const CompileOptions &options);
+
+} // namespace tensmith::cuda
