@@ -62,6 +62,9 @@ TEST(ModelBuilder, FunctionsAreCalledByName) {
   EXPECT_THAT([&] { builder.compile({.targets = {"gpu"}}); }, fails("unknown target"));
   std::string path = testing::TempDir() + "builder-test.tsm";
   builder.compile().save(path);
+  Module mapped(path);
+  std::filesystem::remove(path);
+  mapped.save(path);
   Context context((Module(path)));
   std::filesystem::remove(path);
 

@@ -104,8 +104,8 @@ public:
     }
     for (const std::string &path : options.kernelFiles)
       if (!takenFiles.contains(path))
-        throw CompileError(path +
-                           ": not an object file for a CPU target, nor SPIR-V for a GPU one");
+        throw CompileError(path + ": no target takes this file: a CPU takes object files, Vulkan "
+                                  "SPIR-V and CUDA PTX");
     // The runtime takes the first that it can run.
     std::ranges::stable_sort(output.variants, std::greater(),
                              [](const auto &variant) { return variant.features.size(); });

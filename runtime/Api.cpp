@@ -74,6 +74,11 @@ tensmith_status *tensmith_module_load_memory(const void *data, size_t size,
   return create(module, [&](Module &created) { return created.load(bytes); }).release();
 }
 
+const void *tensmith_module_bytes(const tensmith_module *module, size_t *size) {
+  *size = module->bytes().size();
+  return module->bytes().data();
+}
+
 void tensmith_module_free(tensmith_module *module) { delete module; }
 
 size_t tensmith_module_function_count(const tensmith_module *module) {
@@ -134,7 +139,10 @@ size_t tensmith_device_thread_count(const tensmith_device *device) {
   return device->device->threadCount();
 }
 
-void tensmith_device_free(tensmith_device *device) { delete device; }
+void tensmith_device_free(tensmith_device *device) {
+  if (device && !device->device->isInherited())
+    delete device;
+}
 
 tensmith_status *tensmith_parameters_create(tensmith_parameters **parameters) {
   if (!parameters)
@@ -209,7 +217,10 @@ const char *tensmith_context_target(const tensmith_context *context) {
   return context->variant().target()->c_str();
 }
 
-void tensmith_context_free(tensmith_context *context) { delete context; }
+void tensmith_context_free(tensmith_context *context) {
+  if (context && !context->isInherited())
+    delete context;
+}
 
 void tensmith_output_release(tensmith_output *output) {
   if (!output)

@@ -52,7 +52,7 @@ class Tool:
 
     @property
     def device(self):
-        return "vulkan" if str(self.target).startswith("vulkan") else "cpu"
+        return str(self.target or "cpu").partition(":")[0]
 
     def compile(self, model, *flags):
         """Returns the path of the compiled module."""

@@ -272,22 +272,14 @@ Action defineBenchmark(CLI::App &command, Compiler compiler) {
 
 Action defineTune(CLI::App &command, Compiler compiler) {
   auto options = std::make_shared<TuneOptions>();
-  addValue(command, "-o,--output", "FILE", "The JSON file to write, for `compile --tuning`",
+  addValue(command, "-o", "FILE", "The JSON file to write, for `compile --tuning`",
            into(options->outputPath))
       ->required();
-  addModel(command, options->session.model, compiler, "A model, with the flags to compile it with");
-  addList(command, "--input", "[NAME=]VALUE", "As for `benchmark`", into(options->inputs));
-  addValue(command, "--function", "NAME", "The function to call, if the model has several",
-           into(options->session.function));
+  addRunFlags(command, options->run, compiler);
   addValue(command, "--candidates", "N", "How many tiles to try for each product (8)",
            [options](auto &text) { options->candidates = parseCount("--candidates", text, 1, 999); });
-  addParameters(command, options->session);
-  addDeviceFlags(command, options->session);
   command.footer("Example:\n  tensmith tune m.onnx --target=cuda --precision=f16 -o tiles.json");
-  return [options] {
-    tune(*options);
-    return true;
-  };
+  return [options] { return tune(*options); };
 }
 
 Action defineInspect(CLI::App &command, Compiler compiler) {

@@ -141,6 +141,23 @@ class Context:
 
         return call
 
+    def on_device(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> Call:
+        """Binds PyTorch's tensors, which must outlive the call and be dense."""
+        tensors, results = (Tensor * len(inputs))(), (Output * len(outputs))()
+        for tensor, value in zip(tensors, inputs, strict=True):
+            name = str(value.dtype).removeprefix("torch.").replace("bfloat16", "V2")
+            tensor.type, tensor.rank = TYPES.index(np.dtype(name)), value.ndim
+            tensor.dims, tensor.data = (c_int64 * value.ndim)(*value.shape), value.data_ptr()
+        for result, value in zip(results, outputs, strict=True):
+            result.storage, result.storage_bytes = value.data_ptr(), value.nbytes
+        arguments = tensors, c_size_t(len(inputs)), results, c_size_t(len(outputs))
+
+        def call() -> list[Array]:
+            _check("context_invoke", self._context, self._function, *arguments)
+            return []
+
+        return call
+
     def launches(self, call: Call) -> list[LaunchEvent]:
         """The kernel launches of one call."""
         events: list[LaunchEvent] = []

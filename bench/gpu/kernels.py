@@ -6,30 +6,41 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-import numpy as np
 import onnx
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from bench.accuracy import relative_error
 from bench.contest import attempt
 from bench.engines.tensmith import Tensmith
 from bench.models.store import Workload
-from bench.report import Report
+from bench.report import Report, Row, Table
 
-TYPES = {"f32": (torch.float32, "float", 1e-4), "f16": (torch.float16, "float16", 4e-3)}
-ROWS, COLUMNS, SIDE = 65536, 1024, 4096
+TYPES = {
+    "f32": (torch.float32, "float", 1e-4),
+    "f16": (torch.float16, "float16", 4e-3),
+    "bf16": (torch.bfloat16, "bfloat16", 1e-2),
+}
+ROWS, COLUMNS = 65536, 1024
+# Tokens, and the sizes of a layer's input and output: in BERT-base, GPT-2 XL and Llama 7B.
+TRANSFORMER_SHAPES = [
+    (tokens, inputs, outputs)
+    for tokens, width, inner in [(8192, 768, 3072), (4096, 1600, 6400), (2048, 4096, 11008)]
+    for inputs, outputs in [(width, 3 * width), (width, width), (width, inner), (inner, width)]
+]
+REPEATS = 21
 Reference = Callable[..., Tensor]
 
+AXIS = "a = Constant<value_ints=[1]>()"
 # Of `x`, a matrix, and `w`, a row.
 STREAMS: dict[str, tuple[str, Reference]] = {
     "relu": ("y = Relu(x)", lambda x, w: x.relu()),
     "scale and shift": ("p = Mul(x, w) y = Add(p, w)", lambda x, w: x * w + w),
     "swish": ("s = Sigmoid(x) y = Mul(x, s)", lambda x, w: functional.silu(x)),
     "transpose": ("y = Transpose(x)", lambda x, w: x.T),
-    "row maximum": ("y = ReduceMax<axes=[1]>(x)", lambda x, w: x.amax(1, keepdim=True)),
-    "row mean": ("y = ReduceMean<axes=[1]>(x)", lambda x, w: x.mean(1, keepdim=True)),
+    "row maximum": (f"{AXIS} y = ReduceMax(x, a)", lambda x, w: x.amax(1, keepdim=True)),
+    "row mean": (f"{AXIS} y = ReduceMean(x, a)", lambda x, w: x.mean(1, keepdim=True)),
     "softmax": ("y = Softmax(x)", lambda x, w: x.softmax(1)),
     "layer norm": (
         "y = LayerNormalization(x, w, w)",
@@ -39,11 +50,11 @@ STREAMS: dict[str, tuple[str, Reference]] = {
 
 
 def _their_seconds(call: Callable[[], object]) -> float:
+    """As our launches are timed: alone, after a wait that lets the host queue the work."""
     times = []
-    for _ in range(20):
+    for _ in range(REPEATS):
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        # The first call keeps the GPU busy while the host launches the second.
-        call()
+        torch.cuda._sleep(200_000)
         start.record()
         call()
         end.record()
@@ -55,32 +66,40 @@ def _their_seconds(call: Callable[[], object]) -> float:
 def _measure(
     engine: Tensmith, kind: str, statements: str, inputs: list[Tensor], reference: Reference
 ) -> tuple[float, int]:
-    """Checks a graph of `x` and `w`, and gives its kernels' seconds and its result's bytes."""
-    _, element, tolerance = TYPES[kind]
-    x, w = (f"{element}{list(value.shape)}" for value in inputs)
-    text = f'<ir_version: 8, opset_import: ["" : 17]> main ({x} x, {w} w) => (y) {{ {statements} }}'
+    """Checks a graph of `x`, `w` and `v`, and gives its kernels' seconds and its result's bytes."""
+    dtype, element, tolerance = TYPES[kind]
+    names = zip("xwv", inputs, strict=False)
+    signature = ", ".join(f"{element}{list(value.shape)} {name}" for name, value in names)
+    text = f'<ir_version: 10, opset_import: ["" : 23]> main ({signature}) => (y) {{ {statements} }}'
     with tempfile.TemporaryDirectory() as scratch:
         workload, module = Workload(Path(scratch)), Path(scratch, "model.tsm")
         onnx.save(onnx.parser.parse_model(text), workload.onnx)
         engine.compile(workload, module)
         context = engine.load(module, 0)
-    call = context([value.cpu().numpy() for value in inputs])
-    [ours], expected = call(), reference(*(value.double() for value in inputs))
-    sample = slice(None, None, max(len(ours) // 512 + 1, 1))
-    error = relative_error([ours[sample].astype(np.float64)], [expected[sample].cpu().numpy()])
-    if error > tolerance:
+    expected = reference(*(value.double() for value in inputs))
+    if engine.device == "cuda":
+        ours = torch.full(expected.shape, torch.nan, dtype=dtype, device="cuda")
+        call = context.on_device(inputs, [ours])
+        call()
+    else:
+        call = context([value.cpu().numpy() for value in inputs])
+        ours = torch.from_numpy(call()[0]).cuda()
+    error = float((ours - expected).abs().max() / expected.abs().max())
+    if not error <= tolerance:
         raise ValueError(f"its result differs from PyTorch's by {error:.2g} of the largest")
+    # Each call through Vulkan moves its tensors.
     times = [
-        sum(launch.end_ns - launch.start_ns for launch in context.launches(call)) for _ in range(5)
+        sum(launch.end_ns - launch.start_ns for launch in context.launches(call))
+        for _ in range(REPEATS if engine.device == "cuda" else 5)
     ]
     return float(median(times)) / 1e9, ours.nbytes
 
 
 def bandwidth(report: Report, engine: Tensmith) -> None:
     table = report.table(f"GB/s on {ROWS} x {COLUMNS} elements")
-    for kind, (dtype, _, _) in TYPES.items():
+    for kind in ("f32", "f16"):
         x, w = (
-            torch.randn(shape, dtype=dtype, device="cuda")
+            torch.randn(shape, dtype=TYPES[kind][0], device="cuda")
             for shape in [(ROWS, COLUMNS), (COLUMNS,)]
         )
         copy = 2e-9 * x.nbytes / _their_seconds(partial(torch.empty_like(x).copy_, x))
@@ -99,16 +118,54 @@ def bandwidth(report: Report, engine: Tensmith) -> None:
                 )
 
 
-def matmul(report: Report, engine: Tensmith) -> None:
-    table = report.table(f"TFLOP/s of a {SIDE} cubed matmul, with f32 sums")
+def _multiply(
+    report: Report, engine: Tensmith, title: str, products: list[tuple[str, int, int, int]]
+) -> Table:
+    table = report.table(f"TFLOP/s of {title}, with f32 sums")
     torch.backends.cuda.matmul.allow_tf32 = False
-    for kind, (dtype, _, _) in TYPES.items():
-        x, w = torch.randn(2, SIDE, SIDE, dtype=dtype, device="cuda")
-        with attempt(report, engine, f"matmul in {kind}"):
-            ours = (
-                2e-12
-                * SIDE**3
-                / _measure(engine, kind, "y = MatMul(x, w)", [x, w], torch.matmul)[0]
-            )
-            theirs = 2e-12 * SIDE**3 / _their_seconds(partial(torch.matmul, x, w))
-            table.add({"type": kind, "ours": ours, "cuBLAS": theirs, "%": 100 * ours / theirs})
+    for kind, m, k, n in products:
+        x, w = (torch.randn(size, dtype=TYPES[kind][0], device="cuda") for size in [(m, k), (k, n)])
+        with attempt(report, engine, f"{m}x{k}x{n} in {kind}"):
+            work = 2e-12 * m * k * n
+            ours = work / _measure(engine, kind, "y = MatMul(x, w)", [x, w], torch.matmul)[0]
+            theirs = work / _their_seconds(partial(torch.matmul, x, w))
+            row: Row = {"type": kind, "MxKxN": f"{m}x{k}x{n}", "ours": ours, "cuBLAS": theirs}
+            table.add(row | {"% of cuBLAS": 100 * ours / theirs})
+    return table
+
+
+def matmul(report: Report, engine: Tensmith) -> None:
+    squares = [("f32", 4096), ("f16", 4096)]
+    if engine.device == "cuda":
+        squares += [("bf16", 4096), ("bf16", 8192)]
+    _multiply(report, engine, "square products", [(kind, n, n, n) for kind, n in squares])
+    if engine.device == "cuda":
+        products = [("bf16", *shape) for shape in TRANSFORMER_SHAPES]
+        table = _multiply(report, engine, "transformers' products", products)
+        report.summarize(table, "% of cuBLAS", by="type")
+
+
+def _attend(q: Tensor, k: Tensor, v: Tensor, *, causal: bool) -> Tensor:
+    """A head at a time, as doubles have no fused kernel."""
+    heads = zip(*(each.flatten(0, 1) for each in (q, k, v)), strict=True)
+    results = [functional.scaled_dot_product_attention(*head, is_causal=causal) for head in heads]
+    return torch.stack(results).view_as(q)
+
+
+def attention(report: Report, engine: Tensmith) -> None:
+    batch, heads, length, depth = shape = 4, 32, 4096, 128
+    table = report.table(f"TFLOP/s of bf16 attention on {shape}")
+    q, k, v = torch.randn(3, *shape, dtype=torch.bfloat16, device="cuda")
+    peers = {"FlashAttention-2": SDPBackend.FLASH_ATTENTION, "cuDNN": SDPBackend.CUDNN_ATTENTION}
+    for causal in (False, True):
+        work = (2e-12 if causal else 4e-12) * batch * heads * length**2 * depth
+        with attempt(report, engine, "attention"):
+            statement = f"y = Attention<is_causal={causal:d}>(x, w, v)"
+            reference = partial(_attend, causal=causal)
+            rates = {"ours": work / _measure(engine, "bf16", statement, [q, k, v], reference)[0]}
+            theirs = partial(functional.scaled_dot_product_attention, q, k, v, is_causal=causal)
+            for name, backend in peers.items():
+                with sdpa_kernel(backend):
+                    rates[name] = work / _their_seconds(theirs)
+            speedup = rates["ours"] / rates["FlashAttention-2"]
+            table.add({"mask": "causal" if causal else "none", **rates, "over FlashAttention-2": speedup})

@@ -41,6 +41,10 @@ def _exported(
     return Model(name, Exported(name, exporter), inputs)
 
 
+def _tokens(random: Random) -> list[Array]:
+    return sentences(random)[:2]
+
+
 MINILM = Model("minilm", Downloaded("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), sentences)
 DYNAMIC_RESNET = Model("resnet-50-dynamic", Exported("resnet-50", "torchscript", ("batch",)), image)
 
@@ -49,7 +53,7 @@ CORE = [
     _exported("mobilenet-v2", "dynamo"),
     _exported("vit-b-16", "dynamo"),
     _exported("bert-base", "dynamo", sentences),
-    _exported("gpt-2", "dynamo", lambda random: sentences(random)[:2]),
+    _exported("gpt-2", "dynamo", _tokens),
     MINILM,
 ]
 
@@ -85,14 +89,25 @@ OFFLINE = [
     ),
 ]
 
+# Also seeded, and for any size of batch.
+BATCHED = [
+    Model(f"{name}-batched", Exported(f"seeded-{name}", "torchscript", ("batch",)), inputs)
+    for name, inputs in [
+        ("resnet-50", image),
+        ("vit-b-16", image),
+        ("bert-base", sentences),
+        ("gpt-2", _tokens),
+    ]
+]
+
 ALL = [*CORE, *TORCHSCRIPT, *WIDE[len(CORE) :], DYNAMIC_RESNET]
 
-GROUPS = {"core": CORE, "wide": WIDE, "torchscript": TORCHSCRIPT, "all": ALL, "offline": OFFLINE}
+GROUPS = {"core": CORE, "wide": WIDE, "torchscript": TORCHSCRIPT, "all": ALL, "offline": OFFLINE, "batched": BATCHED}
 
 
 def select(names: str) -> list[Model]:
     """Looks up a comma-separated list of models and groups."""
-    known = GROUPS | {model.name: [model] for model in ALL + OFFLINE}
+    known = GROUPS | {model.name: [model] for model in ALL + OFFLINE + BATCHED}
     chosen: dict[str, Model] = {}
     for name in names.lower().replace(",", " ").split():
         if name not in known:

@@ -115,6 +115,11 @@ def _seeded_vit() -> Adapter:
     return Adapter(_seeded(network).network, ["pixel_values"], ["logits"])
 
 
+def _seeded_gpt() -> Adapter:
+    network = _seeded(transformers.GPT2LMHeadModel(transformers.GPT2Config())).network
+    return Adapter(network, ["input_ids", "attention_mask"], ["logits"], use_cache=False)
+
+
 NETWORKS: dict[str, Callable[[], Adapter]] = {
     "resnet-50": lambda: _image_classifier("microsoft/resnet-50"),
     "mobilenet-v2": lambda: _seeded(vision.mobilenet_v2()),
@@ -155,6 +160,7 @@ NETWORKS: dict[str, Callable[[], Adapter]] = {
     "seeded-mobilenet-v2": lambda: _seeded(vision.mobilenet_v2()),
     "seeded-vit-b-16": _seeded_vit,
     "seeded-bert-base": _seeded_encoder,
+    "seeded-gpt-2": _seeded_gpt,
     "seeded-minilm": lambda: _seeded_encoder(
         hidden_size=384, num_hidden_layers=6, intermediate_size=1536
     ),

@@ -97,8 +97,7 @@ class Module {
 public:
   /// Maps a .tsm file.
   explicit Module(const std::filesystem::path &file)
-      : path(std::filesystem::absolute(file)),
-        module(detail::own(tensmith_module_free, tensmith_module_load_file, file.c_str())) {}
+      : module(detail::own(tensmith_module_free, tensmith_module_load_file, file.c_str())) {}
   explicit Module(std::vector<std::byte> contents)
       : bytes(std::make_shared<std::vector<std::byte>>(std::move(contents))),
         module(detail::own(tensmith_module_free, tensmith_module_load_memory, bytes->data(),
@@ -111,10 +110,9 @@ public:
   void save(const std::filesystem::path &file) const {
     std::filesystem::path draft = file.string() + "." + std::to_string(std::random_device()());
     std::ofstream stream(draft, std::ios::binary);
-    if (bytes)
-      stream.write(reinterpret_cast<const char *>(bytes->data()), std::ssize(*bytes));
-    else
-      stream << std::ifstream(path, std::ios::binary).rdbuf();
+    size_t size = 0;
+    const void *contents = tensmith_module_bytes(handle(), &size);
+    stream.write(static_cast<const char *>(contents), std::streamsize(size));
     stream.close();
     std::error_code error(stream ? 0 : errno, std::generic_category()), ignored;
     if (stream)
@@ -126,7 +124,6 @@ public:
   }
 
 private:
-  std::filesystem::path path;
   std::shared_ptr<const std::vector<std::byte>> bytes;
   std::shared_ptr<const tensmith_module> module;
 };

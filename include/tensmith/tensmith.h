@@ -81,6 +81,8 @@ tensmith_status *tensmith_module_load_file(const char *path, tensmith_module **m
 /// Borrows `data` until the module is freed. It is copied only if it is not aligned to 64 bytes.
 tensmith_status *tensmith_module_load_memory(const void *data, size_t size,
                                              tensmith_module **module);
+/// The module's whole file, for as long as the module lives.
+const void *tensmith_module_bytes(const tensmith_module *module, size_t *size);
 void tensmith_module_free(tensmith_module *module);
 
 /// A function's signature. It lives as long as its module, as does all that it points to.

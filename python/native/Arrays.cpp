@@ -85,8 +85,9 @@ Borrowed borrow(nb::handle value, const Port &port) {
     if (!tryToBorrow(adapted, port.isWritten, array))
       fail(PyExc_ValueError, port.prefix() + "its strides are not whole elements");
   }
-  if (array.device_type() != nb::device::cpu::value)
-    fail(PyExc_ValueError, port.prefix() + "the array is not in the CPU's memory");
+  if (array.device_type() != nb::device::cpu::value && array.device_type() != port.gpu)
+    fail(PyExc_ValueError, port.prefix() + "the array is not in the CPU's memory" +
+                               (port.gpu ? ", nor in that of the model's GPU" : ""));
   if (array.dtype() != dlpackTypeOf(expected))
     fail(PyExc_TypeError,
          port.prefix() + "expected " + numpyNameOf(port.type) + ", got " + nameOf(array.dtype()));
@@ -112,6 +113,13 @@ nb::object toNumpy(const tensmith_tensor &tensor, nb::handle owner) {
   if (tensor.type != TENSMITH_BF16)
     return array;
   return array.attr("view")(helper("dtype_named")("bfloat16"));
+}
+
+nb::object toGpuArray(const tensmith_tensor &tensor, nb::handle owner, const Borrowed &neighbour) {
+  nb::ndarray<nb::array_api> view(
+      const_cast<void *>(tensor.data), tensor.rank, reinterpret_cast<const size_t *>(tensor.dims),
+      owner, nullptr, dlpackTypeOf(tensor.type), neighbour.device_type(), neighbour.device_id());
+  return view.cast(nb::rv_policy::reference);
 }
 
 } // namespace tensmith::python

@@ -10,8 +10,8 @@ class Slots {
 public:
   enum Kind : bool { Inputs, Outputs };
 
-  Slots(const tensmith_function &function, Kind kind)
-      : function(function), kind(kind),
+  Slots(const tensmith_function &function, Kind kind, int gpu)
+      : function(function), kind(kind), gpu(gpu),
         values(kind == Inputs ? function.input_count : function.output_count) {}
 
   size_t size() const { return values.size(); }
@@ -21,7 +21,7 @@ public:
   const tensmith_tensor_info &info(size_t index) const {
     return *(kind == Inputs ? tensmith_function_input : tensmith_function_output)(&function, index);
   }
-  Port port(size_t index) const { return {role(), info(index).name, info(index).type, kind}; }
+  Port port(size_t index) const { return {role(), info(index).name, info(index).type, kind, gpu}; }
 
   void fill(const nb::tuple &given) {
     if (given.size() > size() || (kind == Outputs && given.size() < size()))
@@ -61,6 +61,7 @@ private:
 
   const tensmith_function &function;
   Kind kind;
+  int gpu;
   std::vector<nb::object> values;
 };
 
@@ -89,13 +90,13 @@ struct Results : std::vector<tensmith_output> {
   }
 };
 
-nb::object take(tensmith_output &output) {
+nb::object take(tensmith_output &output, const Borrowed *onGpu) {
   nb::capsule owner(output.allocation, [](void *allocation) noexcept {
     tensmith_output released{.allocation = allocation};
     tensmith_output_release(&released);
   });
   output.allocation = nullptr;
-  return toNumpy(output.tensor, owner);
+  return onGpu ? toGpuArray(output.tensor, owner, *onGpu) : toNumpy(output.tensor, owner);
 }
 
 /// A shape that is known before the call is checked then, so that a refused call changes nothing.
@@ -124,7 +125,11 @@ const tensmith_function &Function::signature() const {
 
 nb::object Function::call(const nb::args &positional, const nb::kwargs &named) const {
   const tensmith_function &called = signature();
-  Slots inputs(called, Slots::Inputs), outputs(called, Slots::Outputs);
+  std::string_view target = session.target();
+  int gpu = target.starts_with("cuda:")   ? nb::device::cuda::value
+            : target.starts_with("rocm:") ? nb::device::rocm::value
+                                          : 0;
+  Slots inputs(called, Slots::Inputs, gpu), outputs(called, Slots::Outputs, gpu);
   if (positional.size() == 1 && isMapping(positional[0]))
     inputs.fillFromMapping(positional[0]);
   else
@@ -135,14 +140,19 @@ nb::object Function::call(const nb::args &positional, const nb::kwargs &named) c
 
   std::vector<Borrowed> read(inputs.size()), written(outputs.size());
   std::vector<tensmith_tensor> tensors(inputs.size());
+  // Results stay on the GPU if any input came from there.
+  const Borrowed *onGpu = nullptr;
   for (size_t n = 0; n < inputs.size(); ++n) {
     if (!inputs[n])
       inputs.refuse(inputs.port(n).prefix() + "it is missing");
     read[n] = borrow(inputs[n], inputs.port(n));
     tensors[n] = {inputs.info(n).type, read[n].ndim(), read[n].shape_ptr(), read[n].data()};
+    if (read[n].device_type() == gpu)
+      onGpu = &read[n];
   }
   Results results(outputs.size());
   for (size_t n = 0; n < outputs.size(); ++n) {
+    results[n].on_device = onGpu != nullptr;
     if (!outputs[n] || outputs[n].is_none())
       continue;
     written[n] = borrow(outputs[n], outputs.port(n));
@@ -159,7 +169,7 @@ nb::object Function::call(const nb::args &positional, const nb::kwargs &named) c
   }
 
   auto result = [&](size_t n) {
-    return written[n].is_valid() ? nb::borrow(outputs[n]) : take(results[n]);
+    return written[n].is_valid() ? nb::borrow(outputs[n]) : take(results[n], onGpu);
   };
   if (outputs.size() == 1)
     return result(0);

@@ -19,11 +19,18 @@ def _from_numbers(value: object, dtype: np.dtype[Any], prefix: str) -> NDArray[A
         raise ValueError(f"{prefix}{error}") from None
     if given.dtype.kind not in "biuf":
         raise TypeError(f"{prefix}expected an array of {dtype}, got {type(value).__name__}")
-    with np.errstate(invalid="ignore"):
-        converted = given.astype(dtype, order="C")
-    if dtype.kind in "biu" and not np.array_equal(converted, given):
-        raise ValueError(f"{prefix}the values do not fit {dtype}")
-    return converted
+    if dtype.kind not in "biu":
+        return given.astype(dtype, order="C")
+    # NumPy holds a mix of large integers and other numbers as floats, which lose digits.
+    exact = np.asarray(value, dtype=object) if given.dtype.kind == "f" else given
+    try:
+        with np.errstate(invalid="ignore"):
+            converted = exact.astype(dtype, order="C")
+        if np.array_equal(converted, exact):
+            return converted
+    except (OverflowError, ValueError):
+        pass
+    raise ValueError(f"{prefix}the values do not fit {dtype}")
 
 
 def dense(value: object) -> object:

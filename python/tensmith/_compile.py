@@ -20,6 +20,7 @@ from tensmith._model import (
     Model,
     Parameters,
     Program,
+    as_paths,
 )
 from tensmith._tool import COMPILER
 
@@ -91,8 +92,9 @@ def compile(
     *,
     target: str | Sequence[str] = "cpu",
     shapes: Mapping[str, Sequence[int | None]] | None = None,
-    precision: Literal["f32", "f16", "bf16"] = "f32",
-    link: Sequence[FilePath] = (),
+    precision: Literal["f32", "f16", "bf16", "tf32"] = "f32",
+    tuning: FilePath | None = None,
+    link: FilePath | Sequence[FilePath] = (),
     cache: Cache | None = _DEFAULT_CACHE,
     device: str | None = None,
     threads: int = 0,
@@ -101,13 +103,18 @@ def compile(
 ) -> Model:
     """Compiles a model from its path, its bytes or its MLIR text, and loads it as `load` does.
 
-    `target` and `precision` are as on the command line. `shapes` fixes the shapes of inputs, by
-    name; None leaves a dimension as it is. `link` lists files with kernels that the model calls.
-    `cache=None` neither reads nor writes the cache.
+    `target`, `precision` and `tuning` are as on the command line. `shapes` fixes the shapes of
+    inputs, by name; None leaves a dimension as it is. `link` lists files with kernels that the
+    model calls. `cache=None` neither reads nor writes the cache.
     """
     if not COMPILER.exists():
         raise Error("this build of tensmith has no compiler; it can only load compiled modules")
-    objects = [Path(path).absolute() for path in link]
+    if cache is not None and not isinstance(cache, Cache):
+        raise TypeError(f"cache must be a tensmith.Cache or None, got {type(cache).__name__}")
+    objects = [path.absolute() for path in as_paths(link)]
     flags = [*_flags_for(target, shapes or {}, objects), f"--precision={precision}"]
+    if tuning is not None:
+        objects.append(Path(tuning).absolute())
+        flags.append(f"--tuning={objects[-1]}")
     image = _build(_source_of(model), flags, objects, cache)
     return Model(Context(Program(image, device, threads, parameters, imports)))

@@ -42,7 +42,7 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 def is_cacheable(model: Path | bytes, flags: list[str]) -> bool:
     """False of a program that names shaders, whose files only the compiler can find."""
-    if not any("vulkan" in flag.lower() or "metal" in flag.lower() for flag in flags):
+    if not re.search("vulkan|metal|cuda", " ".join(flags), re.IGNORECASE):
         return True
     return (model if isinstance(model, bytes) else map_file(model)).find(b"executable.object") < 0
 
@@ -68,7 +68,7 @@ class Fingerprint:
         # The default target is this very processor, and machines may share a home folder.
         with Path("/proc/cpuinfo").open() as description:
             yield repr(_PROCESSOR.findall(description.read(1 << 13).partition("\n\n")[0])).encode()
-        if any(":local" in flag.lower() for flag in flags):
+        if any(re.search(r":\s*local|=\s*cuda\W*$", flag, re.IGNORECASE) for flag in flags):
             yield subprocess.check_output([COMPILER, "devices", "--targets"])
         if isinstance(model, bytes):
             yield model

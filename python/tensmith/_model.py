@@ -74,11 +74,17 @@ class Image:
             raise Error(f"{os.fspath(path)}: {error}") from None
 
 
+def as_paths(paths: FilePath | Sequence[FilePath]) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+
+
 def _by_scope(parameters: Parameters) -> list[tuple[str, bytes]]:
     if isinstance(parameters, Mapping):
-        return [(scope, os.fsencode(path)) for scope, path in parameters.items()]
-    paths = [parameters] if isinstance(parameters, str | os.PathLike) else parameters
-    return [("", os.fsencode(path)) for path in paths]
+        files = [(scope, Path(path)) for scope, path in parameters.items()]
+    else:
+        files = [("", path) for path in as_paths(parameters)]
+    # So that a missing file is the usual OSError.
+    return [(scope, os.fsencode(path)) for scope, path in files if path.stat()]
 
 
 class Program:
@@ -155,7 +161,12 @@ class Model(_native.Function):
 
     def __getitem__(self, function: str) -> "Model":
         """Another of the module's functions, with the same state."""
+        if not isinstance(function, str):
+            raise TypeError(f"expected one of {self.functions}, got {function!r}")
         return Model(self._context, function)
+
+    def __contains__(self, function: object) -> bool:
+        return function in self.functions
 
     def new_context(self) -> "Model":
         """The same model and weights, with state of its own that starts afresh."""

@@ -75,6 +75,10 @@ public:
   /// False of a driver that runs a GPU's kernels on the CPU.
   virtual bool isHardware() const { return true; }
 
+  /// Whether this is a forked child, and the driver's threads stayed with the parent. To close the
+  /// device or a queue of it would then wait for them.
+  virtual bool isInherited() const { return false; }
+
   /// Of a variant for this kind of device. TENSMITH_UNSUPPORTED says what this one lacks.
   virtual Status check(const schema::Variant &variant) const = 0;
   /// As variants name it.

@@ -27,6 +27,7 @@ public:
   /// Verifies `bytes` and borrows them, or copies them if they are not aligned. Call it once.
   Status load(std::span<const std::byte> bytes);
 
+  std::span<const std::byte> bytes() const { return file; }
   const FileHeader &header() const { return *reinterpret_cast<const FileHeader *>(file.data()); }
   const schema::Module &metadata() const {
     return *schema::GetModule(file.data() + sizeof(FileHeader));

@@ -27,6 +27,8 @@ public:
 
   const schema::Variant &variant() const { return *chosen; }
 
+  bool isInherited() const { return owner && owner->isInherited(); }
+
   void setProfiler(tensmith_profiler callback, void *user) {
     profiler = callback;
     profilerUser = user;
@@ -46,6 +48,7 @@ private:
   const schema::Variant *chosen = nullptr;
   /// By constant ordinal. A splat is filled in when it is first used.
   Array<Array<std::byte>> splats;
+  const Device *owner = nullptr;
   std::unique_ptr<Queue> queue;
   Imports imports;
   bool isInCall = false;

@@ -12,15 +12,39 @@ NEWER = os.environ.get("TENSMITH_NEWER_VULKAN")
 
 
 @pytest.fixture(scope="session")
-def has_vulkan():
-    listing = subprocess.check_output([BUILD / "bin/tensmith", "devices"], text=True)
-    return "vulkan:0" in listing
+def devices():
+    """The target that suits each device, by its name."""
+    listing = subprocess.check_output([BUILD / "bin/tensmith", "devices", "--targets"], text=True)
+    return dict(line.split(maxsplit=1) for line in listing.splitlines())
 
 
 @pytest.fixture
-def vulkan(has_vulkan):
-    if not has_vulkan:
+def vulkan(devices):
+    if "vulkan:0" not in devices:
         pytest.skip("this machine has no Vulkan device")
+
+
+@pytest.fixture
+def cuda(devices):
+    """The GPU's capability, such as 90."""
+    if "cuda:0" not in devices:
+        pytest.skip("this machine has no CUDA device")
+    return int(devices["cuda:0"].partition("_")[2])
+
+
+@pytest.fixture
+def hip(devices):
+    if "hip:0" not in devices or "TENSMITH_ROCM_CHIP" not in os.environ:
+        pytest.skip("this machine has no HIP device, or TENSMITH_ROCM_CHIP does not name it")
+
+
+@pytest.fixture
+def toolkit():
+    """The folder of the CUDA toolkit."""
+    home = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    if not (home / "bin/ptxas").exists():
+        pytest.skip(f"there is no CUDA toolkit at {home}")
+    return home
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """What every device must do, against ONNX Runtime and NumPy. The same cases run on each."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,9 @@ SETUPS = {
     "vulkan-barest": (BAREST, "vulkan"),
     "vulkan-local-by-address": ("vulkan:local", "vulkan", "--bindings=addresses"),
     "vulkan-newer": ("vulkan:local", "vulkan"),
+    "cuda": ("cuda", "cuda"),
+    "cuda-oldest": ("cuda:sm_75", "cuda"),
+    "hip": (f"rocm:{os.environ.get('TENSMITH_ROCM_CHIP')}", "hip"),
 }
 
 
@@ -25,8 +29,8 @@ SETUPS = {
 def setup(request, tensmith):
     tensmith.target, device, *tensmith.flags = SETUPS[request.param]
     tensmith.run_flags = [f"--device={device}"]
-    if device == "vulkan":
-        request.getfixturevalue("newer_vulkan" if "newer" in request.param else "vulkan")
+    if not device.startswith("cpu"):
+        request.getfixturevalue("newer_vulkan" if "newer" in request.param else device)
 
 
 @pytest.mark.parametrize(
@@ -71,6 +75,20 @@ def test_exact_quotients_and_roots_are_exact(g):
     a, b = np.mgrid[1:200, 1:200].astype(np.float32)
     ours = g.run(g.given(a * b) / g.given(b), g.Sqrt(g.given(a * a)))
     assert_close(ours, [a, a], tolerance=0)
+
+
+def test_remainders_are_exact(g):
+    least = np.iinfo(np.int32).min
+    whole = g.given([least, least + 1, -9, 9], dtype=np.int32), g.given([7] * 4, dtype=np.int32)
+    dividends, divisors = np.float32([[3e9, 1000, 100, -1, 3e38], [65504, 6.2831855, 0.1, 0.1, 3]])
+    ours = g.run(g.Mod(*whole), g.Mod(g.given(dividends), g.given(divisors), fmod=1))
+    assert_close(ours, [np.int32([5, 6, 5, 2]), np.fmod(dividends, divisors)], tolerance=0)
+
+
+def test_padding_of_an_image_of_any_size(g):
+    x = g.Neg(g.Abs(g.input(1, 3, "h", "w")))
+    pools = (g.MaxPool(x, kernel_shape=[3, 3], pads=[1] * 4, strides=[n, n]) for n in (1, 2))
+    g.check(*pools, h=[3, 8], w=[3, 5])
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16])

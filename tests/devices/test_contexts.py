@@ -1,11 +1,15 @@
 """One context over many calls, and several at once, on each kind of device."""
 
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import tensmith as package
 
+from tests.conftest import BUILD
 from tests.graphs import assert_close
 
 COUNTER = """
@@ -18,10 +22,10 @@ func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {
 }"""
 
 
-@pytest.fixture(params=["cpu", "vulkan"])
+@pytest.fixture(params=["cpu", "vulkan", "cuda"])
 def load(request):
-    if request.param == "vulkan":
-        request.getfixturevalue("vulkan")
+    if request.param != "cpu":
+        request.getfixturevalue(request.param)
     return lambda model: package.compile(model, target=request.param, cache=None)
 
 
@@ -70,3 +74,24 @@ def test_a_tensor_larger_than_one_transfer(load, g):
 def test_a_process_can_open_a_device_again_and_again(load):
     for _ in range(40):
         np.testing.assert_array_equal(load(COUNTER)(np.ones(3, "f4")), 1)
+
+
+FORK = """
+import os, sys, tensmith
+model = tensmith.compile(sys.argv[1], target="vulkan", cache=None)
+model([1, 2, 3])
+if os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]) or model([1, 2, 3])[2] != 6)
+for use in [lambda: model([1, 2, 3]), lambda: tensmith.compile(sys.argv[1], target="vulkan")]:
+    try:
+        use()
+    except LookupError as error:
+        print(error)
+"""
+
+
+def test_a_forked_child_is_refused_the_gpu_and_exits(vulkan):
+    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
+    command = [sys.executable, "-c", FORK, COUNTER]
+    printed = subprocess.check_output(command, env=environment, text=True, timeout=120)
+    assert printed.count("forked after its parent had used it") == 2

@@ -131,7 +131,7 @@ def test_a_shader_needs_a_gpu_target(tensmith, folder):
     assert "needs --target=vulkan" in tensmith("inspect", folder / "program.mlir", status=1).stderr
     link = f"--link={folder / 'shaders/axpy.spv'}"
     result = tensmith("inspect", ROOT / "examples/vulkan/program.mlir", link, status=1)
-    assert "axpy.spv: not an object file for a CPU target" in result.stderr
+    assert "axpy.spv: no target takes this file" in result.stderr
 
 
 def test_the_page_prints_what_it_shows(vulkan, tmp_path):

@@ -90,7 +90,7 @@ def test_standard_input(ours):
         ("--iree-opt-level=O3", 0, "warning: --iree-opt-level=O3 has no effect"),
         ("--iree-input-demote-i64-to-i32=false", 0, ""),
         ("--iree-input-demote-f32-to-f16", 1, "would change the program's types"),
-        ("--iree-hal-target-backends=cuda", 1, '"cuda" is not supported'),
+        ("--iree-hal-target-backends=webgpu", 1, '"webgpu" is not supported'),
         ("--iree-llvmcpu-target-triple=aarch64-none-linux-gnu", 1, "only x86_64"),
         ("--iree-execution-model=async-external", 1, "takes one of"),
         ("--compile-to=flow", 1, "cannot write what it asks for"),

@@ -67,10 +67,13 @@ def shards():
 
 
 @pytest.mark.parametrize("shard", shards())
-@pytest.mark.parametrize("target", ["cpu", pytest.param("vulkan:local", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "target", ["cpu", *(pytest.param(gpu, marks=pytest.mark.full) for gpu in ("vulkan", "cuda"))]
+)
 def test_self_checking_files(tensmith, corpus, target, shard):
-    if target != "cpu" and "vulkan" not in tensmith("devices").stdout:
-        pytest.skip("this machine has no Vulkan device")
+    if target not in tensmith("devices").stdout:
+        pytest.skip(f"this machine has no {target} device")
+    target = target if target == "cpu" else f"{target}:local"
     patterns = ["testdata/*.mlir", "testdata/quantized/*.mlir", "interpret/**/*.mlir"]
     files = sorted(path for pattern in patterns for path in corpus.glob(pattern))[shard::SHARDS]
     report = tensmith("check", f"--target={target}", *files, status=None).stdout

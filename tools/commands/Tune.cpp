@@ -17,7 +17,6 @@ namespace {
 /// The median, over some calls, of the time that the launches with each label take.
 std::map<std::string, double> microsecondsByLabel(Session &session) {
   constexpr size_t kCalls = 7;
-  session.invoke();
   std::map<std::string, std::array<double, kCalls>> all;
   for (size_t call = 0; call < kCalls; ++call)
     for (const tensmith_launch_event &launch : session.invokeProfiled())
@@ -32,9 +31,9 @@ std::map<std::string, double> microsecondsByLabel(Session &session) {
 
 } // namespace
 
-void tune(const TuneOptions &options) {
-  requireDifferentFiles(options.outputPath, options.session.model.path);
-  if (options.session.model.compile.targets.size() > 1)
+bool tune(const TuneOptions &options) {
+  requireDifferentFiles(options.outputPath, options.run.session.model.path);
+  if (options.run.session.model.compile.targets.size() > 1)
     fail<UsageError>("tune takes one --target");
   OutputFile file(options.outputPath);
   std::map<std::string, std::vector<TileTime>> times;
@@ -46,7 +45,7 @@ void tune(const TuneOptions &options) {
         tried[product] = tiles[round];
       return round < tiles.size() ? round : 0;
     };
-    SessionOptions own = options.session;
+    SessionOptions own = options.run.session;
     own.model.compile.tuner = {choose, true};
     auto module = std::make_shared<LoadedModule>(own.model);
     if (tried.empty() && round == 0)
@@ -57,7 +56,13 @@ void tune(const TuneOptions &options) {
     Session session(own, module);
     target = session.target();
     session.setInputs(
-        readInputs(options.inputs, session.signature().inputs, MissingInputs::Generate));
+        readInputs(options.run.inputs, session.signature().inputs, MissingInputs::Generate));
+    session.invoke();
+    if (!ResultHandler(options.run, session.signature().results).handle(session.results(), stdout)) {
+      for (const auto &[product, tile] : tried)
+        fmt::print("{}: {}\n", product, tile);
+      return false;
+    }
     for (const auto &[label, microseconds] : microsecondsByLabel(session))
       if (tried.contains(label))
         times[label].push_back({tried[label], microseconds});
@@ -72,6 +77,7 @@ void tune(const TuneOptions &options) {
   }
   fmt::print("{} on {}: {:.1f} us with the cost model's tiles, {:.1f} us with the best\n",
              countOf(times.size(), "product"), target, before, after);
+  return true;
 }
 
 } // namespace tensmith::tools

@@ -137,8 +137,11 @@ private:
 
   bool fitsWord(IndexedOp op, const Expr &expr) const {
     Domain own = cast<ComputeOp>(op->getParentOp()).getDomain();
-    return isSmall(expr) || (own.provesNonNegative(expr + kMostElements) &&
-                             own.provesNonNegative(kMostElements - expr));
+    // A read's guards compare its indices with their tensor's sizes.
+    auto guardsRead = [&](ReadOp read) { return llvm::is_contained(read.getGuards(), expr); };
+    return isSmall(expr) || llvm::any_of(op->getBlock()->getOps<ReadOp>(), guardsRead) ||
+           (own.provesNonNegative(expr + kMostElements) &&
+            own.provesNonNegative(kMostElements - expr));
   }
 
   Values emitIndex(IndexedOp op) {

@@ -108,14 +108,15 @@ ReducedAngle reduceAngle(Real x) {
   return {Int{result(0)}, {Real{result(1)}, Real{result(2)}}};
 }
 
-// Long division, nearly a mantissa's worth of bits at a time. Each step divides by |y| times a
-// power of two that keeps the quotient a small integer, so that the fma is exact.
+// Long division. Each step divides by |y| times a power of two that keeps the quotient under half a
+// mantissa long. Its products with the step's two halves are then exact, even where `fma` rounds.
 Real fmod(Real x, Real y) {
   ImplicitLocOpBuilder &builder = *x.builder;
   Mask isDefined = (abs(x) < kInfinity) & (abs(y) > 0);
   Real divisor = select(isDefined, abs(y), kInfinity);
   Real dividend = select(isDefined, abs(x), kNaN);
-  Real stepFactor = decompose(divisor).mantissa * std::ldexp(1.0, 3 - x.fractionBits());
+  int half = (x.fractionBits() + 1) / 2;
+  Real stepFactor = decompose(divisor).mantissa * std::ldexp(1.0, 3 - half);
 
   auto test = [&](OpBuilder &, Location, ValueRange values) {
     Real rest{{&builder, values[0]}};
@@ -125,7 +126,9 @@ Real fmod(Real x, Real y) {
     Real rest{{&builder, values[0]}};
     Real power = fromBits(bitsOf(rest) & bitsOf(x.constant(kInfinity)));
     Real step = atLeast(power * stepFactor, divisor);
-    Real next = fma(-trunc(rest / step), step, rest);
+    Real high = fromBits(bitsOf(step) & -(int64_t{1} << half));
+    Real quotient = atLeast(trunc(rest / step), 1);
+    Real next = rest - quotient * high - quotient * (step - high);
     next = select(next < 0, next + step, next); // The quotient was rounded up to an integer.
     scf::YieldOp::create(builder, select(rest >= divisor, next, rest).value);
   };

@@ -1,4 +1,4 @@
-// A user's own GPU kernels, and whether they suit the calls of them. See docs/gpus.md.
+// A user's own GPU kernels, and whether they suit the calls of them. See docs/vulkan.md.
 #pragma once
 
 #include "compiler/target/Target.h"

@@ -52,11 +52,15 @@ Value fuseMultiplyAdd(ImplicitLocOpBuilder &ir, Operation *op) {
   return {};
 }
 
-/// The ops that upstream has no conversion for.
+/// The ops that upstream has no conversion for, or a wrong one.
 Value expandRest(ImplicitLocOpBuilder &ir, Operation *op) {
   if (isa<math::TruncOp>(op)) {
     Real x{{&ir, op->getOperand(0)}};
     return copysign(x.emit<math::FloorOp, Real>(abs(x).value), x).value;
+  }
+  if (isa<arith::RemSIOp>(op)) {
+    Int a{{&ir, op->getOperand(0)}}, b{{&ir, op->getOperand(1)}};
+    return (a - a.emit<arith::DivSIOp, Int>(a.value, b.value) * b).value;
   }
   if (!isa<arith::FloorDivSIOp>(op))
     return {};

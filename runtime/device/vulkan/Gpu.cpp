@@ -3,7 +3,6 @@
 #include "format/ShaderAbi.h"
 
 #include <cinttypes>
-#include <unistd.h>
 
 namespace tensmith::runtime::vulkan {
 namespace {
@@ -21,8 +20,6 @@ Gpu::~Gpu() {
     vk.DestroyDevice(device, nullptr);
 }
 
-bool Gpu::isInherited() const { return process != getpid(); }
-
 Status Gpu::chooseQueue(VkPhysicalDevice physical) {
   VkQueueFamilyProperties families[16];
   uint32_t count = std::size(families);
@@ -36,7 +33,6 @@ Status Gpu::chooseQueue(VkPhysicalDevice physical) {
 }
 
 Status Gpu::open(size_t ordinal) {
-  process = getpid();
   TENSMITH_TRY(vk.open());
   if (ordinal >= vk.devices.size())
     return Status::error(TENSMITH_NOT_FOUND,

@@ -32,8 +32,6 @@ public:
 
   /// Signals `semaphore` with `value` when the commands are done.
   Status submit(VkCommandBuffer commands, VkSemaphore semaphore, uint64_t value);
-  /// A driver does not survive a fork.
-  bool isInherited() const;
 
   Instance vk;
   Capabilities capabilities;
@@ -54,7 +52,6 @@ private:
   Status createBlock(uint64_t bytes, Visibility visibility, Block &block);
   void destroy(Block &block) const;
 
-  int process = 0;
   VkPhysicalDeviceMemoryProperties memoryTypes{};
   VkQueue queue = nullptr;
   std::mutex queueMutex, blockMutex;

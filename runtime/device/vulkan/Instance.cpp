@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstring>
 #include <dlfcn.h>
+#include <unistd.h>
 
 namespace tensmith::runtime::vulkan {
 namespace {
@@ -60,6 +61,14 @@ Status statusOf(VkResult result, const char *action) {
   }
 }
 
+Status checkProcess() {
+  static const pid_t first = getpid();
+  return first == getpid() ? Status()
+                           : Status::error(TENSMITH_NOT_FOUND,
+                                           "Vulkan cannot be used in a child that was forked after "
+                                           "its parent had used it");
+}
+
 Instance::~Instance() {
   // A driver is unloaded with its last instance, and NVIDIA's can be loaded only some thirty times
   // in a process. So one instance stays.
@@ -70,6 +79,7 @@ Instance::~Instance() {
 }
 
 Status Instance::open() {
+  TENSMITH_TRY(checkProcess());
   // Drivers leave threads and exit handlers behind, so it is never closed.
   void *library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
   auto find = reinterpret_cast<PFN_vkGetInstanceProcAddr>(

@@ -31,6 +31,8 @@ namespace tensmith::runtime::vulkan {
 
 /// `action` is what was being done: "allocate memory".
 Status statusOf(VkResult result, const char *action);
+/// A driver does not survive a fork, so only the first process to ask may use Vulkan.
+Status checkProcess();
 
 class Instance {
 public:

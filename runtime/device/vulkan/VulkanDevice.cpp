@@ -18,12 +18,14 @@ public:
   bool isHardware() const override {
     return gpu.capabilities.properties.properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU;
   }
+  bool isInherited() const override { return !checkProcess().ok(); }
   const char *kind() const override { return "vulkan"; }
   Status check(const schema::Variant &variant) const override {
     return checkShaders(variant, gpu.capabilities);
   }
 
   Status createQueue(const schema::Variant &variant, std::unique_ptr<Queue> &queue) override {
+    TENSMITH_TRY(checkProcess());
     std::unique_ptr<VulkanQueue> created;
     TENSMITH_TRY(make(created, gpu, variant, mirrors));
     TENSMITH_TRY(created->open(variant, cache));

@@ -56,9 +56,7 @@ Status VulkanQueue::fit(uint32_t kernel, std::span<const Range> bindings,
 }
 
 Status VulkanQueue::submit(const CommandList &list) {
-  if (gpu.isInherited())
-    return Status::error(TENSMITH_UNSUPPORTED,
-                         "a Vulkan device cannot be used after a fork; open it in the child");
+  TENSMITH_TRY(checkProcess());
   auto record = [&](std::unique_ptr<Recording> &made) {
     TENSMITH_TRY(make(made, gpu, pipelines, pool, timestamps));
     return made->record(list);
@@ -72,8 +70,7 @@ Status VulkanQueue::submit(const CommandList &list) {
 }
 
 Status VulkanQueue::finish() {
-  if (gpu.isInherited())
-    return {};
+  TENSMITH_TRY(checkProcess());
   VkSemaphoreWaitInfo info{
       VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, nullptr, 0, 1, &timeline, &submissions};
   return statusOf(gpu.vk.WaitSemaphores(gpu.device, &info, UINT64_MAX), "finish its work");

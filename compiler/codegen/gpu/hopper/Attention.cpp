@@ -99,14 +99,14 @@ private:
     state[0] = state[1] = number(-HUGE_VAL);
     state = writer.loop(task.blocks, state, [&](const Expr &block, ValueRange before) {
       Expr turn = task.firstTurn + block;
-      Values scores = wgmma.await(wgmma.multiply(queryTile, ownRow, keyRing.await(turn).front(),
+      Values scores = wgmma.finish(wgmma.multiply(queryTile, ownRow, keyRing.await(turn).front(),
                                                  depth.constantTerm(), {}));
       keyRing.release(turn);
       scores = adjust(task, task.firstQuery + ownRow, (task.firstBlock + block) * sizes.keys, scores);
       Values statistics = before.take_front(kStatistics), results = before.drop_front(kStatistics);
       for (int64_t row : {0, 1})
         weigh(row, scores, statistics[row], statistics[2 + row], results);
-      results = wgmma.await(wgmma.multiply(scores, valueRing.await(turn).front(), results));
+      results = wgmma.finish(wgmma.multiply(scores, valueRing.await(turn).front(), results));
       valueRing.release(turn);
       return joined(statistics, results);
     });

@@ -117,13 +117,14 @@ private:
         llvm::append_range(after, wgmma.multiply(tiles[0], firstOwnRow() + row, tiles[1], tile.depth,
                                                  before.slice(after.size(), sumsPerBlock())));
       // One step stays in flight, so that the tensor cores never wait for the next.
-      wgmma.commit(1);
+      wgmma.commit();
+      wgmma.await(1);
       writer.when({step - 1}, [&] { ring.release(writer.let(turn - 1, kMostElements)); });
       return after;
     });
     writer.when({tile.takesTurns ? pipeline.taskCount - 2 - n : -1},
                 [&] { signal("arrive", 1 - pipeline.consumer); });
-    sums = wgmma.await(sums);
+    sums = wgmma.await(0, sums);
     writer.when({steps - 1}, [&] { ring.release(writer.let((n + 1) * steps - 1, kMostElements)); });
     return sums;
   }

@@ -2,6 +2,8 @@
 
 #include "compiler/codegen/gpu/Ptx.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 #include <fmt/format.h>
 
 using namespace mlir;
@@ -19,6 +21,17 @@ Value special(KernelWriter &writer, StringRef name) {
 
 void Pipeline::synchronizeCluster() {
   emitPtx(writer.ir, {"barrier.cluster.arrive;\n\tbarrier.cluster.wait;"});
+}
+
+// The assembler knows that `elect` leaves one thread, and so keeps its numbers in uniform registers.
+void Pipeline::onOneThread(function_ref<void()> body) {
+  if (isOneThread)
+    return body();
+  llvm::SaveAndRestore inside(isOneThread, true);
+  writer.when({-warp}, [&] {
+    Value isElected = emitPtx(writer.ir, {"elect.sync _|$0, -1;", {}, {writer.ir.getI1Type()}})[0];
+    writer.branch(isElected, [&] { return body(), Values(); }, [] { return Values(); });
+  });
 }
 
 /// All warpgroups start with equal shares. The producer gives up what it does not need.
@@ -47,10 +60,10 @@ void Pipeline::run(const Expr &tasks, ArrayRef<Ring *> rings, function_ref<void(
   writer.thread = writer.let(thread, resources.threads);
   member = writer.let(mod(writer.thread, kWarpgroup), kWarpgroup);
   // The shuffle tells the assembler that a warp agrees on it.
-  Expr warpgroup = writer.let(emitPtx(writer.ir, {"shfl.sync.idx.b32 $0, $1, 0, 31, -1;",
-                                                  {writer.valueOf(floorDiv(writer.thread, kWarpgroup))},
-                                                  {thread.getType()}})[0],
-                              shape.consumers + 1);
+  Value number = writer.valueOf(floorDiv(writer.thread, kWarp));
+  warp = writer.let(emitPtx(writer.ir, {"shfl.sync.idx.b32 $0, $1, 0, 31, -1;", {number}, {number.getType()}})[0],
+                    resources.threads / kWarp);
+  Expr warpgroup = floorDiv(warp, kWarpgroup / kWarp);
   Expr group = writer.let(writer.primitives.groupId(), resources.schedule.tasks);
   rank = writer.let(mod(group, shape.cluster), shape.cluster);
   allTasks = tasks;
@@ -64,7 +77,7 @@ void Pipeline::run(const Expr &tasks, ArrayRef<Ring *> rings, function_ref<void(
   for (Ring *ring : rings)
     ring->barriers =
         kBarrierBytes * writer.allocateShared(writer.ir.getI64Type(), 2 * ring->slots).start;
-  writer.when({-writer.thread}, [&] {
+  onOneThread([&] {
     llvm::for_each(rings, std::mem_fn(&Ring::initialize));
     emitPtx(writer.ir, {"fence.mbarrier_init.release.cluster;"});
     prefetch();
@@ -77,7 +90,7 @@ void Pipeline::run(const Expr &tasks, ArrayRef<Ring *> rings, function_ref<void(
       {-warpgroup},
       [&] {
         setRegisters(true, gathers);
-        writer.when({gathers ? 0 : -member}, produce);
+        gathers ? produce() : onOneThread(produce);
         if (gathers)
           emitPtx(writer.ir, {"cp.async.wait_all;"});
       },
@@ -139,7 +152,7 @@ void Ring::fill(const Expr &turn, ArrayRef<TileLoader::Place> places) {
   wait(Empty, turn);
   Value full = addressOf(Full, turn);
   std::vector<SharedTile> tiles = tilesOf(turn);
-  writer.when({usesEngine() ? -pipeline.member : -1}, [&] {
+  auto copyBoxes = [&] {
     int64_t bytes = 0;
     for (auto [loader, tile] : llvm::zip(loaders, tiles))
       bytes += loader->usesEngine() ? tile.bytes() : 0;
@@ -148,7 +161,9 @@ void Ring::fill(const Expr &turn, ArrayRef<TileLoader::Place> places) {
     for (auto [loader, tile, place] : llvm::zip(loaders, tiles, places))
       if (loader->usesEngine())
         loader->copyBox(place, tile.start, full, pipeline.rank);
-  });
+  };
+  if (usesEngine())
+    pipeline.onOneThread(copyBoxes);
   for (auto [loader, tile, place] : llvm::zip(loaders, tiles, places))
     if (!loader->usesEngine())
       loader->gather(place, tile.start, pipeline.member);

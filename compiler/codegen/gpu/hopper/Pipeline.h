@@ -24,6 +24,8 @@ public:
   void run(const Expr &tasks, llvm::ArrayRef<Ring *> rings, llvm::function_ref<void()> prefetch,
            llvm::function_ref<void()> produce, llvm::function_ref<void()> consume);
 
+  /// One of the producer's.
+  void onOneThread(llvm::function_ref<void()> body);
   /// The cluster's `n`th task, of `taskCount`.
   Expr task(const Expr &n) { return writer.let(firstTask + n * clusters, allTasks); }
 
@@ -38,7 +40,8 @@ private:
   void synchronizeCluster();
   void setRegisters(bool isProducer, bool gathers);
 
-  Expr allTasks, firstTask, clusters;
+  Expr warp, allTasks, firstTask, clusters;
+  bool isOneThread = false;
 };
 
 /// Slots that each hold a tile of every loader. A turn counts the times that one has been filled.

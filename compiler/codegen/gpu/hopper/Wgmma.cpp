@@ -69,16 +69,11 @@ Values Wgmma::multiply(ValueRange left, const SharedTile &right, ValueRange sums
   return issue(lefts, false, right, sums);
 }
 
-void Wgmma::commit(int64_t unfinished) {
-  emitPtx(writer.ir,
-          {fmt::format("wgmma.commit_group.sync.aligned;\n\twgmma.wait_group.sync.aligned {};",
-                       unfinished)});
-}
+void Wgmma::commit() { emitPtx(writer.ir, {"wgmma.commit_group.sync.aligned;"}); }
 
-Values Wgmma::await(ValueRange sums) {
-  return emitPtx(writer.ir,
-                 {.text = "wgmma.commit_group.sync.aligned;\n\twgmma.wait_group.sync.aligned 0;",
-                  .updated = sums});
+Values Wgmma::await(int64_t unfinished, ValueRange sums) {
+  return emitPtx(writer.ir, {.text = fmt::format("wgmma.wait_group.sync.aligned {};", unfinished),
+                             .updated = sums});
 }
 
 Expr Wgmma::rowOf(const Expr &member, int64_t n) {

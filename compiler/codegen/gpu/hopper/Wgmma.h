@@ -38,10 +38,14 @@ public:
                   int64_t depth, mlir::ValueRange sums);
   /// The left operand is f32 values, laid out as sums.
   Values multiply(mlir::ValueRange left, const SharedTile &right, mlir::ValueRange sums);
-  /// Ends a batch of products, and waits until no more than `unfinished` batches are.
-  void commit(int64_t unfinished);
-  /// Waits for all of them.
-  Values await(mlir::ValueRange sums);
+  /// Ends a batch of products.
+  void commit();
+  /// Waits until no more than so many batches are `unfinished`. `sums` are of those that now are not.
+  Values await(int64_t unfinished, mlir::ValueRange sums = {});
+  Values finish(mlir::ValueRange sums) {
+    commit();
+    return await(0, sums);
+  }
 
   /// Of the thread's `n`th sum. `member` is its place in the warpgroup.
   static Expr rowOf(const Expr &member, int64_t n);
