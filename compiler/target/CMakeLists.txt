@@ -14,6 +14,7 @@ tensmith_mlir_library(tensmith_target
     cpu/Processor.cpp
     cpu/UserObjects.cpp
     cpu/UseWinograd.cpp
+    cuda/Arithmetic.cpp
     cuda/Chip.cpp
     cuda/CudaTarget.cpp
     cuda/Lower.cpp

@@ -57,6 +57,20 @@ def masked_attention(g):
     ]
 
 
+def attention_of_computed_operands(g):
+    q, k, v = (g.input(2, 3, 160, 64) for _ in "qkv")
+    turned = g.Concat(g.Neg(g.Slice(k, [32], [64], [3])), g.Slice(k, [0], [32], [3]), axis=3)
+    return [
+        g.Softmax((q * 0.35) @ (g.Transpose(k, perm=[0, 1, 3, 2]) * -0.35)) @ v,
+        g.Attention(q * g.array(160, 64), turned, v + g.array(64)),
+    ]
+
+
+def gates_after_a_product(g):
+    y = g.input(200, 64) @ g.given(g.array(64, 136) * np.logspace(-3, 2, 136).astype(np.float16))
+    return [g.Gelu(y), g.Gelu(y, approximate="tanh"), y * g.Sigmoid(y)]
+
+
 CASES = [
     weights_and_residual,
     every_order_of_operands,
@@ -66,4 +80,6 @@ CASES = [
     convolutions,
     attention,
     masked_attention,
+    attention_of_computed_operands,
+    gates_after_a_product,
 ]

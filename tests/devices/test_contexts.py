@@ -81,7 +81,7 @@ import os, sys, tensmith
 model = tensmith.compile(sys.argv[1], target="vulkan", cache=None)
 model([1, 2, 3])
 if os.fork():
-    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]) or model([1, 2, 3])[2] != 6)
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]) or int(model([1, 2, 3])[2] != 6))
 for use in [lambda: model([1, 2, 3]), lambda: tensmith.compile(sys.argv[1], target="vulkan")]:
     try:
         use()

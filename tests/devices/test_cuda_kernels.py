@@ -68,6 +68,16 @@ def test_tf32_only_on_request(cuda, g, tensmith, oracle):
     assert cuda < 80 or abs(rounded[0] - expected[0]).max() > 1e-4
 
 
+@pytest.mark.parametrize("gate", ["none", "tanh", "sigmoid"])
+def test_gates_round_almost_as_exact_ones_do(cuda, g, tensmith, oracle, gate):
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    x = g.Cast(g.given(halves[np.isfinite(halves) | np.isnan(halves)]), to=code(np.float32))
+    y = x * g.Sigmoid(x) if gate == "sigmoid" else g.Gelu(x, approximate=gate)
+    model, feeds = g.model(g.Cast(y, to=code(np.float16))), g.feeds()
+    [ours], [theirs] = tensmith.run(model, feeds, "--target=cuda"), oracle(model, feeds)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=2e-6)
+
+
 def test_a_row_of_huge_masks_has_even_weights(cuda, g, tensmith, oracle):
     q, k, v = (g.Cast(g.input(1, 2, 96, 64, dtype=np.float16), to=code(np.float32)) for _ in "qkv")
     mask = g.given(np.float32([-1e9, -3e38, 0] * 32)[:, None] * np.ones(96, np.float32))

@@ -1,10 +1,13 @@
 #include "compiler/codegen/Products.h"
 #include "compiler/codegen/Staging.h"
+#include "compiler/codegen/gpu/AttentionAxes.h"
 #include "compiler/codegen/gpu/Templates.h"
 #include "compiler/codegen/gpu/Tiling.h"
 #include "compiler/codegen/gpu/hopper/TileLoader.h" // EXPERIMENT
 #include "compiler/graph/Inline.h"
 #include "compiler/plan/Launches.h"
+
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace tensmith::graph;
@@ -163,6 +166,28 @@ void recomputeRows(func::FuncOp function) {
   }
 }
 
+/// Where a query or a key is a 16-bit tensor times a constant, the scores take that factor instead.
+void moveScaleToScores(Region &operand, AttentionOp op) {
+  auto skip = []<typename Conversion>(Value value, Conversion) {
+    auto conversion = value.getDefiningOp<Conversion>();
+    return conversion ? conversion.getIn() : value;
+  };
+  Value half = halfOperandOf(operand);
+  auto scaling = skip(half, arith::TruncFOp()).getDefiningOp<arith::MulFOp>();
+  APFloat factor(0.0f);
+  if (!scaling || !matchPattern(scaling.getRhs(), m_ConstantFloat(&factor)))
+    return;
+  Value unscaled = skip(scaling.getLhs(), arith::ExtFOp());
+  if (unscaled.getType() != half.getType())
+    return;
+  yieldedBy(operand).front().getDefiningOp()->setOperand(0, unscaled);
+  BlockArgument score = op.getScore().getArgument(0);
+  auto ir = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), score.getOwner());
+  Value constant = arith::ConstantOp::create(ir, ir.getFloatAttr(score.getType(), factor.convertToDouble()));
+  auto scaled = arith::MulFOp::create(ir, score, constant);
+  score.replaceAllUsesExcept(scaled, scaled);
+}
+
 class Configurer {
 public:
   Configurer(const Machine &machine, const Tuner &tuner) : machine(machine), tuner(tuner) {}
@@ -172,6 +197,8 @@ public:
       configure(contract);
     else if (auto reduce = dyn_cast<ReduceOp>(op))
       configure(reduce);
+    else if (auto attention = dyn_cast<AttentionOp>(op))
+      configure(attention);
     else if (auto scatter = dyn_cast<ScatterOp>(op))
       putIndependentFirst(scatter);
   }
@@ -217,8 +244,8 @@ private:
     llvm::append_range(order, isDepthLast ? sum : axes.columns);
     orderWeights(op.getRhs(), order);
     if (canCopy && isDepthLast) {
-      makeDirect(op.getLhs(), axes, axes.rows, axes.columns);
-      makeDirect(op.getRhs(), axes, axes.columns, axes.rows);
+      makeDirect(op.getLhs(), axes.batch, axes.rows, axes.depth, axes.columns);
+      makeDirect(op.getRhs(), axes.batch, axes.columns, axes.depth, axes.rows);
     }
 
     int64_t shortestPart = machine.isHopper && canCopy ? 64 : 32;
@@ -231,18 +258,33 @@ private:
       splitSum(op, tiling.parts, floorDiv(extent, tiling.parts));
   }
 
+  /// Hopper's template takes only operands that it can copy as they are stored.
+  void configure(AttentionOp op) {
+    if (!machine.isHopper || !halfOperandOf(op.getQuery()) ||
+        !matrixTypeOf({&op.getQuery(), &op.getKey(), &op.getValue()}, machine))
+      return;
+    AttentionAxes axes(op);
+    if (!isMultipleOf(axes.depth, kQuadHalves) || !isMultipleOf(axes.features, kQuadHalves))
+      return;
+    moveScaleToScores(op.getQuery(), op);
+    moveScaleToScores(op.getKey(), op);
+    makeDirect(op.getQuery(), axes.batchAxes, {axes.queryAxis}, {axes.depthAxis}, {axes.keyAxis});
+    makeDirect(op.getKey(), axes.batchAxes, {axes.keyAxis}, {axes.depthAxis}, {axes.queryAxis});
+    makeDirect(op.getValue(), axes.batchAxes, {axes.keyAxis}, {axes.featureAxis}, {axes.queryAxis});
+  }
+
   /// Computes an operand ahead, if many tiles would each compute it, and it is not much larger than
   /// what it is computed from.
-  void makeDirect(Region &region, const ProductAxes &axes, const Order &lines,
+  void makeDirect(Region &region, Order order, const Order &lines, const Order &depth,
                   const Order &otherLines) {
     constexpr int64_t kManyLines = 128;
     Domain domain = cast<ComputeOp>(region.getParentOp()).getDomain();
-    Order order = axes.batch;
-    llvm::append_range(order, llvm::concat<const unsigned>(lines, axes.depth));
+    std::erase_if(order, [&](unsigned axis) { return !usesIndex(region, axis); });
+    llvm::append_range(order, llvm::concat<const unsigned>(lines, depth));
     double elementsRead = 0;
     for (ReadOp read : region.getOps<ReadOp>())
       elementsRead += estimate(typeOf(read.getTensor()).getNumElements());
-    if (directReadOf(region, lines, axes.depth) ||
+    if (directReadOf(region, lines, depth) ||
         typical(product(pick(domain.extents(), otherLines))) < kManyLines ||
         estimate(product(pick(domain.extents(), order))) > 2 * elementsRead)
       return;

@@ -150,6 +150,13 @@ inline const Polynomial kErfc = {
             -9.2763826585746015e-02, 2.7697838155252874e-01},
 };
 
+/// erfc(x) = 2^(x P(x)), with its error relative to 1. Fitted on [0, 4].
+inline const Polynomial kErfcPower = {
+    // Error 0.27
+    .f32 = {-4.53652538e-05f, 4.45558631e-04f, -1.48960296e-03f, -7.74354732e-04f, 2.82534081e-02f,
+            -1.48481458e-01f, -9.18416440e-01f, -1.62790859e+00f},
+};
+
 /// The binary digits of 2 / pi.
 inline constexpr unsigned long long kTwoOverPiDigits[] = {
     0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561,

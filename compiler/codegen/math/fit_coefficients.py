@@ -164,6 +164,14 @@ FITS = [
         lambda t: 1 / scaled_erfc(t),
         {24: 10, 53: 25},
     ),
+    Fit(
+        "kErfcPower",
+        "erfc(x) = 2^(x P(x)), with its error relative to 1",
+        (0, 4),
+        lambda x: mp.log(mp.erfc(x), 2) / x,
+        lambda x: x * mp.erfc(x) * mp.ln2,
+        {24: 7},  # At this degree P keeps falling past the interval, so x needs no bound.
+    ),
 ]
 
 

@@ -1,13 +1,9 @@
 #include "compiler/target/cuda/Lower.h"
 
 #include "compiler/MappedFile.h"
-#include "compiler/codegen/gpu/Ptx.h"
-#include "compiler/codegen/math/ExpandMath.h"
-#include "compiler/codegen/math/Expression.h"
+#include "compiler/target/cuda/Arithmetic.h"
 #include "compiler/target/lower/Lowering.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/IR/Matchers.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
@@ -24,38 +20,6 @@ using namespace mlir;
 
 namespace tensmith::cuda {
 namespace {
-
-using ieee::Real;
-
-/// One instruction, where `expandMath` would round with integers.
-Value narrowToBF16(ImplicitLocOpBuilder &ir, Operation *op) {
-  if (!isa<arith::TruncFOp>(op) || !op->getOperand(0).getType().isF32() ||
-      !op->getResult(0).getType().isBF16())
-    return {};
-  return LLVM::FPTruncOp::create(ir, op->getResult(0).getType(), op->getOperand(0));
-}
-
-/// The full division branches to a routine for extreme operands, which keeps an epilogue's chains
-/// from interleaving. A reciprocal and one step of Newton's method do for the rest.
-Value divideQuickly(ImplicitLocOpBuilder &ir, Operation *op) {
-  if (!isa<arith::DivFOp>(op) || !op->getResult(0).getType().isF32())
-    return {};
-  Real x{{&ir, op->getOperand(0)}}, y{{&ir, op->getOperand(1)}}, inverse = y;
-  APFloat known(0.0f);
-  bool isConstant = matchPattern(y.value, m_ConstantFloat(&known)) && known.isNormal() &&
-                    std::abs(ilogb(known)) < 32;
-  if (isConstant)
-    inverse = y.constant(1 / known.convertToFloat());
-  else if (op->hasAttr(ieee::kTameQuotient))
-    inverse.value =
-        gpu::emitPtx(ir, {"rcp.approx.ftz.f32 $0, $1;", {y.value}, {y.value.getType()}, {}, true})[0];
-  else
-    return {};
-  Real rough = x * inverse, error = fma(-rough, y, x), better = fma(error, inverse, rough);
-  // Zeros keep their signs, and infinities make the step NaN.
-  return isConstant ? select((abs(error) > 0) & (abs(error) < ieee::kInfinity), better, rough).value
-                    : better.value;
-}
 
 void declareKernel(llvm::Function &function, const gpu::Resources &resources) {
   constexpr int64_t kMapBytes = 128;
@@ -102,10 +66,7 @@ std::unique_ptr<llvm::TargetMachine> createTargetMachine(const Chip &chip) {
 } // namespace
 
 std::string lowerToPtx(ModuleOp module, const gpu::Resources &resources, const Chip &chip) {
-  if (chip.machine.hasBF16Matrices)
-    rewriteEach(module, narrowToBF16);
-  expandMath(module);
-  rewriteEach(module, divideQuickly);
+  lowerArithmetic(module, chip.machine);
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> translated = translateToLlvm(module, context);
   if (!translated)

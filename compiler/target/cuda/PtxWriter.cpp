@@ -89,7 +89,6 @@ void PtxWriter::storeMatrix(Value sum, Value start, int64_t pitch) {
 
 // The next launch may start once this one has stopped waiting, so that no more than two overlap.
 void PtxWriter::awaitEarlierLaunches() {
-  if (chip.startsEarly() && getenv("X_EARLY")) return (void)emitPtx(ir, {"griddepcontrol.launch_dependents;\n\tgriddepcontrol.wait;"}); // EXPERIMENT
   if (chip.startsEarly())
     emitPtx(ir, {"griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;"});
 }
@@ -97,8 +96,7 @@ void PtxWriter::awaitEarlierLaunches() {
 void PtxWriter::startCopy(Value target, int buffer, Value source, Value isValid) {
   Value from = LLVM::PtrToIntOp::create(ir, ir.getI64Type(), pointerTo(buffer, source, gpu::kQuadBytes));
   Value bytes = arith::SelectOp::create(ir, isValid, number(gpu::kQuadBytes), number(0));
-  emitPtx(ir, {getenv("X_CA") ? "cp.async.ca.shared.global [$0], [$1], 16, $2;" : // EXPERIMENT
-  "cp.async.cg.shared.global [$0], [$1], 16, $2;", {addressOfQuad(target), from, bytes}});
+  emitPtx(ir, {"cp.async.cg.shared.global [$0], [$1], 16, $2;", {addressOfQuad(target), from, bytes}});
 }
 
 void PtxWriter::endBatchOfCopies() { emitPtx(ir, {"cp.async.commit_group;"}); }

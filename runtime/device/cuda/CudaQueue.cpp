@@ -20,7 +20,7 @@ void releaseResult(const DeviceResult &result) {
 } // namespace
 
 CudaQueue::CudaQueue(const Gpu &gpu, const schema::Variant &variant, Mirrors &mirrors)
-    : GpuQueue(variant, mirrors, kUploadPieceBytes), gpu(gpu), driver(gpu.driver), kernels(gpu) {}
+    : GpuQueue(variant, mirrors, kUploadPieceBytes), gpu(gpu), driver(gpu.driver), kernels(gpu, variant) {}
 
 CudaQueue::~CudaQueue() {
   Gpu::Current current(gpu);

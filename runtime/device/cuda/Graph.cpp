@@ -1,7 +1,5 @@
 #include "runtime/device/cuda/Graph.h"
 
-#include <cstdlib>
-
 namespace tensmith::runtime::cuda {
 
 Graph::~Graph() {
@@ -22,7 +20,6 @@ Status Graph::build(const CommandList &list, std::span<const Command> run) {
     TENSMITH_TRY(current.add(run[n], list.rangesOf(run[n]), list.constantsOf(run[n])));
     const Handle *before = n > 0 ? &nodes[n - 1] : nullptr;
     bool isEarly = before && driver.graphAddEdges && kernels[run[n].ordinal].entry->starts_early();
-    if (getenv("X_NOPDL")) isEarly = false; // EXPERIMENT
     TENSMITH_TRY(driver.check(
         driver.graphAddKernel(&nodes[n], graph, before, before && !isEarly, &node), action));
     if (EarlyEdge edge; isEarly)

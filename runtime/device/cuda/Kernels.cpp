@@ -29,6 +29,14 @@ bool isWellFormed(const schema::Shader &shader, const schema::EntryPoint &entry)
   return (shader.ptx() || shader.binary()) && layoutLengthOf(entry) <= entry.constant_count();
 }
 
+/// The number after "sm_", or one that no chip has.
+int capabilityIn(std::string_view name) {
+  int number = INT32_MAX;
+  if (size_t at = name.find("sm_"); at != std::string_view::npos)
+    std::from_chars(name.data() + at + 3, name.data() + name.size(), number);
+  return number;
+}
+
 /// Each byte that a driver reads of an image must be aligned as in a file.
 Status loadImage(const Driver &driver, const flatbuffers::Vector<uint8_t> &image, Handle &module) {
   Array<uint8_t> aligned;
@@ -57,9 +65,7 @@ Status checkKernels(const schema::Variant &variant, const Gpu &gpu) {
   for (const flatbuffers::String *feature : *variant.features()) {
     // "sm_80" runs on later chips too, and "sm_90a" does not.
     std::string_view name = feature->string_view();
-    int needed = INT32_MAX;
-    if (name.starts_with("sm_"))
-      std::from_chars(name.data() + 3, name.data() + name.size(), needed);
+    int needed = capabilityIn(name);
     if (name.ends_with('a') ? gpu.capability != needed : gpu.capability < needed)
       return Status::error(TENSMITH_UNSUPPORTED, "needs %s sm_%d, and %s is sm_%d",
                            name.ends_with('a') ? "exactly" : "at least", needed, gpu.name,
@@ -67,6 +73,10 @@ Status checkKernels(const schema::Variant &variant, const Gpu &gpu) {
   }
   return {};
 }
+
+Kernels::Kernels(const Gpu &gpu, const schema::Variant &variant)
+    : gpu(gpu), driver(gpu.driver),
+      isOwnGeneration(capabilityIn(variant.target()->string_view()) / 10 == gpu.capability / 10) {}
 
 Kernels::~Kernels() {
   Gpu::Current current(gpu);
@@ -79,9 +89,10 @@ Status Kernels::load(const schema::Shaders &shaders) {
   TENSMITH_TRY(modules.resize(shaders.shaders()->size()));
   for (size_t n = 0; n < modules.size(); ++n) {
     const schema::Shader &shader = *shaders.shaders()->Get(n);
-    Status status = shader.binary() ? loadImage(driver, *shader.binary(), modules[n]) : Status();
     // A cubin is for one generation of chips and drivers. The driver compiles PTX for any.
-    if (shader.ptx() && (!shader.binary() || !status.ok()))
+    bool triesImage = shader.binary() && (isOwnGeneration || !shader.ptx());
+    Status status = triesImage ? loadImage(driver, *shader.binary(), modules[n]) : Status();
+    if (shader.ptx() && (!triesImage || !status.ok()))
       status = driver.check(driver.moduleLoad(&modules[n], shader.ptx()->c_str()), "compile PTX");
     TENSMITH_TRY(std::move(status));
   }

@@ -19,7 +19,7 @@ struct Kernel {
 /// The GPU must be current for all of this but the destructor.
 class Kernels {
 public:
-  explicit Kernels(const Gpu &gpu) : gpu(gpu), driver(gpu.driver) {}
+  Kernels(const Gpu &gpu, const schema::Variant &variant);
   ~Kernels();
 
   /// Of a variant that has passed `checkKernels`.
@@ -36,6 +36,7 @@ private:
 
   const Gpu &gpu;
   const Driver &driver;
+  bool isOwnGeneration;
   Array<Handle> modules;
   Array<Kernel> table;
   Array<TensorMap> maps;

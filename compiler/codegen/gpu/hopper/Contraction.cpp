@@ -3,6 +3,7 @@
 #include "compiler/codegen/gpu/Ptx.h"
 #include "compiler/codegen/gpu/hopper/Pipeline.h"
 #include "compiler/codegen/gpu/hopper/Templates.h"
+#include "compiler/codegen/gpu/hopper/Tiling.h"
 
 using namespace mlir;
 using namespace tensmith::graph;
@@ -10,25 +11,15 @@ using namespace tensmith::graph;
 namespace tensmith::gpu::hopper {
 namespace {
 
-/// Whether narrow results lie side by side in aligned runs of 8.
-bool suitsWideStores(ContractOp op, const ProductAxes &axes, const Tile &tile) {
-  unsigned last = axes.columns.back();
-  return resultBytesOf(op.getEpilogue()) < kWordBytes && tile.columns % Wgmma::kPermutedLines == 0 &&
-         isMultipleOf(op.getShape()[last], kQuadHalves) &&
-         llvm::any_of(op.getEpilogue().getOps<WriteOp>(), [&](WriteOp write) {
-           return write.getIndices().front().strideOf(last) == Expr(1);
-         });
-}
-
 class Contraction {
 public:
   Contraction(KernelWriter &writer, ContractOp op, const Tile &tile)
-      : writer(writer), op(op), axes(op), tile(tile), storesWide(suitsWideStores(op, axes, tile)),
+      : writer(writer), op(op), axes(op), tile(tile), stores(storesOf(op, tile.columns)),
         steps(ceilDiv(product(op.getOver()), tile.depth)),
         wgmma(writer, halfOperandOf(op.getLhs()).getType()),
         left(writer, directReadOf(op.getLhs(), axes.rows, axes.depth).value(), tile.rows, tile.depth),
         right(writer, directReadOf(op.getRhs(), axes.columns, axes.depth).value(), tile.columns,
-              tile.depth, storesWide, tile.cluster),
+              tile.depth, stores == Stores::Wide, tile.cluster),
         pipeline(writer, {tile.consumers, tile.occupancy, tile.cluster}),
         ring(pipeline, {&left, &right}, tile.stages, tile.takesTurns ? 1 : tile.consumers) {}
 
@@ -41,6 +32,8 @@ public:
     counts = pick(op.getShape(), axes.batch);
     llvm::append_values(counts, floorDiv(down, band),
                         ceilDiv(product(pick(op.getShape(), axes.columns)), tile.columns), band);
+    if (stores == Stores::InRows)
+      exchange = writer.allocateShared(writer.ir.getF32Type(), tile.consumers * Wgmma::kExchangeWords);
     writer.resources.isPersistent = true;
     pipeline.run(
         product(counts), &ring, [&] { prefetch(); }, [&] { produce(); }, [&] { consume(); });
@@ -68,7 +61,7 @@ private:
   /// The right operand is usually weights, which a short launch would else wait on memory for.
   void prefetch() {
     constexpr int64_t kMostSteps = 24;
-    if (!right.usesEngine() || typical(product(counts)) > 2 * writer.machine.units || getenv("X_NOPREFETCH")) // EXPERIMENT
+    if (!right.usesEngine() || typical(product(counts)) > 2 * writer.machine.units)
       return;
     Position at = positionOf(0);
     writer.when({-at.firstRow}, [&] {
@@ -138,21 +131,30 @@ private:
       ValueRange block = sums.slice(row / kRows * sumsPerBlock(), sumsPerBlock());
       for (int64_t done = 0; done < sumsPerBlock(); done += batch)
         at.matrix.finish(writer, at.firstRow + firstOwnRow() + row, at.firstColumn + 2 * done,
-                         wgmma.runsOf(pipeline.member, block.drop_front(done).take_front(batch),
-                                      storesWide ? kQuadHalves : 2, right.isPermuted()));
+                         runsOf(block.drop_front(done).take_front(batch)));
     }
+  }
+
+  std::vector<ResultRun> runsOf(ValueRange sums) {
+    if (stores != Stores::InRows)
+      return wgmma.runsOf(pipeline.member, sums, stores == Stores::Wide ? kQuadHalves : 2,
+                          right.isPermuted());
+    Array own = exchange;
+    own.start += pipeline.consumer * Wgmma::kExchangeWords;
+    return wgmma.rowsOf(pipeline.member, sums, own);
   }
 
   KernelWriter &writer;
   ContractOp op;
   ProductAxes axes;
   Tile tile;
-  bool storesWide;
+  Stores stores;
   Expr steps;
   Wgmma wgmma;
   TileLoader left, right;
   Pipeline pipeline;
   Ring ring;
+  Array exchange;
   /// Of tasks, along each axis of theirs.
   Exprs counts;
   int64_t band = 1;

@@ -174,7 +174,7 @@ void Ring::fill(const Expr &turn, ArrayRef<TileLoader::Place> places) {
 std::vector<SharedTile> Ring::await(const Expr &turn) {
   wait(Full, turn);
   // Threads' writes reach `wgmma` by another path than the copy engine's.
-  if (gathers() && !getenv("X_NOFENCE")) // EXPERIMENT
+  if (gathers())
     emitPtx(writer.ir, {"fence.proxy.async.shared::cta;"});
   return tilesOf(turn);
 }

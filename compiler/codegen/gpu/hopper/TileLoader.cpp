@@ -58,7 +58,7 @@ TileLoader::TileLoader(KernelWriter &writer, const DirectRead &operand, int64_t 
       depth(depth), cluster(cluster) {
   permutes = mayPermute && operand.runsAlongDepth && lines % (Wgmma::kPermutedLines * cluster) == 0;
   if (getenv("X_NOPERM")) permutes = false; // EXPERIMENT
-  if (isBoxed(operand, lines, depth) && !getenv("X_NOTMA")) // EXPERIMENT
+  if (isBoxed(operand, lines, depth))
     addMap();
   else
     this->cluster = 1;

@@ -16,7 +16,7 @@ struct Form {
 constexpr Form kForms[] = {
     {128, 256, 2, 1},       {256, 128, 2, 1},      {128, 192, 2, 1},      {128, 128, 2, 1},
     {128, 96, 2, 1},        {256, 64, 2, 1},       {128, 128, 2, 1, true}, {64, 256, 2, 1, true},
-    {128, 64, 2, 1, true},  {128, 128, 1, 2},      {128, 64, 2, 2},       {64, 128, 1, 2},
+    {128, 192, 2, 1, true}, {128, 64, 2, 1, true},  {128, 128, 1, 2},      {128, 64, 2, 2},       {64, 128, 1, 2},
     {64, 64, 1, 2},         {64, 32, 1, 2},        {64, 16, 1, 2},
 };
 
@@ -53,6 +53,18 @@ double timeOf(const Tile &tile, int64_t parts, int64_t gathered, const Problem &
 
 } // namespace
 
+Stores storesOf(ContractOp op, int64_t tileColumns) {
+  unsigned last = ProductAxes(op).columns.back();
+  auto isAlongRows = [&](WriteOp write) { return write.getIndices().front().strideOf(last) == Expr(1); };
+  if (tileColumns % kWarp != 0 || llvm::none_of(op.getEpilogue().getOps<WriteOp>(), isAlongRows))
+    return Stores::Pairs;
+  if (!isMultipleOf(op.getShape()[last], 2))
+    return Stores::InRows;
+  return resultBytesOf(op.getEpilogue()) < kWordBytes && isMultipleOf(op.getShape()[last], kQuadHalves)
+             ? Stores::Wide
+             : Stores::Pairs;
+}
+
 std::vector<Tiling> tilingsOf(ContractOp op, const Problem &problem, int64_t parts,
                               const Machine &machine) {
   constexpr int64_t kMostStages = 8;
@@ -65,8 +77,10 @@ std::vector<Tiling> tilingsOf(ContractOp op, const Problem &problem, int64_t par
       continue;
     bool isRightBoxed = isBoxed(right, columns, kPanelWidth);
     int64_t gathered = (isBoxed(left, rows, kPanelWidth) ? 0 : rows) + (isRightBoxed ? 0 : columns);
-    int64_t stages =
-        std::min(roomForTiles(occupancy) / ((rows + columns) * kPanelRowBytes), kMostStages);
+    int64_t room = roomForTiles(occupancy);
+    if (!isMultipleOf(op.getShape()[axes.columns.back()], 2))
+      room -= consumers * Wgmma::kExchangeWords * kWordBytes;
+    int64_t stages = std::min(room / ((rows + columns) * kPanelRowBytes), kMostStages);
     for (int64_t cluster : {1, 2}) {
       if (cluster > 1 && !(isRightBoxed && columns >= 128 && occupancy == 1))
         continue;

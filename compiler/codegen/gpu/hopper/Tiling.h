@@ -5,6 +5,11 @@
 
 namespace tensmith::gpu::hopper {
 
+/// How a thread's results reach memory: as the pairs that it has, in aligned runs of 8 narrow ones,
+/// or, where rows have an odd length, one by one beside those of the rest of its warp.
+enum class Stores : uint8_t { Pairs, Wide, InRows };
+Stores storesOf(graph::ContractOp op, int64_t tileColumns);
+
 /// Those that can do `op` with its sum in `parts`.
 std::vector<Tiling> tilingsOf(graph::ContractOp op, const Problem &problem, int64_t parts,
                               const Machine &machine);

@@ -32,7 +32,7 @@ Value Wgmma::describe(const SharedTile &tile, const Expr &firstLine, int64_t dep
 Values Wgmma::issue(const std::vector<Values> &lefts, bool isLeftTransposed,
                     const SharedTile &right, ValueRange sums) {
   size_t count = right.lines * kRows / kWarpgroup;
-  Ptx ptx{.text = "wgmma.fence.sync.aligned;", .updated = sums};
+  Ptx ptx{.text = std::exchange(isInBatch, true) ? "" : "wgmma.fence.sync.aligned;", .updated = sums};
   ptx.results.resize(sums.empty() ? count : 0, writer.ir.getF32Type());
   for (auto [step, left] : llvm::enumerate(lefts)) {
     size_t next = count + ptx.inputs.size();
@@ -69,7 +69,7 @@ Values Wgmma::multiply(ValueRange left, const SharedTile &right, ValueRange sums
   return issue(lefts, false, right, sums);
 }
 
-void Wgmma::commit() { emitPtx(writer.ir, {"wgmma.commit_group.sync.aligned;"}); }
+void Wgmma::commit() { isInBatch = false; emitPtx(writer.ir, {"wgmma.commit_group.sync.aligned;"}); }
 
 Values Wgmma::await(int64_t unfinished, ValueRange sums) {
   return emitPtx(writer.ir, {.text = fmt::format("wgmma.wait_group.sync.aligned {};", unfinished),
@@ -113,6 +113,25 @@ std::vector<ResultRun> Wgmma::runsOf(const Expr &member, ValueRange sums, int64_
         high = writer.select(isUpper, high, received);
       }
     }
+  }
+  return runs;
+}
+
+std::vector<ResultRun> Wgmma::rowsOf(const Expr &member, ValueRange sums, const Array &room) {
+  constexpr int64_t kWarpRows = 16;
+  Expr lane = mod(member, kWarp), warp = floorDiv(member, kWarp);
+  std::vector<ResultRun> runs;
+  for (int64_t first = 0; first < std::ssize(sums); first += kWarpRows) {
+    std::vector<Access> scattered, inRows;
+    for (int64_t n = 0; n < kWarpRows; ++n) {
+      scattered.push_back({rowOf(member, n) * kExchangePitch + columnOf(member, n)});
+      inRows.push_back({(warp * kWarpRows + n) * kExchangePitch + lane});
+    }
+    writer.store(room, scattered, sums.slice(first, kWarpRows));
+    emitPtx(writer.ir, {"bar.warp.sync -1;"});
+    for (auto [n, value] : llvm::enumerate(writer.load(room, inRows)))
+      runs.push_back({warp * kWarpRows + int64_t(n), 2 * first + lane, {value}});
+    emitPtx(writer.ir, {"bar.warp.sync -1;"});
   }
   return runs;
 }

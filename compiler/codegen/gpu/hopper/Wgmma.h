@@ -54,6 +54,10 @@ public:
   /// operand's lines were permuted on their way in.
   std::vector<ResultRun> runsOf(const Expr &member, mlir::ValueRange sums, int64_t length,
                                 bool isPermuted = false);
+  /// The sums one by one, with a warp's side by side in a row. They pass through `room`, which has
+  /// kExchangeWords.
+  std::vector<ResultRun> rowsOf(const Expr &member, mlir::ValueRange sums, const Array &room);
+  static constexpr int64_t kExchangePitch = kWarp + 8, kExchangeWords = kRows * kExchangePitch;
   /// The line that belongs in a tile's row `row`, so that a thread's sums are runs of 8.
   static Expr permutedLine(const Expr &row);
   static constexpr int64_t kPermutedLines = 32;
@@ -65,6 +69,7 @@ private:
 
   KernelWriter &writer;
   mlir::Type element;
+  bool isInBatch = false;
 };
 
 } // namespace tensmith::gpu::hopper
