@@ -81,16 +81,17 @@ void addTargets(CLI::App &command, ModelOptions &model) {
   addList(command, "--target", "T",
           "What to compile for: cpu (this machine, the default), cpu:x86-64-v2, -v3 or -v4,\n"
           "cpu:x86-64 for all three; cuda (this machine's GPU), cuda:sm_NN; rocm:CHIP;\n"
-          "vulkan (any GPU), vulkan:local, vulkan:TRIPLE; or metal.\nThe module carries every target given",
+          "vulkan (any GPU), vulkan:local, vulkan:TRIPLE; or metal.\nThe module carries every "
+          "target given",
           into(compile.targets))
       ->group("Compiling");
   addChoice(command, "--precision", {"f32", "f16", "bf16", "tf32"},
             "How an f32 model's weights and activations are stored (f32). Sums stay f32.\n"
-"tf32 stores f32, and lets CUDA round the operands of products",
+            "tf32 stores f32, and lets CUDA round the operands of products",
             [&](const std::string &name) {
               using enum ElementType;
               compile.precision = name == "f16" ? F16 : name == "bf16" ? BF16 : F32;
-compile.allowsTf32 = name == "tf32";
+              compile.allowsTf32 = name == "tf32";
             })
       ->group("Compiling");
   addChoice(command, "--bindings", {"descriptors", "addresses"},
@@ -276,8 +277,9 @@ Action defineTune(CLI::App &command, Compiler compiler) {
            into(options->outputPath))
       ->required();
   addRunFlags(command, options->run, compiler);
-  addValue(command, "--candidates", "N", "How many tiles to try for each product (8)",
-           [options](auto &text) { options->candidates = parseCount("--candidates", text, 1, 999); });
+  addValue(
+      command, "--candidates", "N", "How many tiles to try for each product (8)",
+      [options](auto &text) { options->candidates = parseCount("--candidates", text, 1, 999); });
   command.footer("Example:\n  tensmith tune m.onnx --target=cuda --precision=f16 -o tiles.json");
   return [options] { return tune(*options); };
 }

@@ -16,7 +16,9 @@ CUDA_ONLY = {"attention", "compiled"}
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--target", default="cuda", help="what to compile for, such as vulkan:local")
+    parser.add_argument(
+        "--target", default="cuda", help="what to compile for, such as vulkan:local"
+    )
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="what to measure")
     parser.add_argument(
         "--prepare-iree",

@@ -57,7 +57,9 @@ class Contest:
         torch.manual_seed(0)
         network = NETWORKS[model.source.network]().eval().cuda()
         samples = [model.inputs(np.random.default_rng(seed)) for seed in range(batch)]
-        inputs = [torch.from_numpy(np.concatenate(all_)).cuda() for all_ in zip(*samples, strict=True)]
+        inputs = [
+            torch.from_numpy(np.concatenate(all_)).cuda() for all_ in zip(*samples, strict=True)
+        ]
         torch.backends.cudnn.allow_tf32 = False
         with torch.inference_mode():
             expected = network(*inputs)
@@ -98,7 +100,11 @@ class Contest:
             # It keeps the tensors alive.
             "ours": lambda: (call(), inputs, results),
         }
-        return calls, {"error": error, "our compile s": our_seconds, "their compile s": their_seconds}
+        return calls, {
+            "error": error,
+            "our compile s": our_seconds,
+            "their compile s": their_seconds,
+        }
 
 
 def _as_pytorch_likes(value: Tensor) -> Tensor:

@@ -168,4 +168,6 @@ def attention(report: Report, engine: Tensmith) -> None:
                 with sdpa_kernel(backend):
                     rates[name] = work / _their_seconds(theirs)
             speedup = rates["ours"] / rates["FlashAttention-2"]
-            table.add({"mask": "causal" if causal else "none", **rates, "over FlashAttention-2": speedup})
+            table.add(
+                {"mask": "causal" if causal else "none", **rates, "over FlashAttention-2": speedup}
+            )

@@ -102,7 +102,14 @@ BATCHED = [
 
 ALL = [*CORE, *TORCHSCRIPT, *WIDE[len(CORE) :], DYNAMIC_RESNET]
 
-GROUPS = {"core": CORE, "wide": WIDE, "torchscript": TORCHSCRIPT, "all": ALL, "offline": OFFLINE, "batched": BATCHED}
+GROUPS = {
+    "core": CORE,
+    "wide": WIDE,
+    "torchscript": TORCHSCRIPT,
+    "all": ALL,
+    "offline": OFFLINE,
+    "batched": BATCHED,
+}
 
 
 def select(names: str) -> list[Model]:

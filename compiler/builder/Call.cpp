@@ -27,7 +27,7 @@ Tensors callExternal(Builder &builder, std::string_view name, const Tensors &inp
   if (dispatch) {
     call.setDispatchAttr(ir.getDictionaryAttr(
         {{"files", ir.getStrArrayAttr(llvm::to_vector_of<llvm::StringRef>(dispatch->files))},
-{"workgroup_size", ir.getDenseI64ArrayAttr(dispatch->workgroupSize)},
+         {"workgroup_size", ir.getDenseI64ArrayAttr(dispatch->workgroupSize)},
          {"read_only", ir.getDenseBoolArrayAttr(llvm::to_vector_of<bool>(dispatch->isReadOnly))},
          {"tied", ir.getDenseI64ArrayAttr(dispatch->ties)}}));
     Exprs launch = dispatch->workgroups;

@@ -96,8 +96,7 @@ Object compileObject(const std::string &path, std::string_view source, std::stri
     if (addsPackedEntries && !function.isDeclaration)
       for (const char *prefix : {"", "_mlir_ciface_"})
         addPackedEntry(*module->getFunction(prefix + function.name));
-  object.bytes =
-      emitCode(*module, *cpu::createTargetMachine(processor), "default<O3>").str();
+  object.bytes = emitCode(*module, *cpu::createTargetMachine(processor), "default<O3>").str();
   return object;
 }
 

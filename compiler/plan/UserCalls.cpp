@@ -61,8 +61,9 @@ void emitUserLaunch(ImplicitLocOpBuilder &ir, IndexEmitter &indices, CallOp call
 void emitImport(ImplicitLocOpBuilder &ir, IndexEmitter &indices, CallOp call,
                 ArrayRef<CallTensor> tensors) {
   if (call.getDispatch())
-    throw CompileError(errorPrefixOf(call.getLoc()) +
-                       "a shader needs --target=vulkan or cuda, and no target that it has no file for");
+    throw CompileError(
+        errorPrefixOf(call.getLoc()) +
+        "a shader needs --target=vulkan or cuda, and no target that it has no file for");
   Values operands = {indices.valueOf(call.getInputs().size())};
   for (auto [tensor, type, element] : llvm::zip(tensors, typesOf(call), call.getTypes())) {
     operands.append({tensor.buffer, tensor.offsetBytes, indices.valueOf(element),

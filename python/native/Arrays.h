@@ -25,8 +25,8 @@ struct Port {
   std::string prefix() const;
 };
 
-/// Throws unless `value` is a dense array of the port's type, in memory that it can use. A number or
-/// a list that is only read is converted.
+/// Throws unless `value` is a dense array of the port's type, in memory that it can use. A number
+/// or a list that is only read is converted.
 Borrowed borrow(nb::handle value, const Port &port);
 /// Throws unless `array` has this shape.
 void requireShape(const Borrowed &array, std::span<const int64_t> shape, const Port &port);

@@ -53,7 +53,8 @@ protected:
   virtual void release(Address address, Visibility visibility) = 0;
   virtual std::byte *hostViewOf(Address address) = 0;
   /// Lays numbered workgroups out in `grid`, and checks the launch against the device's limits.
-  virtual Status fit(uint32_t kernel, std::span<const Range> bindings, std::span<int64_t, 3> grid) = 0;
+  virtual Status fit(uint32_t kernel, std::span<const Range> bindings,
+                     std::span<int64_t, 3> grid) = 0;
   virtual Status submit(const CommandList &list) = 0;
   /// Waits for what was submitted.
   virtual Status finish() = 0;

@@ -152,14 +152,17 @@ Status Arguments::checkOutput(size_t index, const Registers &values) const {
   return checkAlignment(output.storage, signature->outputs()[index].type);
 }
 
-Status Arguments::placeResult(size_t index, std::span<const int64_t> dims, Queue &queue, Buffer &buffer) {
+Status Arguments::placeResult(size_t index, std::span<const int64_t> dims, Queue &queue,
+                              Buffer &buffer) {
   if (index >= outputs.size() || std::exchange(placed[index], true))
     return Status::error(TENSMITH_INVALID_MODULE,
                          "the program produces output %zu twice, or has no such output", index);
-  return placeChecked(index, dims, queue, buffer).in("output \"%s\"", signature->outputs()[index].name);
+  return placeChecked(index, dims, queue, buffer)
+      .in("output \"%s\"", signature->outputs()[index].name);
 }
 
-Status Arguments::placeChecked(size_t index, std::span<const int64_t> dims, Queue &queue, Buffer &buffer) {
+Status Arguments::placeChecked(size_t index, std::span<const int64_t> dims, Queue &queue,
+                               Buffer &buffer) {
   const tensmith_tensor_info &info = signature->outputs()[index];
   tensmith_output &output = outputs[index];
   TENSMITH_TRY(measure(info, dims, buffer.bytes));

@@ -66,6 +66,17 @@ def attention_of_computed_operands(g):
     ]
 
 
+def attention_masked_by_position_and_padding(g):
+    results = []
+    for length in (100, 300):
+        positions = g.Range(0, g.Gather(g.Shape(q := g.input(2, 3, length, 64)), 2), 1)
+        is_token = g.given(np.arange(length) < np.reshape([length, 37], (2, 1, 1, 1)))
+        seen = g.And(g.LessOrEqual(positions, g.Unsqueeze(positions, [1])), is_token)
+        mask = g.Where(seen, np.float16(0), np.float16(-np.inf))
+        results.append(g.Softmax(q @ g.Transpose(q * 0.125, perm=[0, 1, 3, 2]) + mask) @ q)
+    return results
+
+
 def gates_after_a_product(g):
     y = g.input(200, 64) @ g.given(g.array(64, 136) * np.logspace(-3, 2, 136).astype(np.float16))
     return [g.Gelu(y), g.Gelu(y, approximate="tanh"), y * g.Sigmoid(y)]
@@ -81,5 +92,6 @@ CASES = [
     attention,
     masked_attention,
     attention_of_computed_operands,
+    attention_masked_by_position_and_padding,
     gates_after_a_product,
 ]

@@ -45,7 +45,11 @@ def layers(g):
     ("setting", "value", "error"),
     [
         ("START", 100, "this machine has no GPU"),
-        ("VERSION", 11080, "the NVIDIA driver is for CUDA 11.8, and 12.0 (driver 525) is the oldest"),
+        (
+            "VERSION",
+            11080,
+            "the NVIDIA driver is for CUDA 11.8, and 12.0 (driver 525) is the oldest",
+        ),
         ("CAPABILITY", 86, "cuda:sm_90 needs exactly sm_90, and Fake GPU is sm_86"),
         ("BYTES", 1000, "the device has no room for 1152 bytes"),
         ("FINISH", 700, "CUDA cannot finish its work: a fake failure"),

@@ -58,7 +58,8 @@ bool tune(const TuneOptions &options) {
     session.setInputs(
         readInputs(options.run.inputs, session.signature().inputs, MissingInputs::Generate));
     session.invoke();
-    if (!ResultHandler(options.run, session.signature().results).handle(session.results(), stdout)) {
+    if (!ResultHandler(options.run, session.signature().results)
+             .handle(session.results(), stdout)) {
       for (const auto &[product, tile] : tried)
         fmt::print("{}: {}\n", product, tile);
       return false;

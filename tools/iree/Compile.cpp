@@ -38,7 +38,8 @@ std::string takeVulkanTarget(Flags &flags, CompileOptions &options) {
 
 /// IREE's default chip is older than any of ours.
 std::string takeCudaTarget(Flags &flags) {
-  std::string chip = flags.take({"iree-cuda-target", "iree-hal-cuda-llvm-target-arch"}).value_or("");
+  std::string chip =
+      flags.take({"iree-cuda-target", "iree-hal-cuda-llvm-target-arch"}).value_or("");
   bool isOld = lowercase(chip).starts_with("sm_") && chip.size() == 5 && chip.substr(3) < "75";
   if (isOld)
     fmt::print(stderr, "warning: the module has code for sm_75 and later in place of {}\n", chip);
@@ -68,7 +69,7 @@ void takeTargets(Flags &flags, CompileOptions &options) {
         target = "metal";
       else if (name != "local" && name != "llvm-cpu")
         fail("target {} is not supported; the targets are llvm-cpu, cuda, rocm, vulkan-spirv "
-"and metal-spirv",
+             "and metal-spirv",
              quote(item));
       if (std::ranges::count(options.targets, target) == 0)
         options.targets.push_back(target);

@@ -18,9 +18,9 @@ struct Driver {
 
 constexpr Driver kDrivers[] = {{"local-sync", "cpu-sync", "The calling thread"},
                                {"local-task", "cpu", "A pool of threads"},
-{"cuda", "cuda", "An NVIDIA GPU"},
-{"hip", "hip", "An AMD GPU"},
-{"vulkan", "vulkan", "A GPU, through Vulkan"}};
+                               {"cuda", "cuda", "An NVIDIA GPU"},
+                               {"hip", "hip", "An AMD GPU"},
+                               {"vulkan", "vulkan", "A GPU, through Vulkan"}};
 
 /// "driver[://path][?parameters]"
 std::string takeDevice(Flags &flags) {
@@ -32,11 +32,12 @@ std::string takeDevice(Flags &flags) {
   std::string name = lowercase(split(devices[0], ":?").front());
   const Driver *driver = std::ranges::find(kDrivers, name, &Driver::name);
   if (driver == std::end(kDrivers))
-    fail("there is no driver {}; the drivers are local-sync, local-task, cuda, hip and vulkan", quote(name));
+    fail("there is no driver {}; the drivers are local-sync, local-task, cuda, hip and vulkan",
+         quote(name));
   std::string_view path = split(devices[0], "?").front();
   path.remove_prefix(std::min(name.size() + std::string_view("://").size(), path.size()));
   return name == driver->device && !path.empty() ? fmt::format("{}:{}", name, path)
-                                           : std::string(driver->device);
+                                                 : std::string(driver->device);
 }
 
 void keepToCpus(const Words &lists) {

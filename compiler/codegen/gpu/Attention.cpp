@@ -85,7 +85,9 @@ private:
   Expr depthSteps() const { return ceilDiv(depth, tiles[0].depth); }
 
   void stageQueries(const Expr &firstDepth) {
-    auto at = [&](const Exprs &query, const Exprs &d) { return indicesOf(batch, query[0], 0, 0, d[0]); };
+    auto at = [&](const Exprs &query, const Exprs &d) {
+      return indicesOf(batch, query[0], 0, 0, d[0]);
+    };
     scoring.stage(
         Left,
         scoring.fetch(Left, {op.getQuery(), {{queries}, firstQuery}, {{depth}, firstDepth}, at}));
@@ -95,7 +97,9 @@ private:
     Values sums =
         writer.loop(depthSteps(), scoring.zeros(), [&](const Expr &step, ValueRange before) {
           Expr firstDepth = step * tiles[0].depth;
-          auto at = [&](const Exprs &key, const Exprs &d) { return indicesOf(batch, 0, 0, key[0], d[0]); };
+          auto at = [&](const Exprs &key, const Exprs &d) {
+            return indicesOf(batch, 0, 0, key[0], d[0]);
+          };
           Values fetched =
               scoring.fetch(Right, {op.getKey(), {{keys}, firstKey}, {{depth}, firstDepth}, at});
           writer.primitives.barrier();

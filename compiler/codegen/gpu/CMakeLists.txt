@@ -10,8 +10,11 @@ tensmith_mlir_library(tensmith_codegen_gpu
     Memory.cpp
     Operands.cpp
     Ordered.cpp
+    OrderScatter.cpp
     Ptx.cpp
     Reduction.cpp
+    RewriteAttention.cpp
+    SplitSum.cpp
     Templates.cpp
     TileProduct.cpp
     Tiling.cpp

@@ -1,13 +1,12 @@
 #include "compiler/codegen/Products.h"
 #include "compiler/codegen/Staging.h"
 #include "compiler/codegen/gpu/AttentionAxes.h"
+#include "compiler/codegen/gpu/Rewrites.h"
 #include "compiler/codegen/gpu/Templates.h"
 #include "compiler/codegen/gpu/Tiling.h"
 #include "compiler/codegen/gpu/hopper/TileLoader.h" // EXPERIMENT
 #include "compiler/graph/Inline.h"
 #include "compiler/plan/Launches.h"
-
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace tensmith::graph;
@@ -22,127 +21,6 @@ bool suitsTile(ContractOp op) {
   auto isEnough = [](const Exprs &extents) { return typical(product(extents)) >= kFewestLines; };
   return (type.isF32() || type.isF64() || type.isInteger(32)) && isEnough(op.getOver()) &&
          isEnough(pick(op.getShape(), axes.rows)) && isEnough(pick(op.getShape(), axes.columns));
-}
-
-unsigned longestSummedAxis(ComputeOp op) {
-  const Exprs &over = op.getOver();
-  return std::ranges::max(llvm::reverse(orderRange(0, over.size())), {},
-                          [&](unsigned axis) { return estimate(over[axis]); });
-}
-
-/// Cuts the longest reduced axis into `parts` of `length`. The op then gives a result for each
-/// part, and a new reduction combines those and takes over the epilogue.
-ReduceOp splitSum(ComputeOp op, const Expr &parts, const Expr &length) {
-  unsigned rank = op.getRank(), axis = longestSummedAxis(op);
-  Exprs shape = op.getShape(), over = op.getOver();
-  Expr extent = std::exchange(over[axis], length);
-  OpBuilder builder(op);
-  builder.setInsertionPointAfter(op);
-  auto total = createShell<ReduceOp>(builder, op.getLoc(), shape, {parts});
-  Domain domain = cast<ComputeOp>(*total).getDomain();
-  SmallVector<Type> types(op.getResultBlock().getArgumentTypes());
-  auto reduce = dyn_cast<ReduceOp>(*op);
-  if (reduce) {
-    IRMapping copies;
-    reduce.getIdentity().cloneInto(&total.getIdentity(), copies);
-    reduce.getCombiner().cloneInto(&total.getCombiner(), copies);
-  } else {
-    fillSum(total, types.front());
-  }
-  total.getEpilogue().takeBody(op->getRegions().back());
-  fillPlainEpilogue(op, types);
-
-  shape.insert(shape.begin(), parts);
-  Exprs indices = indexRange(rank + over.size(), 1);
-  Expr &position = indices[rank + axis];
-  position += Expr::index(0) * length;
-  if (parts * length == extent) {
-    reindex(op, shape, over, indices);
-  } else {
-    // Only a reduction is cut unevenly.
-    op.setShape(shape);
-    op.setOver(over);
-    Block &elements = reduce.getElements().front();
-    fillRegion(reduce.getElements(), {}, op.getDomain(), [&](RegionWriter &writer, ValueRange) {
-      Exprs guards = {extent - 1 - position};
-      Values terms = writer.copy(elements, indices, guards);
-      Values identity = writer.copy(reduce.getIdentity().front(), indices);
-      for (auto [term, neutral] : llvm::zip(terms, identity))
-        term = arith::SelectOp::create(writer.ir, writer.holds(guards), term, neutral);
-      return terms;
-    });
-  }
-  ComputeOp complete;
-  withResults(op, [&](ComputeOp partial) {
-    fillRegion(total.getElements(), {}, domain, [&](RegionWriter &writer, ValueRange) {
-      Exprs at = indexRange(rank);
-      at.insert(at.begin(), Expr::index(rank));
-      return llvm::map_to_vector(partial->getResults(),
-                                 [&](Value result) { return writer.read(result, at); });
-    });
-    complete = withResults(total);
-    op->replaceAllUsesWith(complete);
-  });
-  return cast<ReduceOp>(*complete);
-}
-
-/// Whether `value` is the same at every step of the scatter around it.
-bool isInvariant(Value value) {
-  llvm::SetVector<Operation *> sources;
-  sources.insert(value.getDefiningOp());
-  for (size_t n = 0; n < sources.size(); ++n) {
-    Operation *op = sources[n];
-    auto indexed = dyn_cast<IndexedOp>(op);
-    auto usesLoop = [](const Expr &expr) { return expr.uses(AtomKind::Index); };
-    if (indexed && (llvm::any_of(indexed.getIndices(), usesLoop) ||
-                    llvm::any_of(indexed.getGuards(), usesLoop)))
-      return false;
-    for (Value operand : op->getOperands()) {
-      if (operand.getParentBlock() != value.getParentBlock())
-        continue;
-      if (isa<BlockArgument>(operand))
-        return false;
-      sources.insert(operand.getDefiningOp());
-    }
-  }
-  return true;
-}
-
-/// Whether steps that differ in `index` never touch one element. They do not if, for each tensor
-/// being updated, all accesses have one axis that moves with this index and no other.
-bool isIndependent(ScatterOp op, unsigned index) {
-  return llvm::all_of(op.getBody().getArguments(), [&](BlockArgument tensor) {
-    if (tensor.use_empty())
-      return true;
-    auto first = cast<IndexedOp>(*tensor.getUsers().begin());
-    return llvm::any_of(orderRange(0, shapeOf(tensor).size()), [&](unsigned axis) {
-      const Expr &position = first.getIndices()[axis];
-      std::optional<Expr> stride = position.strideOf(index);
-      if (!stride || stride->constant().value_or(0) == 0 ||
-          (position - *stride * Expr::index(index)).uses(AtomKind::Index))
-        return false;
-      return llvm::all_of(tensor.getUsers(), [&](Operation *user) {
-        auto access = cast<IndexedOp>(user);
-        bool agrees = access.getIndices()[axis] == position;
-        position.walk([&](const Atom &atom) {
-          if (agrees && atom.kind == AtomKind::Operand)
-            agrees = access.getDynamic()[atom.id] == first.getDynamic()[atom.id] &&
-                     isInvariant(first.getDynamic()[atom.id]);
-        });
-        return agrees;
-      });
-    });
-  });
-}
-
-void putIndependentFirst(ScatterOp op) {
-  Order order = orderRange(0, op.getOver().size());
-  auto rest = std::ranges::stable_partition(
-      order, [&](unsigned index) { return isIndependent(op, index); });
-  op.setIndependent(order.size() - rest.size());
-  Loops loops(op);
-  loops.reorder(order);
-  loops.applyTo(op);
 }
 
 /// A team keeps only a row's statistics between stages. What a map would keep for the whole row,
@@ -164,28 +42,6 @@ void recomputeRows(func::FuncOp function) {
     for (ComputeOp user : internal.empty() ? std::vector<ComputeOp>() : users)
       inlineMaps(user, [&](MapOp map) { return internal.contains(map); });
   }
-}
-
-/// Where a query or a key is a 16-bit tensor times a constant, the scores take that factor instead.
-void moveScaleToScores(Region &operand, AttentionOp op) {
-  auto skip = []<typename Conversion>(Value value, Conversion) {
-    auto conversion = value.getDefiningOp<Conversion>();
-    return conversion ? conversion.getIn() : value;
-  };
-  Value half = halfOperandOf(operand);
-  auto scaling = skip(half, arith::TruncFOp()).getDefiningOp<arith::MulFOp>();
-  APFloat factor(0.0f);
-  if (!scaling || !matchPattern(scaling.getRhs(), m_ConstantFloat(&factor)))
-    return;
-  Value unscaled = skip(scaling.getLhs(), arith::ExtFOp());
-  if (unscaled.getType() != half.getType())
-    return;
-  yieldedBy(operand).front().getDefiningOp()->setOperand(0, unscaled);
-  BlockArgument score = op.getScore().getArgument(0);
-  auto ir = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), score.getOwner());
-  Value constant = arith::ConstantOp::create(ir, ir.getFloatAttr(score.getType(), factor.convertToDouble()));
-  auto scaled = arith::MulFOp::create(ir, score, constant);
-  score.replaceAllUsesExcept(scaled, scaled);
 }
 
 class Configurer {
@@ -266,8 +122,8 @@ private:
     AttentionAxes axes(op);
     if (!isMultipleOf(axes.depth, kQuadHalves) || !isMultipleOf(axes.features, kQuadHalves))
       return;
-    moveScaleToScores(op.getQuery(), op);
-    moveScaleToScores(op.getKey(), op);
+    inlineMasks(op);
+    moveScalesToScores(op);
     makeDirect(op.getQuery(), axes.batchAxes, {axes.queryAxis}, {axes.depthAxis}, {axes.keyAxis});
     makeDirect(op.getKey(), axes.batchAxes, {axes.keyAxis}, {axes.depthAxis}, {axes.queryAxis});
     makeDirect(op.getValue(), axes.batchAxes, {axes.keyAxis}, {axes.featureAxis}, {axes.queryAxis});
@@ -293,14 +149,19 @@ private:
     stager.stage(region, order);
     Operation *yield = region.front().getTerminator();
     OpBuilder builder(yield);
-    yield->setOperand(0, arith::ExtFOp::create(builder, yield->getLoc(), wide, yield->getOperand(0)));
+    yield->setOperand(0,
+                      arith::ExtFOp::create(builder, yield->getLoc(), wide, yield->getOperand(0)));
   }
 
   Tiling choose(ContractOp op, const std::vector<Tiling> &ranked) const {
     if (const char *round = getenv("X_ROUND")) { // EXPERIMENT
       const Tiling &t = ranked[std::min<size_t>(atoi(round), ranked.size() - 1)];
-      ProductAxes ax(op); auto l = directReadOf(op.getLhs(), ax.rows, ax.depth);
-      op->setLoc(NameLoc::get(StringAttr::get(op.getContext(), Problem(op, machine).name() + (l && hopper::isBoxed(*l, 64, 64) ? "" : " G") + "|" + t.name() + "|" + std::to_string(int(t.cycles)))));
+      ProductAxes ax(op);
+      auto l = directReadOf(op.getLhs(), ax.rows, ax.depth);
+      op->setLoc(NameLoc::get(StringAttr::get(
+          op.getContext(), Problem(op, machine).name() +
+                               (l && hopper::isBoxed(*l, 64, 64) ? "" : " G") + "|" + t.name() +
+                               "|" + std::to_string(int(t.cycles)))));
       return t;
     } // EXPERIMENT
     if (!tuner.choose)

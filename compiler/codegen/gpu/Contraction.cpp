@@ -38,9 +38,9 @@ public:
       firstRow = (group[rank] * band + group[rank + 2]) * tile.rows;
       firstColumn = group[rank + 1] * tile.columns;
       int64_t length = resultBytesOf(op.getEpilogue()) < kWordBytes ? 8 : 4;
-      tiles.forEachResult(isCopied() ? sumByCopies() : sum(), length, [&](ArrayRef<ResultRun> runs) {
-        matrix->finish(writer, firstRow, firstColumn, runs);
-      });
+      tiles.forEachResult(
+          isCopied() ? sumByCopies() : sum(), length,
+          [&](ArrayRef<ResultRun> runs) { matrix->finish(writer, firstRow, firstColumn, runs); });
     });
   }
 
@@ -57,7 +57,9 @@ private:
   void forEachOperand(const Expr &step, function_ref<void(Side, const OperandTile &)> take) {
     Span depth{op.getOver(), step * tile.depth};
     auto ofLeft = [&](const Exprs &row, const Exprs &k) { return matrix->indicesOf(row, {}, k); };
-    auto ofRight = [&](const Exprs &line, const Exprs &k) { return matrix->indicesOf({}, line, k); };
+    auto ofRight = [&](const Exprs &line, const Exprs &k) {
+      return matrix->indicesOf({}, line, k);
+    };
     take(Left, {op.getLhs(), {rows, firstRow}, depth, ofLeft});
     take(Right, {op.getRhs(), {columns, firstColumn}, depth, ofRight});
   }

@@ -31,7 +31,8 @@ struct Direction {
 };
 
 /// In a transposition, a thread loads a small square by rows and stores it by columns, and its
-/// subgroup covers a block of squares. Both sides then use whole cache sectors.
+/// subgroup covers a block of squares. Both sides then use whole cache sectors. Neighbouring
+/// workgroups go on along the rows that they load, which keeps to the memory's open pages.
 SmallVector<Direction> directionsOf(MapOp op, const Machine &machine) {
   if (op.getShape().empty())
     return {};
@@ -42,7 +43,7 @@ SmallVector<Direction> directionsOf(MapOp op, const Machine &machine) {
                      std::min(threads, ceilPowerOfTwo(typical(op.getShape()[axis]) / run))};
   };
   if (std::optional<unsigned> other = transposedAxisOf(op))
-    return {along(*other, 16), along(last, 8)};
+    return {along(*other, 128), along(last, 8)};
   return {along(last, 1)};
 }
 

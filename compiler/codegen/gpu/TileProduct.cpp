@@ -135,7 +135,8 @@ void TileProduct::startCopy(Side side, const OperandTile &source, const Expr &sl
 
 Values TileProduct::fetch(Side side, const OperandTile &source) {
   std::vector<Point> points = pointsOf(operands[side], source);
-  Values wanted = {stagedType != sumType ? halfOperandOf(source.region) : yieldedBy(source.region)[0]};
+  Values wanted = {stagedType != sumType ? halfOperandOf(source.region)
+                                         : yieldedBy(source.region)[0]};
   Values fetched;
   for (auto [point, values] :
        llvm::zip(points, evaluate(writer, source.region, points, {.wanted = wanted})))
@@ -202,8 +203,8 @@ Values TileProduct::accumulate(ValueRange before, const Expr &slot) {
       return writer.load(operand.array, accesses);
     return Values(llvm::map_range(accesses, [&](const Access &access) {
       Expr quad = floorDiv(operand.array.start + access.address, runLength);
-      return writer.primitives.loadMatrix(side == Left ? MatrixRole::Left : MatrixRole::Right, stagedType,
-                                          writer.valueOf(writer.domain.simplify(quad)),
+      return writer.primitives.loadMatrix(side == Left ? MatrixRole::Left : MatrixRole::Right,
+                                          stagedType, writer.valueOf(writer.domain.simplify(quad)),
                                           operand.pitch / runLength,
                                           operand.isDepthLast == (side == Left));
     }));

@@ -63,7 +63,8 @@ std::vector<Tile> candidatesFor(const Problem &problem, const Machine &machine) 
 /// In cycles. The constants are roughly an H100's, and their ratios suit other GPUs too.
 double timeOf(const Tiling &tiling, const Problem &problem, const Machine &machine) {
   constexpr double kMatrixRate = 1300, kScalarRate = 110, kCacheBytesPerCycle = 20;
-  constexpr double kLoadLatency = 320, kEndLatency = 1500, kLaunchLatency = 6000;
+  constexpr double kLoadLatency = 320, kElementCycles = 60, kEndLatency = 1500,
+                   kLaunchLatency = 6000;
   const Tile &tile = tiling.tile;
   auto count = [](double total, double part) { return std::ceil(total / part); };
   double area = double(tile.rows * tile.columns), perThread = area / double(tile.threads);
@@ -76,9 +77,14 @@ double timeOf(const Tiling &tiling, const Problem &problem, const Machine &machi
                 (perThread + (tile.usesMatrices ? 24 : 10));
   double bytes = double((tile.rows + tile.columns) * tile.depth * problem.operandBytes);
   double multiplying = area * double(tile.depth) / rate, loading = bytes / kCacheBytesPerCycle;
+  // An operand that is not direct may come an element at a time.
+  double latency =
+      kLoadLatency + (tile.usesMatrices && !problem.isDirect
+                          ? kElementCycles * double(tile.rows * tile.depth / tile.threads)
+                          : 0);
   // A unit is either kept busy by several workgroups, or waits on one, with the cache to itself.
   double step = std::max(perUnit * std::max(multiplying, loading),
-                         waves * (kLoadLatency + std::max(multiplying, loading / 2)));
+                         waves * (latency + std::max(multiplying, loading / 2)));
   double time = count(problem.depth, tiling.parts * tile.depth) * step +
                 waves * (kEndLatency + 20 * perThread);
   if (tiling.parts > 1)
@@ -148,9 +154,10 @@ std::vector<Tiling> rankTilings(ContractOp op, const Machine &machine,
 void recordTile(ContractOp op, const Tile &tile) {
   auto [rows, columns, depth, threads, usesMatrices, stages, consumers, takesTurns, occupancy,
         cluster] = tile;
-  op->setAttr(kTileAttribute,
-              DenseI64ArrayAttr::get(op.getContext(), {rows, columns, depth, threads, usesMatrices, stages,
-                                                       consumers, takesTurns, occupancy, cluster}));
+  op->setAttr(
+      kTileAttribute,
+      DenseI64ArrayAttr::get(op.getContext(), {rows, columns, depth, threads, usesMatrices, stages,
+                                               consumers, takesTurns, occupancy, cluster}));
 }
 
 Tile recordedTile(ContractOp op) {

@@ -156,7 +156,7 @@ Value expand(Operation *op, ImplicitLocOpBuilder &builder) {
 } // namespace tensmith::ieee
 
 void tensmith::rewriteEach(Operation *root,
-                 function_ref<Value(ImplicitLocOpBuilder &, Operation *)> rewrite) {
+                           function_ref<Value(ImplicitLocOpBuilder &, Operation *)> rewrite) {
   root->walk([&](Operation *op) {
     ImplicitLocOpBuilder ir(op->getLoc(), op);
     if (Value replacement = op->getNumResults() == 1 ? rewrite(ir, op) : Value()) {

@@ -24,7 +24,8 @@ Real approximate(const std::string &instruction, Real x) {
 
 /// Whether an f32 is only multiplied and then rounded to 16 bits, which hides its last few.
 bool endsNarrow(Value value, int depth = 4) {
-  return value.getType().isF32() && depth > 0 && llvm::all_of(value.getUsers(), [&](Operation *user) {
+  return value.getType().isF32() && depth > 0 &&
+         llvm::all_of(value.getUsers(), [&](Operation *user) {
            return isa<arith::TruncFOp>(user) ||
                   (isa<arith::MulFOp>(user) && endsNarrow(user->getResult(0), depth - 1));
          });
@@ -43,7 +44,8 @@ Value argumentOfOnePlus(Value value) {
 
 std::optional<float> inverseOfConstant(Value value) {
   APFloat known(0.0f);
-  if (matchPattern(value, m_ConstantFloat(&known)) && known.isNormal() && std::abs(ilogb(known)) < 32)
+  if (matchPattern(value, m_ConstantFloat(&known)) && known.isNormal() &&
+      std::abs(ilogb(known)) < 32)
     return 1 / known.convertToFloat();
   return std::nullopt;
 }
@@ -53,7 +55,8 @@ Value shortenGate(ImplicitLocOpBuilder &ir, Operation *op) {
   if (!isa<arith::AddFOp, arith::DivFOp>(op) || !endsNarrow(op->getResult(0)))
     return {};
   if (Real x{{&ir, argumentOfOnePlus<math::TanhOp>(op->getResult(0))}}; x.value)
-    return approximate("rcp", fma(approximate("ex2", x * (-2 * std::numbers::log2e)), 0.5, 0.5)).value;
+    return approximate("rcp", fma(approximate("ex2", x * (-2 * std::numbers::log2e)), 0.5, 0.5))
+        .value;
   if (Real x{{&ir, argumentOfOnePlus<math::ErfOp>(op->getResult(0))}}; x.value) {
     if (auto quotient = x.value.getDefiningOp<arith::DivFOp>())
       if (std::optional<float> inverse = inverseOfConstant(quotient.getRhs()))
@@ -91,7 +94,7 @@ Value divideQuickly(ImplicitLocOpBuilder &ir, Operation *op) {
   Real rough = x * inverse, error = fma(-rough, y, x), better = fma(error, inverse, rough);
   // Zeros keep their signs, and infinities make the step NaN.
   return known ? select((abs(error) > 0) & (abs(error) < ieee::kInfinity), better, rough).value
-                    : better.value;
+               : better.value;
 }
 
 } // namespace

@@ -42,8 +42,9 @@ void declareKernel(llvm::Function &function, const gpu::Resources &resources) {
     if (!call || !call->isInlineAsm())
       continue;
     call->setDoesNotThrow();
-    cast<llvm::InlineAsm>(call->getCalledOperand())->hasSideEffects() ? call->setConvergent()
-                                                                      : call->setDoesNotAccessMemory();
+    cast<llvm::InlineAsm>(call->getCalledOperand())->hasSideEffects()
+        ? call->setConvergent()
+        : call->setDoesNotAccessMemory();
   }
 }
 
@@ -83,8 +84,9 @@ Assembler::Assembler(const Chip &chip)
   if (!found && !(found = llvm::sys::findProgramByName("ptxas", {home})))
     return;
   program = *found;
-  if (!run("probe", fmt::format(".version {}.{}\n.target {}\n.address_size 64\n.entry e() {{ ret; }}\n",
-                                chip.ptxVersion / 10, chip.ptxVersion % 10, chip.ptxTarget)))
+  if (!run("probe",
+           fmt::format(".version {}.{}\n.target {}\n.address_size 64\n.entry e() {{ ret; }}\n",
+                       chip.ptxVersion / 10, chip.ptxVersion % 10, chip.ptxTarget)))
     program.clear();
 }
 

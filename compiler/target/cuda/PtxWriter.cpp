@@ -34,11 +34,10 @@ Value PtxWriter::loadMatrix(gpu::MatrixRole role, Type element, Value start, int
   // Each lane gives the address of one row of one block.
   Value major = laneField(isRowMajor ? 8 : 16, 2), minor = laneField(isRowMajor ? 16 : 8, 2);
   Value own = scaledSum(scaledSum(major, 8, laneField(1, 8)), pitch, minor);
-  return vectorOf(emitPtx(
-      ir, {fmt::format("ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {}, [$4];",
-                       isDepthLast ? "" : ".trans", ptxRegisters(0, 4)),
-           {addressOfQuad(arith::AddIOp::create(ir, own, start))},
-           {i32, i32, i32, i32}}));
+  return vectorOf(emitPtx(ir, {fmt::format("ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {}, [$4];",
+                                           isDepthLast ? "" : ".trans", ptxRegisters(0, 4)),
+                               {addressOfQuad(arith::AddIOp::create(ir, own, start))},
+                               {i32, i32, i32, i32}}));
 }
 
 /// A block is then 4 deep.
@@ -61,18 +60,18 @@ Value PtxWriter::multiplyMatrices(Type element, Value left, Value right, Value s
   const char *type = element.isF32() ? "tf32" : element.isF16() ? "f16" : "bf16";
   Values lefts = elementsOf(left), rights = elementsOf(right), before = elementsOf(sum), after;
   size_t steps = isDeep ? 1 : 2, leftCount = lefts.size() / steps, rightCount = leftCount / 2;
-  std::string text =
-      fmt::format("mma.sync.aligned.m16n8k{0}.row.col.f32.{1}.{1}.f32 {2}, {3}, {4}, {2};",
-                  16 / steps, type, ptxRegisters(0, 4), ptxRegisters(4, leftCount),
-                  ptxRegisters(4 + leftCount, rightCount));
+  std::string text = fmt::format(
+      "mma.sync.aligned.m16n8k{0}.row.col.f32.{1}.{1}.f32 {2}, {3}, {4}, {2};", 16 / steps, type,
+      ptxRegisters(0, 4), ptxRegisters(4, leftCount), ptxRegisters(4 + leftCount, rightCount));
   for (size_t half : {0, 1}) {
     Values sums = ValueRange(before).slice(4 * half, 4);
     for (size_t step = 0; step < steps; ++step)
-      sums = emitPtx(ir, {text,
-                          joined(ValueRange(lefts).slice(step * leftCount, leftCount),
-                                 ValueRange(rights).slice((half * steps + step) * rightCount, rightCount)),
-                          {},
-                          sums});
+      sums = emitPtx(
+          ir, {text,
+               joined(ValueRange(lefts).slice(step * leftCount, leftCount),
+                      ValueRange(rights).slice((half * steps + step) * rightCount, rightCount)),
+               {},
+               sums});
     llvm::append_range(after, sums);
   }
   return vectorOf(after);
@@ -94,9 +93,11 @@ void PtxWriter::awaitEarlierLaunches() {
 }
 
 void PtxWriter::startCopy(Value target, int buffer, Value source, Value isValid) {
-  Value from = LLVM::PtrToIntOp::create(ir, ir.getI64Type(), pointerTo(buffer, source, gpu::kQuadBytes));
+  Value from =
+      LLVM::PtrToIntOp::create(ir, ir.getI64Type(), pointerTo(buffer, source, gpu::kQuadBytes));
   Value bytes = arith::SelectOp::create(ir, isValid, number(gpu::kQuadBytes), number(0));
-  emitPtx(ir, {"cp.async.cg.shared.global [$0], [$1], 16, $2;", {addressOfQuad(target), from, bytes}});
+  emitPtx(ir,
+          {"cp.async.cg.shared.global [$0], [$1], 16, $2;", {addressOfQuad(target), from, bytes}});
 }
 
 void PtxWriter::endBatchOfCopies() { emitPtx(ir, {"cp.async.commit_group;"}); }

@@ -26,7 +26,8 @@ std::string withoutComments(StringRef text) {
 /// `header` is all between the name and the body.
 gpu::ShaderInterface interfaceOf(StringRef header) {
   gpu::ShaderInterface found{.isPositional = true};
-  auto [list, directives] = header.contains(')') ? header.split(')') : std::pair(StringRef(), header);
+  auto [list, directives] =
+      header.contains(')') ? header.split(')') : std::pair(StringRef(), header);
   SmallVector<StringRef> parameters, groups;
   list.split(parameters, ".param");
   for (StringRef parameter : drop_begin(parameters)) {

@@ -35,7 +35,8 @@ LlvmWriter::LlvmWriter(const Kernel &kernel)
   Block *body = function.addEntryBlock(ir);
   ir.setInsertionPointToEnd(body);
   while (buffers.size() + kernel.rowBuffers < source.getNumArguments())
-    buffers.push_back(body->addArgument(ir.getType<LLVM::LLVMPointerType>(kGlobalSpace), ir.getLoc()));
+    buffers.push_back(
+        body->addArgument(ir.getType<LLVM::LLVMPointerType>(kGlobalSpace), ir.getLoc()));
   while (constants.size() < kernel.symbols.size())
     constants.push_back(body->addArgument(i32, ir.getLoc()));
   shared = LLVM::AddressOfOp::create(ir, variable);
@@ -45,9 +46,10 @@ OwningOpRef<ModuleOp> LlvmWriter::write(const Machine &machine, Resources &resou
   constexpr size_t kMostArgumentBytes = 4096 - 512;
   resources = emitKernel(ir, kernel, machine, *this);
   if (8 * buffers.size() + 4 * constants.size() > kMostArgumentBytes)
-    throw CompileError(fmt::format("{}a kernel has {} buffers and {} sizes, which take over {} bytes",
-                                   graph::errorPrefixOf(function.getLoc()), buffers.size(),
-                                   constants.size(), kMostArgumentBytes));
+    throw CompileError(
+        fmt::format("{}a kernel has {} buffers and {} sizes, which take over {} bytes",
+                    graph::errorPrefixOf(function.getLoc()), buffers.size(), constants.size(),
+                    kMostArgumentBytes));
   // A kernel with no tasks never asks for its maps, but its launch passes them.
   if (!resources.tensorMaps.empty())
     tensorMapAddress(resources.tensorMaps.size() - 1);
@@ -78,8 +80,8 @@ Value LlvmWriter::pointerTo(int memory, Value index, int64_t unitBytes) {
   if (auto sum = index.getDefiningOp<arith::AddIOp>(); sum && getConstantIntValue(sum.getRhs()))
     terms = sum.getOperands();
   for (Value term : terms)
-    pointer = LLVM::GEPOp::create(ir, pointer.getType(),
-                                  LLVM::LLVMArrayType::get(ir.getI8Type(), unitBytes), pointer, term);
+    pointer = LLVM::GEPOp::create(
+        ir, pointer.getType(), LLVM::LLVMArrayType::get(ir.getI8Type(), unitBytes), pointer, term);
   return pointer;
 }
 

@@ -151,15 +151,16 @@ schema::EntryPointT &ShaderBackend::addGenerated(const Kernel &kernel, const Res
   return entry;
 }
 
-void ShaderBackend::addStage(schema::EntryPointT &entry, const std::string &stage, Operation *code) {
-    if (debugLevel < 3)
-      return;
-    schema::SourceFileT &source = *executable.sources.emplace_back(new schema::SourceFileT);
-    source.name = fmt::format("{}.{}.mlir", entry.function, stage);
-    source.text = textOf(code);
-    uint32_t line = StringRef(source.text).split(".func ").first.count('\n') + 1;
-    entry.stage_locations.push_back(locationAt(stage, source.name, line));
-  }
+void ShaderBackend::addStage(schema::EntryPointT &entry, const std::string &stage,
+                             Operation *code) {
+  if (debugLevel < 3)
+    return;
+  schema::SourceFileT &source = *executable.sources.emplace_back(new schema::SourceFileT);
+  source.name = fmt::format("{}.{}.mlir", entry.function, stage);
+  source.text = textOf(code);
+  uint32_t line = StringRef(source.text).split(".func ").first.count('\n') + 1;
+  entry.stage_locations.push_back(locationAt(stage, source.name, line));
+}
 
 void ShaderBackend::lowerAll(const Progress &progress, function_ref<void(MLIRContext &)> prepare,
                              function_ref<bool(size_t)> lower) {
@@ -172,10 +173,10 @@ void ShaderBackend::lowerAll(const Progress &progress, function_ref<void(MLIRCon
 }
 
 std::vector<std::byte> ShaderBackend::pack() const {
-    flatbuffers::FlatBufferBuilder builder;
-    builder.Finish(schema::Shaders::Pack(builder, &executable));
-    auto bytes = std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
-    return {bytes.begin(), bytes.end()};
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(schema::Shaders::Pack(builder, &executable));
+  auto bytes = std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
+  return {bytes.begin(), bytes.end()};
 }
 
 std::unique_ptr<Target> createGpuTarget(const Machine &machine, const CompileOptions &options,

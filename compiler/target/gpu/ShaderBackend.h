@@ -1,4 +1,5 @@
-// What the back ends of all GPUs share: the table of entry points, users' kernels, and debug records.
+// What the back ends of all GPUs share: the table of entry points, users' kernels, and debug
+// records.
 #pragma once
 
 #include "compiler/codegen/gpu/Templates.h"

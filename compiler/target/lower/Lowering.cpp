@@ -66,7 +66,7 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine, llvm::StringRe
 }
 
 llvm::SmallString<0> emitCode(llvm::Module &module, llvm::TargetMachine &machine,
-llvm::StringRef pipeline, llvm::CodeGenFileType kind) {
+                              llvm::StringRef pipeline, llvm::CodeGenFileType kind) {
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
   optimize(module, machine, pipeline);
@@ -98,7 +98,8 @@ void lowerInParallel(MLIRContext &context, size_t count, const Backend::Progress
   });
   for (const std::optional<std::string> &error : errors)
     if (error)
-      throw CompileError(error->empty() ? "internal error: cannot lower a kernel: " + fault : *error);
+      throw CompileError(error->empty() ? "internal error: cannot lower a kernel: " + fault
+                                        : *error);
 }
 
 } // namespace tensmith

@@ -17,7 +17,8 @@ void AmdWriter::barrier() {
 
 Value AmdWriter::shuffle(Value word, int64_t mask) {
   Value source = arith::XOrIOp::create(ir, laneField(1, waveSize), number(mask));
-  return call("llvm.amdgcn.ds.bpermute", i32, {scaledSum(source, gpu::kWordBytes, number(0)), word});
+  return call("llvm.amdgcn.ds.bpermute", i32,
+              {scaledSum(source, gpu::kWordBytes, number(0)), word});
 }
 
 Value AmdWriter::zeroMatrix() {
@@ -39,7 +40,8 @@ Value AmdWriter::loadMatrix(gpu::MatrixRole role, Type element, Value start, int
                                 std::min(2 * count, gpu::kQuadBytes));
   Values elements;
   for (int64_t n = 0; n < count; ++n)
-    elements.push_back(load(kShared, arith::AddIOp::create(ir, own, number(n * depthStride)), type));
+    elements.push_back(
+        load(kShared, arith::AddIOp::create(ir, own, number(n * depthStride)), type));
   return vectorOf(elements);
 }
 
@@ -59,7 +61,8 @@ void AmdWriter::storeMatrix(Value sum, Value start, int64_t pitch) {
                         scaledSum(start, 4, laneField(1, 16)));
   for (auto [n, value] : llvm::enumerate(elementsOf(sum)))
     store(kShared,
-          arith::AddIOp::create(ir, own, number(int64_t(n) * (isCdna() ? 1 : 2) * rowWords)), value);
+          arith::AddIOp::create(ir, own, number(int64_t(n) * (isCdna() ? 1 : 2) * rowWords)),
+          value);
 }
 
 } // namespace tensmith::rocm

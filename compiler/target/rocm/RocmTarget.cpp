@@ -87,7 +87,8 @@ public:
 
   Schedule translate(const Kernel &kernel) override {
     gpu::Resources resources;
-    OwningOpRef<ModuleOp> module = AmdWriter(kernel, chip.waveSize).write(machineOf(chip), resources);
+    OwningOpRef<ModuleOp> module =
+        AmdWriter(kernel, chip.waveSize).write(machineOf(chip), resources);
     addGenerated(kernel, resources, std::move(module)).shader = 0;
     return resources.schedule;
   }

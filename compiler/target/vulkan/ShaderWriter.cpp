@@ -141,7 +141,8 @@ public:
     return spirv::CompositeConstructOp::create(ir, matrixType(gpu::MatrixRole::Sum), zero);
   }
 
-  Value loadMatrix(gpu::MatrixRole role, Type, Value start, int64_t pitch, bool isRowMajor) override {
+  Value loadMatrix(gpu::MatrixRole role, Type, Value start, int64_t pitch,
+                   bool isRowMajor) override {
     using enum spirv::CooperativeMatrixLayoutKHR;
     return spirv::KHRCooperativeMatrixLoadOp::create(
         ir, matrixType(role), pointerTo(kShared, start, quad), isRowMajor ? RowMajor : ColumnMajor,

@@ -24,7 +24,9 @@ struct Settings {
 
 class VulkanBackend final : public gpu::ShaderBackend {
 public:
-  explicit VulkanBackend(Settings settings) : ShaderBackend(settings.debugLevel, "SPIR-V; compile GLSL with `glslangValidator -V`"), settings(std::move(settings)) {}
+  explicit VulkanBackend(Settings settings)
+      : ShaderBackend(settings.debugLevel, "SPIR-V; compile GLSL with `glslangValidator -V`"),
+        settings(std::move(settings)) {}
 
   Description describe() const override {
     return {settings.environment.name,
@@ -47,7 +49,8 @@ public:
         (!settings.isMetal && function.getNumArguments() - kernel.rowBuffers >= kMostDescriptors);
     TranslatedKernel translated = translateKernel(kernel, settings.environment, bindsByAddress);
     const gpu::Machine &machine = settings.environment.machine;
-    schema::EntryPointT &entry = addGenerated(kernel, translated.resources, std::move(translated.module));
+    schema::EntryPointT &entry =
+        addGenerated(kernel, translated.resources, std::move(translated.module));
     entry.subgroup_size = translated.usesSubgroups ? machine.subgroupSize : 0;
     if (translated.usesMatrices)
       entry.matrix_shape = {uint32_t(machine.matrix->rows), uint32_t(machine.matrix->columns),

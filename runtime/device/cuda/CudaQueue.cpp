@@ -20,7 +20,8 @@ void releaseResult(const DeviceResult &result) {
 } // namespace
 
 CudaQueue::CudaQueue(const Gpu &gpu, const schema::Variant &variant, Mirrors &mirrors)
-    : GpuQueue(variant, mirrors, kUploadPieceBytes), gpu(gpu), driver(gpu.driver), kernels(gpu, variant) {}
+    : GpuQueue(variant, mirrors, kUploadPieceBytes), gpu(gpu), driver(gpu.driver),
+      kernels(gpu, variant) {}
 
 CudaQueue::~CudaQueue() {
   Gpu::Current current(gpu);

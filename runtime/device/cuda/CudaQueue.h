@@ -1,4 +1,5 @@
-// One context's stream. It takes its turn with the default stream, where frameworks leave their work.
+// One context's stream. It takes its turn with the default stream, where frameworks leave their
+// work.
 #pragma once
 
 #include "runtime/device/cuda/Graph.h"

@@ -42,7 +42,7 @@ Status Driver::open(Vendor wanted) {
                                   : "ROCm 6 or 7 (libamdhip64.so)");
   constexpr int kOldest = 12000;
   int version = kOldest;
-  if (Result (*getVersion)(int *) = nullptr; find(library, "cuDriverGetVersion", getVersion))
+  if (Result(*getVersion)(int *) = nullptr; find(library, "cuDriverGetVersion", getVersion))
     TENSMITH_TRY(check(getVersion(&version), "start"));
   if (version < kOldest)
     return Status::error(TENSMITH_NOT_FOUND,

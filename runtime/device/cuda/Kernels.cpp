@@ -1,7 +1,6 @@
 #include "runtime/device/cuda/Kernels.h"
 
 #include <charconv>
-#include <cstdlib>
 
 namespace tensmith::runtime::cuda {
 namespace {
@@ -112,13 +111,12 @@ Status Kernels::addKernel(const schema::EntryPoint &entry) {
   TENSMITH_TRY(driver.check(
       driver.functionSetAttribute(kernel.function, kMostSharedBytes, int(entry.shared_bytes())),
       "give it shared memory"));
-  if (getenv("X_CARVE")) driver.functionSetAttribute(kernel.function, 9, 100); // EXPERIMENT
   if (int64_t multiple = entry.persistent_multiple()) {
     int perUnit = 0;
-    TENSMITH_TRY(driver.check(driver.occupancy(&perUnit, kernel.function,
-                                               int(entry.workgroup_size()->Get(0)),
-                                               entry.shared_bytes()),
-                              "place it"));
+    TENSMITH_TRY(
+        driver.check(driver.occupancy(&perUnit, kernel.function,
+                                      int(entry.workgroup_size()->Get(0)), entry.shared_bytes()),
+                     "place it"));
     kernel.mostGroups = std::max(int64_t{perUnit} * gpu.units / multiple, int64_t{1}) * multiple;
   }
   return table.append(kernel);

@@ -1,5 +1,6 @@
 // Each consumer has 64 queries, whose scores, weights and results never leave its registers. While
-// one is at its softmax, the other has the tensor cores. Blocks of keys that a mask hides are skipped.
+// one is at its softmax, the other has the tensor cores. Blocks of keys that a mask hides are
+// skipped.
 #include "compiler/codegen/gpu/Ptx.h"
 #include "compiler/codegen/gpu/hopper/Mask.h"
 #include "compiler/codegen/gpu/hopper/Pipeline.h"
@@ -90,7 +91,8 @@ private:
 
   Value number(double value) { return writer.constant(ir.getF32Type(), value); }
 
-  /// The state is the peak and the thread's part of the total for each of its rows, and its results.
+  /// The state is the peak and the thread's part of the total for each of its rows, and its
+  /// results.
   void consume(const Task &task) {
     constexpr size_t kStatistics = 4;
     SharedTile queryTile = queryRing.await(task.number).front();
@@ -99,10 +101,11 @@ private:
     state[0] = state[1] = number(-HUGE_VAL);
     state = writer.loop(task.blocks, state, [&](const Expr &block, ValueRange before) {
       Expr turn = task.firstTurn + block;
-      Values scores = wgmma.finish(wgmma.multiply(queryTile, ownRow, keyRing.await(turn).front(),
-                                                 depth.constantTerm(), {}));
+      Values scores = wgmma.finish(
+          wgmma.multiply(queryTile, ownRow, keyRing.await(turn).front(), depth.constantTerm(), {}));
       keyRing.release(turn);
-      scores = adjust(task, task.firstQuery + ownRow, (task.firstBlock + block) * sizes.keys, scores);
+      scores =
+          adjust(task, task.firstQuery + ownRow, (task.firstBlock + block) * sizes.keys, scores);
       Values statistics = before.take_front(kStatistics), results = before.drop_front(kStatistics);
       for (int64_t row : {0, 1})
         weigh(row, scores, statistics[row], statistics[2 + row], results);
@@ -114,7 +117,8 @@ private:
 
     Values totals;
     for (Value part : ValueRange(state).slice(2, 2))
-      totals.push_back(acrossRow(part, [&](Value a, Value b) { return arith::AddFOp::create(ir, a, b); }));
+      totals.push_back(
+          acrossRow(part, [&](Value a, Value b) { return arith::AddFOp::create(ir, a, b); }));
     bool storesWide = resultBytesOf(op.getEpilogue()) < kWordBytes;
     std::vector<ResultRun> runs = wgmma.runsOf(
         pipeline.member, ValueRange(state).drop_front(kStatistics), storesWide ? kQuadHalves : 2);
@@ -131,7 +135,8 @@ private:
         Expr query = min(firstQuery + Wgmma::rowOf(pipeline.member, n), queries - 1);
         Expr key = firstKey + Wgmma::columnOf(pipeline.member, n);
         Expr left = keys - 1 - key + (isMultipleOf(keys, 2) ? n % 2 : 0);
-        points.push_back({indicesOf(task.batch, query, 0, key, 0), {isInside ? 0 : left}, {scores[n]}});
+        points.push_back(
+            {indicesOf(task.batch, query, 0, key, 0), {isInside ? 0 : left}, {scores[n]}});
       }
       Values adjusted;
       Evaluation how{.assumed = isInside ? ValueRange(mask.conditions) : ValueRange()};
@@ -139,7 +144,8 @@ private:
         adjusted.push_back(writer.selectEach(point.guards, score, number(-HUGE_VAL))[0]);
       return adjusted;
     };
-    Exprs guards = mask.guardsOf({indicesOf(task.batch, firstQuery, 0, firstKey, 0), kRows, sizes.keys});
+    Exprs guards =
+        mask.guardsOf({indicesOf(task.batch, firstQuery, 0, firstKey, 0), kRows, sizes.keys});
     guards.push_back(isMultipleOf(keys, sizes.keys) ? 0 : keys - firstKey - sizes.keys);
     return writer.branch(guards, [&] { return apply(true); }, [&] { return apply(false); });
   }

@@ -17,7 +17,8 @@ public:
       : writer(writer), op(op), axes(op), tile(tile), stores(storesOf(op, tile.columns)),
         steps(ceilDiv(product(op.getOver()), tile.depth)),
         wgmma(writer, halfOperandOf(op.getLhs()).getType()),
-        left(writer, directReadOf(op.getLhs(), axes.rows, axes.depth).value(), tile.rows, tile.depth),
+        left(writer, directReadOf(op.getLhs(), axes.rows, axes.depth).value(), tile.rows,
+             tile.depth),
         right(writer, directReadOf(op.getRhs(), axes.columns, axes.depth).value(), tile.columns,
               tile.depth, stores == Stores::Wide, tile.cluster),
         pipeline(writer, {tile.consumers, tile.occupancy, tile.cluster}),
@@ -33,7 +34,8 @@ public:
     llvm::append_values(counts, floorDiv(down, band),
                         ceilDiv(product(pick(op.getShape(), axes.columns)), tile.columns), band);
     if (stores == Stores::InRows)
-      exchange = writer.allocateShared(writer.ir.getF32Type(), tile.consumers * Wgmma::kExchangeWords);
+      exchange =
+          writer.allocateShared(writer.ir.getF32Type(), tile.consumers * Wgmma::kExchangeWords);
     writer.resources.isPersistent = true;
     pipeline.run(
         product(counts), &ring, [&] { prefetch(); }, [&] { produce(); }, [&] { consume(); });
@@ -107,8 +109,9 @@ private:
       std::vector<SharedTile> tiles = ring.await(turn);
       Values after;
       for (int64_t row = 0; row < ownRows(); row += kRows)
-        llvm::append_range(after, wgmma.multiply(tiles[0], firstOwnRow() + row, tiles[1], tile.depth,
-                                                 before.slice(after.size(), sumsPerBlock())));
+        llvm::append_range(after,
+                           wgmma.multiply(tiles[0], firstOwnRow() + row, tiles[1], tile.depth,
+                                          before.slice(after.size(), sumsPerBlock())));
       // One step stays in flight, so that the tensor cores never wait for the next.
       wgmma.commit();
       wgmma.await(1);
@@ -123,9 +126,7 @@ private:
   }
 
   void finish(const Expr &n, ValueRange sums) {
-    // The epilogue's loads for so many sums are in flight together, as far as registers allow.
-    bool isTight = sums.size() > 128 || (tile.occupancy > 1 && tile.consumers > 1);
-    int64_t batch = isTight ? 16 : left.usesEngine() && tile.occupancy == 1 ? 64 : 32;
+    int64_t batch = epilogueBatchOf(tile, !left.usesEngine() || !right.usesEngine());
     Position at = positionOf(n);
     for (int64_t row = 0; row < ownRows(); row += kRows) {
       ValueRange block = sums.slice(row / kRows * sumsPerBlock(), sumsPerBlock());

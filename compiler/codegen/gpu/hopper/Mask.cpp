@@ -38,7 +38,9 @@ Exprs guardsMeantBy(Value condition) {
 } // namespace
 
 Mask::Mask(const AttentionAxes &axes) : axes(axes) {
-  findIn(yieldedBy(AttentionOp(axes.op).getScore()).front());
+  // With so few keys there is no block to skip.
+  if (axes.keys.constant().value_or(INT64_MAX) > 128)
+    findIn(yieldedBy(AttentionOp(axes.op).getScore()).front());
 }
 
 void Mask::findIn(Value score) {
@@ -53,6 +55,8 @@ void Mask::findIn(Value score) {
 }
 
 void Mask::add(Value condition) {
+  if (auto both = condition.getDefiningOp<arith::AndIOp>())
+    return add(both.getLhs()), add(both.getRhs());
   std::vector<Bound> found;
   for (const Expr &guard : guardsMeantBy(condition)) {
     auto slope = [&](unsigned axis) { return guard.strideOf(axis).value_or(INT64_MAX).constant(); };

@@ -14,7 +14,8 @@ namespace {
 constexpr int64_t kBarrierBytes = 8;
 
 Value special(KernelWriter &writer, StringRef name) {
-  return emitPtx(writer.ir, {("mov.u32 $0, %" + name + ";").str(), {}, {writer.ir.getI32Type()}})[0];
+  return emitPtx(writer.ir,
+                 {("mov.u32 $0, %" + name + ";").str(), {}, {writer.ir.getI32Type()}})[0];
 }
 
 } // namespace
@@ -23,7 +24,8 @@ void Pipeline::synchronizeCluster() {
   emitPtx(writer.ir, {"barrier.cluster.arrive;\n\tbarrier.cluster.wait;"});
 }
 
-// The assembler knows that `elect` leaves one thread, and so keeps its numbers in uniform registers.
+// The assembler knows that `elect` leaves one thread, and so keeps its numbers in uniform
+// registers.
 void Pipeline::onOneThread(function_ref<void()> body) {
   if (isOneThread)
     return body();
@@ -40,8 +42,8 @@ void Pipeline::setRegisters(bool isProducer, bool gathers) {
   int64_t share = kRegisterFile / shape.occupancy / writer.resources.threads / kStep * kStep;
   if (share > kMost)
     return;
-  int64_t producer = gathers ? std::min<int64_t>(share * 9 / 16 / kStep * kStep, 88)
-                             : (share > 128 ? 40 : 32);
+  int64_t producer =
+      gathers ? std::min<int64_t>(share * 9 / 16 / kStep * kStep, 88) : (share > 128 ? 40 : 32);
   int64_t each = (share * (shape.consumers + 1) - producer) / shape.consumers / kStep * kStep;
   emitPtx(writer.ir, {fmt::format("setmaxnreg.{}.sync.aligned.u32 {};", isProducer ? "dec" : "inc",
                                   isProducer ? producer : std::min(each, kMost))});
@@ -61,15 +63,17 @@ void Pipeline::run(const Expr &tasks, ArrayRef<Ring *> rings, function_ref<void(
   member = writer.let(mod(writer.thread, kWarpgroup), kWarpgroup);
   // The shuffle tells the assembler that a warp agrees on it.
   Value number = writer.valueOf(floorDiv(writer.thread, kWarp));
-  warp = writer.let(emitPtx(writer.ir, {"shfl.sync.idx.b32 $0, $1, 0, 31, -1;", {number}, {number.getType()}})[0],
-                    resources.threads / kWarp);
+  warp = writer.let(
+      emitPtx(writer.ir, {"shfl.sync.idx.b32 $0, $1, 0, 31, -1;", {number}, {number.getType()}})[0],
+      resources.threads / kWarp);
   Expr warpgroup = floorDiv(warp, kWarpgroup / kWarp);
   Expr group = writer.let(writer.primitives.groupId(), resources.schedule.tasks);
   rank = writer.let(mod(group, shape.cluster), shape.cluster);
   allTasks = tasks;
   firstTask = writer.let(floorDiv(group, shape.cluster), tasks);
-  clusters = writer.let(floorDiv(writer.let(special(writer, "nctaid.x"), kMostElements), shape.cluster),
-                        kMostElements);
+  clusters =
+      writer.let(floorDiv(writer.let(special(writer, "nctaid.x"), kMostElements), shape.cluster),
+                 kMostElements);
   taskCount = !resources.isPersistent
                   ? 1
                   : writer.let(floorDiv(tasks - 1 - firstTask, clusters), kMostElements) + 1;
@@ -105,14 +109,17 @@ void Pipeline::run(const Expr &tasks, ArrayRef<Ring *> rings, function_ref<void(
 }
 
 Ring::Ring(Pipeline &pipeline, ArrayRef<TileLoader *> loaders, int64_t slots, int64_t readers)
-    : pipeline(pipeline), writer(pipeline.writer), loaders(loaders), slots(slots), readers(readers) {
+    : pipeline(pipeline), writer(pipeline.writer), loaders(loaders), slots(slots),
+      readers(readers) {
   for (TileLoader *loader : loaders)
     slotBytes += loader->tileAt(0).bytes();
   start = writer.allocateShared(writer.ir.getI8Type(), slots * slotBytes, true).start;
 }
 
 bool Ring::gathers() const { return !llvm::all_of(loaders, std::mem_fn(&TileLoader::usesEngine)); }
-bool Ring::usesEngine() const { return llvm::any_of(loaders, std::mem_fn(&TileLoader::usesEngine)); }
+bool Ring::usesEngine() const {
+  return llvm::any_of(loaders, std::mem_fn(&TileLoader::usesEngine));
+}
 
 Value Ring::addressOf(Barrier barrier, const Expr &turn) {
   Expr byte = barriers + (barrier * slots + mod(turn, slots)) * kBarrierBytes;
@@ -131,9 +138,8 @@ void Ring::initialize() {
     if (loader->usesEngine())
       loader->prefetchMap();
   // Each warp that reads a slot releases it in every workgroup of the cluster.
-  for (auto [barrier, arrivals] :
-       {std::pair(Full, usesEngine() + gathers() * kWarpgroup),
-        {Empty, readers * kWarpgroup / kWarp * pipeline.shape.cluster}})
+  for (auto [barrier, arrivals] : {std::pair(Full, usesEngine() + gathers() * kWarpgroup),
+                                   {Empty, readers * kWarpgroup / kWarp * pipeline.shape.cluster}})
     for (int64_t slot = 0; slot < slots; ++slot)
       emitPtx(writer.ir, {fmt::format("mbarrier.init.shared::cta.b64 [$0], {};", arrivals),
                           {addressOf(barrier, slot)}});

@@ -1,5 +1,6 @@
-// A tensor map has three axes: a panel's row, its rows, and one whose stride is 16 bytes, which takes
-// whatever else the address has. To permute lines, it has four axes for the rows and no last one.
+// A tensor map has three axes: a panel's row, its rows, and one whose stride is 16 bytes, which
+// takes whatever else the address has. To permute lines, it has four axes for the rows and no last
+// one.
 #include "compiler/codegen/gpu/hopper/TileLoader.h"
 
 #include "compiler/codegen/gpu/Ptx.h"
@@ -57,7 +58,6 @@ TileLoader::TileLoader(KernelWriter &writer, const DirectRead &operand, int64_t 
     : writer(writer), operand(operand), extents(extentsAround(operand.read)), lines(lines),
       depth(depth), cluster(cluster) {
   permutes = mayPermute && operand.runsAlongDepth && lines % (Wgmma::kPermutedLines * cluster) == 0;
-  if (getenv("X_NOPERM")) permutes = false; // EXPERIMENT
   if (isBoxed(operand, lines, depth))
     addMap();
   else
@@ -179,8 +179,9 @@ void TileLoader::gather(const Place &place, const Expr &start, const Expr &membe
     for (int64_t n = 0; n < (run > 1 ? size / kPanelWidth : size / kRowsAtOnce); ++n)
       positions.push_back(run > 1 ? n * kPieces + piece : n * kRowsAtOnce + firstRow);
     for (Expr &position : positions)
-      position = floorDiv(first, run) +
-                 (permutes && &first == &place.firstLine ? Wgmma::permutedLine(position) : position);
+      position =
+          floorDiv(first, run) +
+          (permutes && &first == &place.firstLine ? Wgmma::permutedLine(position) : position);
     return positions;
   };
   Exprs ownLines = positionsOf(place.firstLine, lines, lineRun);

@@ -18,7 +18,9 @@ public:
   bool usesEngine() const { return map.has_value(); }
   /// See Wgmma::permutedLine.
   bool isPermuted() const { return permutes; }
-  SharedTile tileAt(const Expr &start) const { return {start, lines, depth, operand.runsAlongDepth}; }
+  SharedTile tileAt(const Expr &start) const {
+    return {start, lines, depth, operand.runsAlongDepth};
+  }
 
   /// A tile. `indices` are the op's, with zeros for those that the tile runs through.
   struct Place {

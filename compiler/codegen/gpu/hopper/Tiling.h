@@ -10,6 +10,9 @@ namespace tensmith::gpu::hopper {
 enum class Stores : uint8_t { Pairs, Wide, InRows };
 Stores storesOf(graph::ContractOp op, int64_t tileColumns);
 
+/// The epilogue's loads for so many of a thread's sums are in flight together, as registers allow.
+int64_t epilogueBatchOf(const Tile &tile, bool gathers);
+
 /// Those that can do `op` with its sum in `parts`.
 std::vector<Tiling> tilingsOf(graph::ContractOp op, const Problem &problem, int64_t parts,
                               const Machine &machine);

@@ -8,15 +8,15 @@ using namespace mlir;
 
 namespace tensmith::gpu::hopper {
 
-// In units of 16 bytes, the low word has the start, and from bit 16 the distance between panels. The
-// high word has that between groups of eight rows, and the kind of swizzle.
+// In units of 16 bytes, the low word has the start, and from bit 16 the distance between panels.
+// The high word has that between groups of eight rows, and the kind of swizzle.
 Value Wgmma::describe(const SharedTile &tile, const Expr &firstLine, int64_t depth) {
   constexpr int64_t kHighWord = 8 * kPanelRowBytes / kQuadBytes | 1 << 30, kStartMask = 0x3fff;
   ImplicitLocOpBuilder &ir = writer.ir;
   Expr along = tile.runsAlongDepth ? Expr(depth) : firstLine;
   Expr row = tile.runsAlongDepth ? firstLine : Expr(depth);
-  Expr byte = tile.start + floorDiv(along, kPanelWidth) * tile.panelBytes() +
-              row * kPanelRowBytes + 2 * mod(along, kPanelWidth);
+  Expr byte = tile.start + floorDiv(along, kPanelWidth) * tile.panelBytes() + row * kPanelRowBytes +
+              2 * mod(along, kPanelWidth);
   Value base = writer.binary<arith::AndIOp>(
       writer.binary<arith::ShRUIOp>(writer.primitives.sharedAddress(writer.valueOf(0)),
                                     writer.valueOf(4)),
@@ -32,17 +32,19 @@ Value Wgmma::describe(const SharedTile &tile, const Expr &firstLine, int64_t dep
 Values Wgmma::issue(const std::vector<Values> &lefts, bool isLeftTransposed,
                     const SharedTile &right, ValueRange sums) {
   size_t count = right.lines * kRows / kWarpgroup;
-  Ptx ptx{.text = std::exchange(isInBatch, true) ? "" : "wgmma.fence.sync.aligned;", .updated = sums};
+  Ptx ptx{.text = std::exchange(isInBatch, true) ? "" : "wgmma.fence.sync.aligned;",
+          .updated = sums};
   ptx.results.resize(sums.empty() ? count : 0, writer.ir.getF32Type());
   for (auto [step, left] : llvm::enumerate(lefts)) {
     size_t next = count + ptx.inputs.size();
     bool isShared = left.size() == 1;
-    ptx.text += fmt::format(
-        "\n\twgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, ${4}, {5:d}, 1, 1, {6}{7:d};",
-        right.lines, element.isF16() ? "f16" : "bf16", ptxRegisters(0, count),
-        isShared ? fmt::format("${}", next) : ptxRegisters(next, left.size()), next + left.size(),
-        step > 0 || !sums.empty(), isShared ? fmt::format("{:d}, ", isLeftTransposed) : "",
-        !right.runsAlongDepth);
+    ptx.text +=
+        fmt::format("\n\twgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, ${4}, "
+                    "{5:d}, 1, 1, {6}{7:d};",
+                    right.lines, element.isF16() ? "f16" : "bf16", ptxRegisters(0, count),
+                    isShared ? fmt::format("${}", next) : ptxRegisters(next, left.size()),
+                    next + left.size(), step > 0 || !sums.empty(),
+                    isShared ? fmt::format("{:d}, ", isLeftTransposed) : "", !right.runsAlongDepth);
     llvm::append_range(ptx.inputs, left);
     ptx.inputs.push_back(describe(right, 0, int64_t(step) * kDepth));
   }
@@ -69,7 +71,10 @@ Values Wgmma::multiply(ValueRange left, const SharedTile &right, ValueRange sums
   return issue(lefts, false, right, sums);
 }
 
-void Wgmma::commit() { isInBatch = false; emitPtx(writer.ir, {"wgmma.commit_group.sync.aligned;"}); }
+void Wgmma::commit() {
+  isInBatch = false;
+  emitPtx(writer.ir, {"wgmma.commit_group.sync.aligned;"});
+}
 
 Values Wgmma::await(int64_t unfinished, ValueRange sums) {
   return emitPtx(writer.ir, {.text = fmt::format("wgmma.wait_group.sync.aligned {};", unfinished),

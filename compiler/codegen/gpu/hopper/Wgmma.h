@@ -40,7 +40,8 @@ public:
   Values multiply(mlir::ValueRange left, const SharedTile &right, mlir::ValueRange sums);
   /// Ends a batch of products.
   void commit();
-  /// Waits until no more than so many batches are `unfinished`. `sums` are of those that now are not.
+  /// Waits until no more than so many batches are `unfinished`. `sums` are of those that now are
+  /// not.
   Values await(int64_t unfinished, mlir::ValueRange sums = {});
   Values finish(mlir::ValueRange sums) {
     commit();

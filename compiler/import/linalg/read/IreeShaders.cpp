@@ -118,7 +118,8 @@ LogicalResult takeExport(Operation *dispatch, ArrayRef<Operation *> executables)
     for (Operation &member : executable->getRegion(0).getOps()) {
       if (member.getAttr("name") != symbol.getLeafReference() || member.getNumRegions() != 1)
         continue;
-      for (auto [source, name] : {std::pair(executable, "objects"), {&member, "layout"}, {&member, "workgroup_size"}})
+      for (auto [source, name] :
+           {std::pair(executable, "objects"), {&member, "layout"}, {&member, "workgroup_size"}})
         if (Attribute value = source->getAttr(name))
           dispatch->setAttr(name, value);
       IRMapping copies;
