@@ -19,6 +19,13 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR})
 
 include(cmake/UnitTests.cmake)
 
+# As install(TARGETS). To have room to rewrite a search path when it installs, CMake would end the
+# built file's with an empty entry, and drivers would be loaded from the current directory.
+function(tensmith_install target)
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${target} ${ARGN})
+endfunction()
+
 add_subdirectory(format)
 add_subdirectory(runtime)
 

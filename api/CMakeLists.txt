@@ -5,8 +5,8 @@ function(tensmith_shared_library name file)
   target_link_options(${name} PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map,--undefined-version)
   set_target_properties(${name} PROPERTIES OUTPUT_NAME ${file} SOVERSION 1 LINKER_LANGUAGE CXX
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS ${name})
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  tensmith_install(${name})
 endfunction()
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tensmith TYPE INCLUDE)

@@ -68,7 +68,7 @@ TEST(OwningMemRef, RankZeroAndEmptyShapes) {
 TEST(OwningMemRef, UsesItsAllocatorOnce) {
   std::vector<void *> given, freed;
   tensmith::MemRefAllocator odd{
-      [&](size_t bytes) { return given.emplace_back(new char[bytes + 8] + 8); },
+      [&](size_t bytes) { return given.emplace_back(std::next(new char[bytes + 8], 8)); },
       [&](void *memory) { delete[] (static_cast<char *>(freed.emplace_back(memory)) - 8); }, 4096};
   {
     OwningMemRef<double, 1> first({100}, [](auto i) { return double(i[0]); }, odd), second({1});

@@ -172,10 +172,11 @@ private:
     for (const std::string &directory : options.dumpDirectories) {
       if (std::error_code error = llvm::sys::fs::create_directories(directory))
         throw CompileError(fmt::format("cannot create {}: {}", directory, error.message()));
-      llvm::Error error = llvm::writeToOutput(directory + "/" + name, [&](raw_ostream &file) {
-        print(file);
-        return llvm::Error::success();
-      });
+      llvm::Error error =
+          llvm::writeToOutput(fmt::format("{}/{}", directory, name), [&](raw_ostream &file) {
+            print(file);
+            return llvm::Error::success();
+          });
       if (error)
         throw CompileError("cannot write " + llvm::toString(std::move(error)));
     }

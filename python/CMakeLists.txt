@@ -22,8 +22,8 @@ else()
   set(tool tensmith-runtime)
 endif()
 add_dependencies(_native ${tool})
-install(TARGETS _native DESTINATION tensmith COMPONENT python EXCLUDE_FROM_ALL)
-install(TARGETS ${tool} DESTINATION tensmith/bin COMPONENT python EXCLUDE_FROM_ALL)
+tensmith_install(_native DESTINATION tensmith COMPONENT python EXCLUDE_FROM_ALL)
+tensmith_install(${tool} DESTINATION tensmith/bin COMPONENT python EXCLUDE_FROM_ALL)
 
 # build/python is laid out as the wheel is, so that it can be put on PYTHONPATH.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tensmith)

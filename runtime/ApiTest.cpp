@@ -139,8 +139,8 @@ TEST(Api, TakesTheFirstVariantThatRuns) {
 
 TEST(Api, NamesWhatIsMissing) {
   schema::ModuleT module = sumModule();
-  EXPECT_EQ(Session(serialize(module), "gpu").error,
-            R"(unknown device "gpu"; the devices are cpu, cpu-sync)");
+  EXPECT_THAT(Session(serialize(module), "gpu").error,
+              HasSubstr(R"(unknown device "gpu"; the devices are cpu, cpu-sync)"));
   module.variants[0]->kernels = {"absent"};
   EXPECT_THAT(Session(serialize(module)).error, HasSubstr(R"(no kernel "absent")"));
 

@@ -66,12 +66,12 @@ add_subdirectory(iree)
 
 add_executable(tensmith-runtime RuntimeMain.cpp)
 target_link_libraries(tensmith-runtime PRIVATE tensmith_iree_tools)
-install(TARGETS tensmith-runtime)
+tensmith_install(tensmith-runtime)
 
 if(TARGET tensmith_compiler)
   add_executable(tensmith Main.cpp)
   target_link_libraries(tensmith PRIVATE tensmith_iree_tools tensmith_compiler)
-  install(TARGETS tensmith)
+  tensmith_install(tensmith)
 
   add_executable(tensmith-opt opt/Main.cpp)
   target_link_libraries(tensmith-opt PRIVATE tensmith_compiler)

@@ -148,7 +148,8 @@ def matmul(report: Report, engine: Tensmith) -> None:
 def _attend(q: Tensor, k: Tensor, v: Tensor, *, causal: bool) -> Tensor:
     """A head at a time, as doubles have no fused kernel."""
     heads = zip(*(each.flatten(0, 1) for each in (q, k, v)), strict=True)
-    results = [functional.scaled_dot_product_attention(*head, is_causal=causal) for head in heads]
+    attend = partial(functional.scaled_dot_product_attention, is_causal=causal)
+    results = [attend(query, key, value) for query, key, value in heads]
     return torch.stack(results).view_as(q)
 
 

@@ -89,15 +89,17 @@ OFFLINE = [
     ),
 ]
 
+
+def _batched(name: str, inputs: Callable[[Random], list[Array]] = image) -> Model:
+    return Model(f"{name}-batched", Exported(f"seeded-{name}", "torchscript", ("batch",)), inputs)
+
+
 # Also seeded, and for any size of batch.
 BATCHED = [
-    Model(f"{name}-batched", Exported(f"seeded-{name}", "torchscript", ("batch",)), inputs)
-    for name, inputs in [
-        ("resnet-50", image),
-        ("vit-b-16", image),
-        ("bert-base", sentences),
-        ("gpt-2", _tokens),
-    ]
+    _batched("resnet-50"),
+    _batched("vit-b-16"),
+    _batched("bert-base", sentences),
+    _batched("gpt-2", _tokens),
 ]
 
 ALL = [*CORE, *TORCHSCRIPT, *WIDE[len(CORE) :], DYNAMIC_RESNET]

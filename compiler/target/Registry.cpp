@@ -27,7 +27,8 @@ constexpr Plugin kPlugins[] = {
 
 std::unique_ptr<Target> createTarget(std::string_view name, const CompileOptions &options) {
   auto [spelled, details] = llvm::StringRef(name).trim().split(':');
-  std::string kind = spelled.lower();
+  // The device of this target has that name.
+  std::string kind = spelled.equals_insensitive("hip") ? "rocm" : spelled.lower();
   std::vector<std::string_view> names, examples;
   for (const Plugin &plugin : kPlugins) {
     if (plugin.name == kind)

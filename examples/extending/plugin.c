@@ -1,6 +1,6 @@
 // The plugin "traced". Its target compiles kernels with Clang into a shared library, and its device
 // runs them on the calling thread and prints each launch.
-#define _GNU_SOURCE
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
 #include "tensmith/plugin.h"
 
 #include <dlfcn.h>

@@ -116,8 +116,11 @@ public:
     Indices indices{};
     for (int64_t n = 0; initializer && n < count; ++n) {
       this->aligned[n] = initializer(indices);
-      for (size_t axis = kRank; axis-- > 0 && ++indices[axis] == shape[axis];)
+      for (size_t axis = kRank; axis-- > 0;) {
+        if (++indices[axis] < shape[axis])
+          break;
         indices[axis] = 0;
+      }
     }
   }
 

@@ -6,9 +6,9 @@
 #include "runtime/device/plugin/PluginDevice.h"
 #include "runtime/device/vulkan/VulkanDevice.h"
 
+#include <cctype>
 #include <charconv>
 #include <cstring>
-#include <strings.h>
 
 namespace tensmith::runtime {
 namespace {
@@ -56,7 +56,9 @@ std::unique_ptr<Device> findGpu(const Driver &driver, const schema::Module &modu
     const schema::Variant *variant = nullptr;
     Status status = driver.create(ordinal, 0, device);
     bool isLast = status.code() == TENSMITH_NOT_FOUND;
-    if (status.ok() && (status = chooseVariant(module, *device, variant)).ok())
+    if (status.ok())
+      status = chooseVariant(module, *device, variant);
+    if (status.ok())
       return device;
     if (refusal.ok())
       refusal = std::move(status);
@@ -92,10 +94,10 @@ Status createDevice(const char *name, size_t threads, std::unique_ptr<Device> &d
       text.size() > kind.size() + 1 &&
       std::from_chars(text.data() + kind.size() + 1, text.data() + text.size(), ordinal) ==
           std::from_chars_result{text.data() + text.size(), {}};
+  auto lower = [](unsigned char letter) { return std::tolower(letter); };
   Message known;
   for (const Driver &driver : kDrivers) {
-    if (kind.size() == driver.name.size() &&
-        strncasecmp(text.data(), driver.name.data(), kind.size()) == 0 &&
+    if (std::ranges::equal(kind, driver.name, {}, lower) &&
         (isPlain || (isNumbered && driver.isGpu)))
       return driver.create(ordinal, threads, device);
     known.append("%s%.*s%s", &driver == kDrivers ? "" : ", ", TENSMITH_TEXT(driver.name),

@@ -60,7 +60,8 @@ Status Context::run(uint32_t function) {
 }
 
 Status Context::getConstant(uint32_t ordinal, Buffer &buffer) {
-  if ((buffer = placedConstants[ordinal]).data)
+  buffer = placedConstants[ordinal];
+  if (buffer.data)
     return {};
   const schema::Constant &constant = *module.metadata().constants()->Get(ordinal);
   std::span stored = module.storedBytes(constant);
@@ -77,7 +78,8 @@ Status Context::getConstant(uint32_t ordinal, Buffer &buffer) {
 }
 
 Status Context::getWeight(uint32_t ordinal, Buffer &buffer) {
-  if ((buffer = placedWeights[ordinal]).data)
+  buffer = placedWeights[ordinal];
+  if (buffer.data)
     return {};
   buffer = weights[ordinal];
   bool isWritten = isPreparing && chosen->weights()->Get(ordinal)->parameter() < 0;

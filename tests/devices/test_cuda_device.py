@@ -72,6 +72,17 @@ def test_a_module_takes_the_best_code_that_can_run(tensmith, fake, layers, g, or
     assert_close(tensmith.run(module, feeds), oracle(layers, feeds))
 
 
+def test_code_for_a_later_chip_is_passed_over(tensmith, fake, layers):
+    module = tensmith.compile(layers, "--target=cuda:sm_120")
+    error = tensmith("run", module, "--input=9x64xf16=1", status=1).stderr
+    assert "needs at least sm_120, and Fake GPU is sm_90" in error
+
+
+def test_no_driver_comes_from_the_current_directory(tensmith, fake_folder, monkeypatch):
+    monkeypatch.chdir(fake_folder)
+    assert "Fake GPU" not in tensmith("devices").stdout
+
+
 def test_one_graph_serves_every_shape(tensmith, fake, layers):
     command = [sys.executable, "-c", CALLS, tensmith.compile(layers, "--target=cuda")]
     environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}

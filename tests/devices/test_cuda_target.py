@@ -51,13 +51,16 @@ def test_f32_is_rounded_only_on_request(tensmith, g, tmp_path, precision):
 
 
 @pytest.mark.parametrize(
-    ("name", "chip"), [("H100", 90), ("sm_90a", 90), ("SM_86", 86), ("sm89", 89), ("rtx4090", 89)]
+    ("name", "chip"),
+    [("H100", 90), ("sm_90a", 90), ("SM_86", 86), ("sm89", 89), ("rtx4090", 89), ("b200", 100)],
 )
 def test_names_of_chips(tensmith, name, chip):
     assert tensmith.inspect(DIGITS, f"--target=cuda:{name}")["target"] == f"cuda:sm_{chip}"
 
 
-@pytest.mark.parametrize(("name", "error"), [("sm_70", "unsupported"), ("sn_90", "unknown")])
+@pytest.mark.parametrize(
+    ("name", "error"), [("sm_70", "unsupported"), ("sn_90", "unknown"), ("sm_900", "unknown")]
+)
 def test_other_chips_are_refused(tensmith, name, error):
     result = tensmith("inspect", DIGITS, f"--target=cuda:{name}", status=1)
     assert f'{error} CUDA chip "{name}"' in result.stderr
@@ -80,6 +83,13 @@ def test_irees_flags(tensmith, tmp_path, flags, target):
     assert tensmith.inspect(tmp_path / "m.vmfb")["target"] == target
 
 
+def test_a_tuning_file_for_other_products_warns(tensmith, g, tmp_path):
+    (path := tmp_path / "tiles.json").write_text('{"products": {}}')
+    model = g.model_file(g.input(64, 64) @ g.weight(64, 64) @ g.weight(64, 32))
+    result = tensmith("inspect", model, "--target=cuda:sm_90", f"--tuning={path}")
+    assert result.stderr.count("lacks a tile of this target's") == 1
+
+
 @pytest.fixture
 def user_ptx(toolkit):
     command = [toolkit / "bin/nvcc", "--ptx", ROOT / "examples/cuda/scale.cu", "-o", "/dev/stdout"]
@@ -93,6 +103,8 @@ def user_ptx(toolkit):
         (".maxntid", "// ", "nothing gives the size of its workgroups"),
         (".param .u32", ".param .u64", "it takes 3 pointers, but the call has 2 tensors"),
         (".param .u32", ".param .u16", "neither one of its first pointers nor of 32 bits"),
+        (".maxntid", ".maxntid 64, 64 //", "a workgroup of more than 1024 threads"),
+        (".target", ".target sm_100 //", "is for sm_100, which is newer than the target, sm_90"),
         ("ret;", "nonsense;", "ptxas refuses kernel scale.scale"),
     ],
 )

@@ -57,14 +57,17 @@ void takeTargets(Flags &flags, CompileOptions &options) {
     for (std::string_view item : split(list, ",")) {
       // A device may have a name and an ordinal: "main=local[0]".
       std::string name = lowercase(split(split(item, "=").back(), "[").front()), target = cpu;
+      bool isAmd = name == "rocm" || name == "hip" || name == "amdgpu";
       if (name.starts_with("vmvx"))
         fmt::print(stderr, "warning: the module has x86-64 code in place of {}\n", name);
       else if (name == "vulkan" || name == "vulkan-spirv")
         target = vulkan;
       else if (name == "cuda")
         target = cuda;
-      else if (name == "rocm" || name == "hip" || name == "amdgpu")
-        target = "rocm:" + amd.value_or("");
+      else if (isAmd && !amd)
+        fail("target {} needs a chip, as in --iree-rocm-target=gfx942", name);
+      else if (isAmd)
+        target = "rocm:" + *amd;
       else if (name == "metal" || name == "metal-spirv")
         target = "metal";
       else if (name != "local" && name != "llvm-cpu")

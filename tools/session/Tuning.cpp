@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <fstream>
+#include <utility>
 
 namespace tensmith::tools {
 
@@ -23,9 +24,14 @@ Tuner readTuning(const std::string &path) {
   } catch (const std::exception &error) {
     fail("{}: not a file that `tensmith tune` wrote: {}", path, error.what());
   }
-  return {[best](const std::string &product, std::span<const std::string> tiles) {
+  return {[best, path, hasWarned = false](const std::string &product,
+                                          std::span<const std::string> tiles) mutable {
     auto found = best.find(product);
     auto tile = found == best.end() ? tiles.end() : std::ranges::find(tiles, found->second);
+    if (tile == tiles.end() && !std::exchange(hasWarned, true))
+      fmt::print(stderr,
+                 "warning: {} lacks a tile of this target's for some products, such as {}\n", path,
+                 product);
     return size_t(tile == tiles.end() ? 0 : tile - tiles.begin());
   }};
 }

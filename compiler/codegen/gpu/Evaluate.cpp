@@ -32,7 +32,9 @@ Value narrowOf(ImplicitLocOpBuilder &ir, Value wide, int depth = 6) {
     int64_t bound = getConstantIntValue(operand).value_or(0);
     if (isa<arith::MinSIOp>(op) ? bound > INT32_MAX : isa<arith::MaxSIOp>(op) && bound < INT32_MIN)
       operand = arith::ConstantIntOp::create(ir, bound > 0 ? INT32_MAX : INT32_MIN, 32);
-    else if (!(operand = narrowOf(ir, operand, depth - 1)))
+    else
+      operand = narrowOf(ir, operand, depth - 1);
+    if (!operand)
       return {};
   }
   return ir.create(ir.getLoc(), op->getName().getIdentifier(), operands, ir.getI32Type())

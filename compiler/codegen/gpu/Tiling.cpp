@@ -1,5 +1,6 @@
 #include "compiler/codegen/gpu/Tiling.h"
 
+#include "compiler/codegen/gpu/hopper/TileLoader.h"
 #include "compiler/codegen/gpu/hopper/Tiling.h"
 
 #include <fmt/format.h>
@@ -80,7 +81,7 @@ double timeOf(const Tiling &tiling, const Problem &problem, const Machine &machi
   // An operand that is not direct may come an element at a time.
   double latency =
       kLoadLatency + (tile.usesMatrices && !problem.isDirect
-                          ? kElementCycles * double(tile.rows * tile.depth / tile.threads)
+                          ? kElementCycles * count(tile.rows * tile.depth, tile.threads)
                           : 0);
   // A unit is either kept busy by several workgroups, or waits on one, with the cache to itself.
   double step = std::max(perUnit * std::max(multiplying, loading),
@@ -112,8 +113,14 @@ Problem::Problem(ContractOp op, const Machine &machine)
   std::tie(batch, rows, columns, depth) =
       std::tuple(sizeOf(axes.batch), sizeOf(axes.rows), sizeOf(axes.columns), likely(op.getOver()));
   operandBytes = halfOperandOf(op.getLhs()) && halfOperandOf(op.getRhs()) ? 2 : sumBytes;
-  isDirect = usesMatrices && directReadOf(op.getLhs(), axes.rows, axes.depth) &&
-             directReadOf(op.getRhs(), axes.columns, axes.depth);
+  auto left = directReadOf(op.getLhs(), axes.rows, axes.depth);
+  auto right = directReadOf(op.getRhs(), axes.columns, axes.depth);
+  isDirect = usesMatrices && left && right;
+  if (isDirect)
+    for (const DirectRead &read : {*left, *right})
+      layouts += !hopper::isBoxed(read, hopper::kPanelWidth, hopper::kPanelWidth) ? ", gathered"
+                 : read.runsAlongDepth                                            ? ", by depth"
+                                                                                  : ", by lines";
   for (Operation &inner : op.getEpilogue().front().without_terminator()) {
     constexpr int64_t kFunctionWork = 16;
     auto read = dyn_cast<ReadOp>(inner);
@@ -126,8 +133,8 @@ Problem::Problem(ContractOp op, const Machine &machine)
 
 std::string Problem::name() const {
   return fmt::format("{}x{}x{}x{} of {} bytes{}; epilogue {} ops, {} in, {} out", batch, rows,
-                     columns, depth, operandBytes, isDirect ? ", direct" : "", epilogueWork,
-                     epilogueBytes, resultBytes);
+                     columns, depth, operandBytes, layouts, epilogueWork, epilogueBytes,
+                     resultBytes);
 }
 
 std::vector<Tiling> rankTilings(ContractOp op, const Machine &machine,

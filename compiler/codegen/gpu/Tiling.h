@@ -39,6 +39,8 @@ struct Problem {
   bool usesMatrices;
   /// Whether both operands are DirectReads.
   bool isDirect;
+  /// How each then lies in memory, which decides the tiles that are possible.
+  std::string layouts;
   /// For each result, roughly: the epilogue's instructions, and the bytes that it reads.
   int64_t epilogueWork = 0, epilogueBytes = 0;
 };

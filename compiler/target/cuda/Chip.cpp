@@ -16,16 +16,20 @@ struct Generation {
 
 constexpr Generation kGenerations[] = {
     {75, 65, 48, 64, "turing|t4|rtx20[0-9]0.*"}, {80, 70, 108, 80, "ampere|a100"},
-    {86, 71, 82, 64, "a10g?|rtx30[0-9]0.*"},     {89, 78, 128, 64, "ada|l4|l40s?|rtx40[0-9]0.*"},
-    {90, 80, 132, 80, "hopper|h[12]00"},
+    {86, 71, 82, 64, "a10g?|a40|rtx30[0-9]0.*"}, {89, 78, 128, 64, "ada|l4|l40s?|rtx40[0-9]0.*"},
+    {90, 80, 132, 80, "hopper|g?h[12]00"},
 };
 
 int capabilityOf(llvm::StringRef name) {
   for (const Generation &generation : kGenerations)
     if (llvm::Regex(fmt::format("^({})$", generation.aliases)).match(name))
       return generation.capability;
+  for (auto [aliases, capability] :
+       {std::pair("^(blackwell|g?b[12]00)$", 100), {"^rtx50[0-9]0", 120}})
+    if (llvm::Regex(aliases).match(name))
+      return capability;
   int capability = 0;
-  if (llvm::Regex("^(sm|compute)_?[0-9]{2,3}[af]?$").match(name))
+  if (llvm::Regex("^(sm|compute)_?([0-8][0-9]|90|1[0-9][0-9])[af]?$").match(name))
     name.drop_until(llvm::isDigit).consumeInteger(10, capability);
   return capability;
 }
@@ -34,6 +38,8 @@ int capabilityOf(llvm::StringRef name) {
 
 Chip findChip(std::string_view details) {
   std::string name = llvm::StringRef(details).trim().lower();
+  if (name.size() == 1 && llvm::isDigit(name[0]))
+    name = "local:" + name;
   if (name.empty() || name == "local" || name.starts_with("local:")) {
     std::string device = "cuda" + (name.size() > 5 ? name.substr(5) : ":0");
     name = gpu::targetOfLocalDevice(device).value_or("");

@@ -17,7 +17,8 @@ public:
       : ShaderBackend(debugLevel, "PTX; compile CUDA with `nvcc --ptx`"), chip(std::move(chip)) {}
 
   Description describe() const override {
-    return {fmt::format("cuda:sm_{}", chip.capability), "cuda", {chip.ptxTarget}};
+    std::string name = fmt::format("sm_{}", chip.capability);
+    return {"cuda:" + name, "cuda", {chip.machine.isHopper ? chip.ptxTarget : name}};
   }
 
   Schedule translate(const Kernel &kernel) override {
@@ -58,7 +59,7 @@ public:
 
 protected:
   std::optional<gpu::UserShader> readUserShader(const std::string &path) const override {
-    return readPtx(path);
+    return readPtx(path, chip);
   }
 
 private:

@@ -81,7 +81,9 @@ Assembler::Assembler(const Chip &chip)
     : target(chip.machine.isHopper ? chip.ptxTarget : fmt::format("sm_{}", chip.capability)) {
   std::string home = llvm::sys::Process::GetEnv("CUDA_HOME").value_or("/usr/local/cuda") + "/bin";
   llvm::ErrorOr<std::string> found = llvm::sys::findProgramByName("ptxas");
-  if (!found && !(found = llvm::sys::findProgramByName("ptxas", {home})))
+  if (!found)
+    found = llvm::sys::findProgramByName("ptxas", {home});
+  if (!found)
     return;
   program = *found;
   if (!run("probe",

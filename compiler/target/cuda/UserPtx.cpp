@@ -1,9 +1,12 @@
 // Only the headers of a file's entry points are read. The assembler checks the rest.
 #include "compiler/target/cuda/UserPtx.h"
 
+#include "compiler/CompileError.h"
 #include "compiler/MappedFile.h"
 
 #include "llvm/Support/Regex.h"
+
+#include <fmt/format.h>
 
 using namespace llvm;
 
@@ -44,19 +47,27 @@ gpu::ShaderInterface interfaceOf(StringRef header) {
     for (auto [size, text] : zip(found.workgroupSize, to_vector(split(groups[2], ','))))
       if (text.trim().getAsInteger(10, size) || size == 0)
         found.unsupported = "a workgroup size that is not a positive number";
+    if (product_of(found.workgroupSize, 1.0) > 1024)
+      found.unsupported = "a workgroup of more than 1024 threads";
   }
   return found;
 }
 
 } // namespace
 
-std::optional<gpu::UserShader> readPtx(const std::string &path) {
+std::optional<gpu::UserShader> readPtx(const std::string &path, const Chip &chip) {
   MappedFile file = mapFile(path);
   StringRef source = file.bytes;
   source.consume_front("\xef\xbb\xbf");
   std::string text = withoutComments(source);
   if (!StringRef(text).ltrim().starts_with(".version"))
     return std::nullopt;
+  int needed = 0;
+  if (SmallVector<StringRef> groups; Regex("\\.target[[:space:]]+sm_([0-9]+)").match(text, &groups))
+    groups[1].getAsInteger(10, needed);
+  if (needed > chip.capability)
+    throw CompileError(fmt::format("{} is for sm_{}, which is newer than the target, sm_{}", path,
+                                   needed, chip.capability));
   gpu::UserShader shader{path};
   shader.code.ptx = source;
   for (StringRef entry : drop_begin(split(text, ".entry"))) {

@@ -26,7 +26,7 @@ struct Chip {
 
 constexpr Chip kChips[] = {
     {"gfx90a", 104, 64, "cdna2|mi2[15]0x?"},
-    {"gfx942", 304, 64, "cdna3|mi3(00|08|25)[ax]"},
+    {"gfx942", 304, 64, "cdna3|mi3(00|08|25)[ax]?"},
     {"gfx1100", 48, 32, "rdna3|rx7900.*|w7[89]00"},
 };
 
@@ -135,7 +135,9 @@ std::unique_ptr<Target> createRocmTarget(std::string_view details, const Compile
         return std::make_unique<RocmBackend>(chip, level);
       });
   throw CompileError(fmt::format(
-      "unknown ROCm chip {:?}; the targets are rocm:{}", name,
+      "{}; the targets are rocm:{}",
+      name.empty() ? "a ROCm target must name its chip"
+                   : fmt::format("unknown ROCm chip {:?}", name),
       fmt::join(llvm::map_range(kChips, [](const Chip &chip) { return chip.name; }), ", rocm:")));
 }
 

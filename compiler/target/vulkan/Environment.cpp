@@ -61,8 +61,9 @@ void requireOneOf(std::string_view role, StringRef word, const Names &known) {
 /// The items of `NAME<a, b>` or `[a, b]`, split at the commas that are in no inner brackets.
 std::vector<StringRef> itemsOf(StringRef text, StringRef opening) {
   StringRef rest = text;
-  if (!rest.consume_front(opening.drop_back()) ||
-      !(rest = rest.ltrim()).consume_front(opening.take_back()) ||
+  bool isNamed = rest.consume_front(opening.drop_back());
+  rest = rest.ltrim();
+  if (!isNamed || !rest.consume_front(opening.take_back()) ||
       !rest.consume_back(opening == "[" ? "]" : ">"))
     fail("expected `{}...{}`, got {:?}", opening.str(), opening == "[" ? "]" : ">",
          text.take_front(40).str());

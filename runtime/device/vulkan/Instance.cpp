@@ -95,7 +95,8 @@ Status Instance::open() {
   if (Status status = statusOf(create(&info, nullptr, &handle), "start"); !status.ok())
     return Status::error(TENSMITH_NOT_FOUND, "%s", status.message());
 #define TENSMITH_FIND(name)                                                                        \
-  if (!(name = reinterpret_cast<PFN_vk##name>(find(handle, "vk" #name))))                          \
+  (name) = reinterpret_cast<PFN_vk##name>(find(handle, "vk" #name));                               \
+  if (!(name))                                                                                     \
     return Status::error(TENSMITH_NOT_FOUND, "the Vulkan loader is too old to have vk" #name);
   TENSMITH_VULKAN_FUNCTIONS(TENSMITH_FIND)
 #undef TENSMITH_FIND

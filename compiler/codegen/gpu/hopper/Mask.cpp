@@ -75,7 +75,7 @@ std::pair<Expr, Expr> Mask::visibleKeys(const Block &block) const {
   Expr first = 0, end = axes.keys;
   Exprs indices = block.indices;
   indices[axes.keyAxis] = 0;
-  for (auto [guard, perQuery, perKey] : bounds) {
+  for (const auto &[guard, perQuery, perKey] : bounds) {
     Expr best = guard.substituteIndices(indices) + (perQuery > 0 ? block.queries - 1 : 0);
     perKey > 0 ? first = max(first, -best) : end = min(end, max(best + 1, 0));
   }
@@ -84,7 +84,7 @@ std::pair<Expr, Expr> Mask::visibleKeys(const Block &block) const {
 
 Exprs Mask::guardsOf(const Block &block) const {
   Exprs guards;
-  for (auto [guard, perQuery, perKey] : bounds)
+  for (const auto &[guard, perQuery, perKey] : bounds)
     guards.push_back(guard.substituteIndices(block.indices) -
                      (perQuery < 0 ? block.queries - 1 : 0) - (perKey < 0 ? block.keys - 1 : 0));
   return guards;

@@ -50,7 +50,7 @@ double timeOf(const Tile &tile, int64_t parts, int64_t gathered, const Problem &
 
   // An instruction takes as long to read a narrow tile's left operand as a wider one's.
   double products = double(tile.rows * std::max<int64_t>(tile.columns + 8, 41) * tile.depth);
-  double bytes = double((tile.rows + tile.columns / tile.cluster) * kPanelRowBytes);
+  double bytes = (double(tile.rows) + count(tile.columns, tile.cluster)) * kPanelRowBytes;
   double inFlight = double(tile.stages - 1) * std::min<double>(tile.occupancy, perUnit);
   double loop = count(problem.depth, parts * tile.depth) *
                 together(products / kProductsPerCycle, bytes / rate,
