@@ -4,7 +4,6 @@
 #include "compiler/codegen/gpu/Rewrites.h"
 #include "compiler/codegen/gpu/Templates.h"
 #include "compiler/codegen/gpu/Tiling.h"
-#include "compiler/codegen/gpu/hopper/TileLoader.h" // EXPERIMENT
 #include "compiler/graph/Inline.h"
 #include "compiler/plan/Launches.h"
 
@@ -154,16 +153,6 @@ private:
   }
 
   Tiling choose(ContractOp op, const std::vector<Tiling> &ranked) const {
-    if (const char *round = getenv("X_ROUND")) { // EXPERIMENT
-      const Tiling &t = ranked[std::min<size_t>(atoi(round), ranked.size() - 1)];
-      ProductAxes ax(op);
-      auto l = directReadOf(op.getLhs(), ax.rows, ax.depth);
-      op->setLoc(NameLoc::get(StringAttr::get(
-          op.getContext(), Problem(op, machine).name() +
-                               (l && hopper::isBoxed(*l, 64, 64) ? "" : " G") + "|" + t.name() +
-                               "|" + std::to_string(int(t.cycles)))));
-      return t;
-    } // EXPERIMENT
     if (!tuner.choose)
       return ranked.front();
     std::string name = Problem(op, machine).name();
