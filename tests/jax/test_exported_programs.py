@@ -71,6 +71,11 @@ def orderings(x):
     return jnp.argsort(x), lax.top_k(x, 3), lax.approx_max_k(x, 2), jnp.median(x, 1)
 
 
+def running_totals(x):
+    z = 1 + (x + 1j * x[::-1]) / 4
+    return lax.cumlogsumexp(x, 1), lax.cumsum(z, 1, reverse=True).imag, lax.cumprod(z, 0).real
+
+
 def special_functions(x):
     return lax.lgamma(x), lax.digamma(abs(x)), lax.zeta(2 + abs(x), 1 + abs(x))
 
@@ -158,7 +163,7 @@ def grouped_products(x):
 
 FUNCTIONS = [random_bits, control_flow, orderings, special_functions, scatter_and_fft]
 FUNCTIONS += [linear_algebra, scalar_loops, narrow_types, grouped_products]
-FUNCTIONS += [loops_over_elements, loops_over_tensors]
+FUNCTIONS += [loops_over_elements, loops_over_tensors, running_totals]
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)

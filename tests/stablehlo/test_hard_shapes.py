@@ -98,6 +98,34 @@ def test_a_negative_step(mlir):
     mlir.check_body(body, [np.arange(10)], [np.array([9, 6, 3])])
 
 
+@pytest.mark.parametrize("suffixes", [False, True])
+@pytest.mark.parametrize(
+    ("op", "function", "initial"),
+    [
+        ("add", np.add, np.complex64(0)),
+        ("add", np.add, np.complex64(1 - 2j)),
+        ("add", np.add, np.int32(3)),
+        ("maximum", np.maximum, np.float16(1)),
+        ("xor", np.bitwise_xor, np.int32(5)),
+    ],
+)
+def test_long_running_totals(mlir, op, function, initial, suffixes):
+    """Window by window, these would take 10¹² steps."""
+    length, way = 10**6, -1 if suffixes else 1
+    re, im = generator.integers(-9, 10, (2, 2, length))
+    x = (re + 1j * im if np.iscomplexobj(initial) else re).astype(initial.dtype)
+    paddings = function.accumulate(np.full(length, initial), dtype=x.dtype)[::-1]
+    expected = function(paddings, function.accumulate(x[:, ::way], 1, x.dtype))[:, ::way]
+    body = f"""%r0 = "stablehlo.reduce_window"(%x0, %x1) ({{
+      ^bb0(%a: !X1, %b: !X1):
+        %c = stablehlo.{op} %a, %b : !X1
+        stablehlo.return %c : !X1
+      }}) {{window_dimensions = array<i64: 1, {length}>,
+           padding = dense<[[0, 0], {[length - 1, 0][::way]}]> : tensor<2x2xi64>}}
+          : (!X0, !X1) -> !R0"""
+    mlir.check_body(body, [x, initial], [expected], rtol=0)
+
+
 def test_prime_sizes_and_rank_ten(mlir):
     a, b, x = floats(127, 251), floats(251, 61), floats(2, 3, 2, 2, 3, 2, 2, 3, 2, 5)
     order = [9, 0, 7, 2, 5, 4, 3, 6, 1, 8]

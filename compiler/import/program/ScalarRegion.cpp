@@ -289,11 +289,13 @@ Scalar ScalarRegion::test(const Scalars &arguments) const {
   return results[0];
 }
 
-Scalars partsAt(const Values &values, Indices indices) {
-  Scalars parts;
-  for (Tensor part : flatten(values))
-    parts.push_back(part.at(indices));
-  return parts;
+Scalars partsAt(const Values &values, Indices indices) { return partsAt(flatten(values), indices); }
+
+Scalars partsAt(const Tensors &parts, Indices indices) {
+  Scalars elements;
+  for (Tensor part : parts)
+    elements.push_back(part.at(indices));
+  return elements;
 }
 
 Values promoteFor(const Region &region, Values values) {

@@ -104,6 +104,7 @@ private:
 
 /// The stored parts of each value's element at `indices`.
 Scalars partsAt(const Values &values, Indices indices);
+Scalars partsAt(const Tensors &parts, Indices indices);
 /// `values` as the types of the first arguments of `region`, which may be wider.
 Values promoteFor(const Region &region, Values values);
 Values joinValues(Values front, const Values &back);

@@ -81,6 +81,36 @@ public:
     return {Value::of(convert(folded, type))};
   }
 
+  /// The fold of each prefix along `axis`, or of each suffix, padded to the length of the axis.
+  Values running(size_t axis, bool isSuffix) const {
+    auto oriented = [&](Tensors tensors) {
+      if (isSuffix)
+        for (Tensor &tensor : tensors)
+          tensor = reverse(tensor, axis);
+      return tensors;
+    };
+    auto step = [&](const Scalars &a, const Scalars &b) {
+      return plain ? Scalars{combine(*plain, a[0], b[0])} : combiner(a, b);
+    };
+    auto scan = [&](const Shape &shape, size_t axis, const Builder::Element<Scalars> &elements) {
+      auto wide = [&](Indices i) { return plain ? Scalars{widen(elements(i)[0])} : elements(i); };
+      return builder.scan(shape, axis, wide, step);
+    };
+    Tensors parts = oriented(flatten(inputs));
+    Tensors totals = scan(shape(), axis, [&](Indices i) { return partsAt(parts, i); });
+    if (!startsAtIdentity()) {
+      // The initial value counts once, and again for each padded place.
+      Dim length = shape()[axis];
+      Tensors paddings = scan({length}, 0, [&](Indices) { return initialParts(); });
+      totals = builder.mapMany(shape(), [&](Indices i) {
+        return step(partsAt(paddings, {length - 1 - i[axis]}), partsAt(totals, i));
+      });
+    }
+    if (plain)
+      totals[0] = convert(totals[0], parts[0].type());
+    return unflatten(initial, oriented(totals));
+  }
+
   Builder &builder;
   Values inputs, initial;
   ScalarRegion combiner;
@@ -118,16 +148,14 @@ Values reduceOp(Node &node) {
 }
 
 /// JAX spells a running total as a window over a whole axis, padded on one side.
-std::optional<Value> asRunningTotal(const Fold &fold, const SlidingWindow &window, size_t axis) {
+std::optional<Values> asRunningTotal(const Fold &fold, const SlidingWindow &window, size_t axis) {
   Exprs ones(window.input.size(), 1), none(window.padding.size());
-  if (!fold.startsAtIdentity() || window.taps[axis] != window.input[axis] ||
-      window.strides != ones || window.inputDilations != ones || window.tapDilations != ones)
+  if (window.taps[axis] != window.input[axis] || window.strides != ones ||
+      window.inputDilations != ones || window.tapDilations != ones)
     return std::nullopt;
-  Tensor x = fold.inputs[0].parts[0];
-  if (window.padding == replaceAt(none, 2 * axis, x.dim(axis) - 1))
-    return Value::of(cumulative(x, axis, *fold.plain));
-  if (window.padding == replaceAt(none, 2 * axis + 1, x.dim(axis) - 1))
-    return Value::of(reverse(cumulative(reverse(x, axis), axis, *fold.plain), axis));
+  for (bool isSuffix : {false, true})
+    if (window.padding == replaceAt(none, 2 * axis + isSuffix, window.input[axis] - 1))
+      return fold.running(axis, isSuffix);
   return std::nullopt;
 }
 
@@ -146,8 +174,8 @@ Values reduceWindows(const Fold &fold, WindowSpec spec) {
   SlidingWindow window(fold.builder, fold.shape(), std::move(spec));
   Axes axes = axesWithSeveralTaps(window);
   if (axes.size() == 1)
-    if (std::optional<Value> total = asRunningTotal(fold, window, axes[0]))
-      return {*total};
+    if (std::optional<Values> totals = asRunningTotal(fold, window, axes[0]))
+      return *totals;
   return fold.over(window.output, pickAxes(window.taps, axes),
                    [&](Indices i, Indices k) { return locateAlong(window, axes, i, k); });
 }
