@@ -39,6 +39,18 @@ def test_check_fails(tensmith, mlir, line, part):
     assert part in report and "1 of 2 files passed" in report
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+@pytest.mark.parametrize("op", ["stablehlo.add", "arith.addi"])
+def test_any_line_end_closes_a_comment(tensmith, mlir, op, end):
+    lines = [
+        "// Doubles.",
+        "func.func @main(%x: tensor<i32>) -> tensor<i32> { // Here.",
+        f"%y = {op} %x, %x : tensor<i32>",
+        "return %y : tensor<i32> }",
+    ]
+    assert tensmith.run(mlir.write(end.join(lines)), [np.int32(21)]) == [42]
+
+
 ENTRY_POINTS = """
 func.func @iota_sum(%n: tensor<i32>) -> tensor<i32> {
   %shape = stablehlo.broadcast_in_dim %n, dims = [] : (tensor<i32>) -> tensor<2xi32>

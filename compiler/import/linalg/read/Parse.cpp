@@ -19,7 +19,7 @@ void requireShallow(const std::string &path, llvm::StringRef text) {
   for (size_t n = 0; n < text.size(); ++n) {
     llvm::StringRef rest = text.substr(n);
     if (rest.starts_with("//")) {
-      n = std::min(text.find('\n', n), text.size());
+      n = std::min(text.find_first_of("\r\n", n), text.size());
     } else if (rest.front() == '"') {
       for (++n; n < text.size() && text[n] != '"' && text[n] != '\n'; ++n)
         n += text[n] == '\\';

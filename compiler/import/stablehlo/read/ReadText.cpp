@@ -523,7 +523,8 @@ bool looksLikeText(std::string_view file) {
 bool hasStablehloText(std::string_view text) {
   for (std::string_view dialect : {"stablehlo.", "chlo.", "sdy."})
     for (size_t at = text.find(dialect); at != text.npos; at = text.find(dialect, at + 1)) {
-      llvm::StringRef line = llvm::StringRef(text.substr(0, at)).substr(text.rfind('\n', at) + 1);
+      llvm::StringRef line =
+          llvm::StringRef(text.substr(0, at)).substr(text.find_last_of("\r\n", at) + 1);
       llvm::StringRef before = line.rtrim("\" \t");
       if (!line.contains("//") &&
           (before.empty() || llvm::StringRef("={!").contains(before.back())))

@@ -16,7 +16,7 @@ char Scanner::peek() {
     if (llvm::isSpace(at(position)))
       ++position;
     else if (at(position) == '/' && at(position + 1) == '/')
-      position = std::min(file.find('\n', position), file.size());
+      position = std::min(file.find_first_of("\r\n", position), file.size());
     else
       return at(position);
   }
