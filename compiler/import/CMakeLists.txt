@@ -35,6 +35,8 @@ tensmith_mlir_library(tensmith_import
     onnx/Value.cpp
     onnx/Weights.cpp
     onnx/WindowRules.cpp
+    onnx/contrib/ActivationRules.cpp
+    onnx/contrib/Rules.cpp
     program/CheckRules.cpp
     program/ComplexMath.cpp
     program/ControlFlow.cpp

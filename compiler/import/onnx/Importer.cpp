@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/Importer.h"
 
 #include "compiler/import/onnx/Rules.h"
+#include "compiler/import/onnx/contrib/Rules.h"
 
 #include <set>
 
@@ -33,6 +34,11 @@ Attributes resolveAttributes(Builder &builder, const Scope &scope, const NodePro
     }
   }
   return attributes;
+}
+
+const Rule *ruleFor(const NodeProto &node) {
+  const Rule *standard = node.domain.empty() ? findRule(node.opType) : nullptr;
+  return standard ? standard : contrib::findRule(node.domain, node.opType);
 }
 
 /// Safe to print.
@@ -70,7 +76,7 @@ void Importer::requireSupportedOps() {
       if (const Function *function = functionFor(node)) {
         if (called.insert(function).second)
           pending.push_back(&function->body);
-      } else if (!node.domain.empty() || !findRule(node.opType)) {
+      } else if (!ruleFor(node)) {
         std::string op =
             fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.opType);
         unsupported[escaped(op)].push_back(node.name);
@@ -136,7 +142,7 @@ void Importer::importNode(Scope &scope, const NodeProto &proto) {
     setPlace(proto);
   } else {
     Node node(*this, scope, proto, std::move(inputs), std::move(attributes));
-    outputs = findRule(proto.opType)->lower(node);
+    outputs = ruleFor(proto)->lower(node);
     node.requireNothingIgnored();
   }
   if (!scope.results)

@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/Node.h"
 
 #include "compiler/builder/Elementwise.h"
+#include "compiler/import/onnx/Rules.h"
 
 #include "llvm/ADT/StringRef.h"
 
@@ -255,6 +256,13 @@ Values Node::importRest(const Values &outputs) {
   Values results = importer.importRest(rest);
   importer.setPlace(proto);
   return results;
+}
+
+Values Node::lowerAs(Name opType, Values inputs) {
+  Node standard(importer, scope, proto, std::move(inputs), attributes);
+  Values outputs = findRule(opType)->lower(standard);
+  attributesRead.merge(standard.attributesRead);
+  return outputs;
 }
 
 void Node::requireNothingIgnored() const {

@@ -93,6 +93,9 @@ public:
   /// Imports the nodes after this one as if it gave `outputs`, and returns the graph's outputs.
   Values importRest(const Values &outputs);
 
+  /// Applies the rule of a standard op to `inputs`, with this node's attributes.
+  Values lowerAs(Name opType, Values inputs);
+
   /// An input or attribute that the rule never looked at is one that it does not implement.
   void requireNothingIgnored() const;
 
