@@ -22,8 +22,11 @@ namespace {
 
 package::TensorInfo describe(const graph::Port &port, Type type,
                              const std::vector<std::string> &symbols) {
-  package::TensorInfo info{
-      .name = port.name, .type = port.type, .modelType = port.modelType, .isScalar = port.isScalar};
+  package::TensorInfo info{.name = port.name,
+                           .type = port.type,
+                           .modelType = port.modelType,
+                           .isScalar = port.isScalar,
+                           .quantization = port.quantization};
   for (const Expr &dim : cast<graph::TensorType>(type).getShape()) {
     std::optional<unsigned> symbol = dim.asVariable(AtomKind::Symbol);
     if (dim.isConstant())

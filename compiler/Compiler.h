@@ -50,6 +50,8 @@ struct CompileOptions {
   std::string exportScope;
   /// Computes in f32 whatever the model has in f64, inputs and results included.
   bool demoteF64 = false;
+  /// Gives a quantized model the bits of its format's reference kernels, in integer arithmetic.
+  bool exactIntegers = false;
   /// Makes a `check` op that does not hold fail the call. Otherwise such ops are left out.
   bool keepChecks = false;
   /// Object files and shaders with kernels that the program declares and calls.

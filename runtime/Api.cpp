@@ -44,6 +44,16 @@ const T *elementAt(std::span<const T> elements, size_t index) {
   return index < elements.size() ? &elements[index] : nullptr;
 }
 
+template <typename Tensors>
+tensmith_quantization quantizationAt(const Tensors &tensors, size_t index) {
+  const tensmith::schema::TensorInfo *tensor =
+      index < tensors.size() ? tensors.Get(index) : nullptr;
+  if (!tensor || !tensor->scales())
+    return {};
+  return {tensor->scales()->size(), tensor->quantized_axis(), tensor->scales()->data(),
+          tensor->zero_points()->data()};
+}
+
 } // namespace
 
 const char *tensmith_version(void) { return TENSMITH_VERSION; }
@@ -97,6 +107,16 @@ const tensmith_tensor_info *tensmith_function_input(const tensmith_function *fun
 const tensmith_tensor_info *tensmith_function_output(const tensmith_function *function,
                                                      size_t index) {
   return elementAt(static_cast<const Signature *>(function)->outputs(), index);
+}
+
+tensmith_quantization tensmith_function_input_quantization(const tensmith_function *function,
+                                                           size_t index) {
+  return quantizationAt(*static_cast<const Signature *>(function)->metadata->inputs(), index);
+}
+
+tensmith_quantization tensmith_function_output_quantization(const tensmith_function *function,
+                                                            size_t index) {
+  return quantizationAt(*static_cast<const Signature *>(function)->metadata->outputs(), index);
 }
 
 tensmith_status *tensmith_module_find_function(const tensmith_module *module, const char *name,

@@ -128,6 +128,10 @@ void addModel(CLI::App &command, ModelOptions &model, Compiler compiler, const s
               parseShape(shape, model.compile);
           })
       ->group("Compiling");
+  command
+      .add_flag("--exact-integers", model.compile.exactIntegers,
+                "Give a quantized TFLite model the very bits of the reference kernels; slower")
+      ->group("Compiling");
   addList(command, "--import-parameters", "[SCOPE=]FILE",
           "Embed the parameters that the model names and this file has",
           into(model.compile.importParameters))
@@ -230,7 +234,7 @@ Action defineCompile(CLI::App &command, Compiler compiler) {
   addValue(command, "-o,--output", "FILE", "The module to write; - is standard output",
            into(options->outputPath))
       ->required();
-  addModel(command, options->model, compiler, "An ONNX or StableHLO file");
+  addModel(command, options->model, compiler, "An ONNX, TFLite or MLIR file");
   addValue(command, "--export-parameters", "[SCOPE=]FILE",
            "Move the weights to a .irpa, .safetensors or .gguf file",
            [&model = options->model](auto &text) { model.exportTo = parseParameterFile(text); })

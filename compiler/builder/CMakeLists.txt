@@ -15,6 +15,7 @@ tensmith_mlir_library(tensmith_ops
     Attention.cpp
     Convolution.cpp
     Elementwise.cpp
+    FixedPoint.cpp
     Indexing.cpp
     MatMul.cpp
     Normalization.cpp

@@ -9,7 +9,9 @@ namespace {
 
 constexpr StringLiteral kName = "graph.name", kType = "graph.type", kSymbols = "graph.symbols",
                         kGlobal = "graph.global", kTied = "graph.tied",
-                        kModelType = "graph.model_type", kScalar = "graph.scalar";
+                        kModelType = "graph.model_type", kScalar = "graph.scalar",
+                        kScales = "graph.scales", kZeroPoints = "graph.zero_points",
+                        kAxis = "graph.quantized_axis";
 
 DictionaryAttr attributesOf(const Port &port, Builder &builder) {
   NamedAttrList attributes;
@@ -23,7 +25,21 @@ DictionaryAttr attributesOf(const Port &port, Builder &builder) {
     attributes.set(kModelType, builder.getStringAttr(port.modelType));
   if (port.isScalar)
     attributes.set(kScalar, builder.getUnitAttr());
+  if (!port.quantization.scales.empty()) {
+    attributes.set(kScales, builder.getDenseF32ArrayAttr(port.quantization.scales));
+    attributes.set(kZeroPoints, builder.getDenseI32ArrayAttr(port.quantization.zeroPoints));
+    attributes.set(kAxis, builder.getI64IntegerAttr(port.quantization.axis));
+  }
   return attributes.getDictionary(builder.getContext());
+}
+
+PortQuantization quantizationFrom(DictionaryAttr attributes) {
+  auto scales = attributes.getAs<DenseF32ArrayAttr>(kScales);
+  auto zeroPoints = attributes.getAs<DenseI32ArrayAttr>(kZeroPoints);
+  auto axis = attributes.getAs<IntegerAttr>(kAxis);
+  if (!scales || !zeroPoints || !axis)
+    return {};
+  return {scales.asArrayRef(), zeroPoints.asArrayRef(), static_cast<uint32_t>(axis.getInt())};
 }
 
 Port portFrom(DictionaryAttr attributes, Type tensor, const std::string &defaultName) {
@@ -44,7 +60,8 @@ Port portFrom(DictionaryAttr attributes, Type tensor, const std::string &default
           attributes && attributes.contains(kGlobal),
           tied ? std::optional<unsigned>(tied.getInt()) : std::nullopt,
           modelType ? modelType.str() : "",
-          attributes && attributes.contains(kScalar)};
+          attributes && attributes.contains(kScalar),
+          attributes ? quantizationFrom(attributes) : PortQuantization()};
 }
 
 } // namespace

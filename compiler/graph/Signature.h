@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/ElementType.h"
+#include "format/PortQuantization.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -23,6 +24,7 @@ struct Port {
   std::string modelType;
   /// Whether the model has a plain number here, and not a tensor of rank 0.
   bool isScalar = false;
+  PortQuantization quantization;
 };
 
 struct Signature {

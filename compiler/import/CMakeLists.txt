@@ -70,6 +70,29 @@ tensmith_mlir_library(tensmith_import
     stablehlo/rules/ShapeRules.cpp
     stablehlo/rules/SlidingWindow.cpp
     stablehlo/rules/SortRules.cpp
+    tflite/BinaryRules.cpp
+    tflite/Constants.cpp
+    tflite/ControlFlowRules.cpp
+    tflite/ExactActivations.cpp
+    tflite/ImportTflite.cpp
+    tflite/Importer.cpp
+    tflite/IndexingRules.cpp
+    tflite/IntegerLstm.cpp
+    tflite/Model.cpp
+    tflite/Node.cpp
+    tflite/NormalizationRules.cpp
+    tflite/OpNames.cpp
+    tflite/ProductRules.cpp
+    tflite/Quantized.cpp
+    tflite/RecurrentRules.cpp
+    tflite/ReductionRules.cpp
+    tflite/Rules.cpp
+    tflite/ShapeRules.cpp
+    tflite/SourceRules.cpp
+    tflite/Table.cpp
+    tflite/UnaryRules.cpp
+    tflite/Variables.cpp
+    tflite/WindowRules.cpp
   LIBRARIES tensmith_files tensmith_ops tensmith_runtime
 )
 

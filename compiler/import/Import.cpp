@@ -3,6 +3,7 @@
 #include "compiler/MappedFile.h"
 #include "compiler/import/onnx/ImportOnnx.h"
 #include "compiler/import/program/ImportProgram.h"
+#include "compiler/import/tflite/ImportTflite.h"
 #include "format/FileHeader.h"
 
 #include "llvm/ADT/StringRef.h"
@@ -34,7 +35,6 @@ constexpr Signature kOtherFormats[] = {
     {0, "\x93NUMPY", "a NumPy array, not a model"},
     {0, "GGUF", "a GGUF file, which has weights but no graph"},
     {4, "\0\0\0\0{\""sv, "a safetensors file, which has weights but no graph"},
-    {4, "TFL3", "a TensorFlow Lite model, which is not supported"},
     {4, "ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from"},
     {0, {kModuleMagic.data(), kModuleMagic.size()}, "a compiled module, not a model"},
 };
@@ -58,6 +58,9 @@ void importModel(const std::string &path, const CompileOptions &options, Builder
   MappedFile file = mapFile(path);
   if (program::isProgram(file.bytes))
     return program::importProgram(path, file, options, builder);
+  // First, since the number that it starts with can look like another format's.
+  if (tflite::isTflite(file.bytes) && !options.selfTest)
+    return tflite::importTflite(path, file, options, builder);
   if (std::optional<std::string_view> description = describeOtherFormat(file.bytes))
     throw CompileError(fmt::format("{}: the file is {}", path, *description));
   if (options.selfTest)

@@ -30,6 +30,9 @@ std::unique_ptr<schema::TensorInfoT> convert(const TensorInfo &tensor) {
   converted->donor = tensor.donor;
   converted->model_type = tensor.modelType;
   converted->is_scalar = tensor.isScalar;
+  converted->scales = tensor.quantization.scales;
+  converted->zero_points = tensor.quantization.zeroPoints;
+  converted->quantized_axis = tensor.quantization.axis;
   for (const Dimension &dim : tensor.dims)
     converted->dims.push_back(convert(dim));
   return converted;

@@ -3,6 +3,7 @@
 
 #include "compiler/Compiler.h"
 #include "format/ElementType.h"
+#include "format/PortQuantization.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -31,6 +32,7 @@ struct TensorInfo {
   /// As in format/Module.fbs.
   std::string modelType;
   bool isScalar = false;
+  PortQuantization quantization;
 };
 
 struct Signature {

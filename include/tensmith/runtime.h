@@ -92,6 +92,14 @@ class Array : public TensorView {
   std::shared_ptr<const tensmith_output> owner;
 };
 
+/// An element of a quantized tensor stands for (element - zero point) * scale.
+struct TensorQuantization {
+  /// One of each, or one for each index along `axis`; none if the tensor is not quantized.
+  std::vector<float> scales;
+  std::vector<int32_t> zeroPoints;
+  size_t axis = 0;
+};
+
 /// A compiled model. Copies share it, and any number of threads may use it.
 class Module {
 public:
@@ -105,6 +113,13 @@ public:
 
   /// For the C API's functions, which tell its signatures.
   const tensmith_module *handle() const { return module.get(); }
+
+  TensorQuantization inputQuantization(const std::string &function, size_t index) const {
+    return copyOf(tensmith_function_input_quantization(find(function), index));
+  }
+  TensorQuantization outputQuantization(const std::string &function, size_t index) const {
+    return copyOf(tensmith_function_output_quantization(find(function), index));
+  }
 
   /// The file appears whole or not at all.
   void save(const std::filesystem::path &file) const {
@@ -124,6 +139,17 @@ public:
   }
 
 private:
+  const tensmith_function *find(const std::string &function) const {
+    const tensmith_function *found = nullptr;
+    detail::check(tensmith_module_find_function(handle(), function.c_str(), &found));
+    return found;
+  }
+  static TensorQuantization copyOf(const tensmith_quantization &given) {
+    return {{given.scales, given.scales + given.count},
+            {given.zero_points, given.zero_points + given.count},
+            given.axis};
+  }
+
   std::shared_ptr<const std::vector<std::byte>> bytes;
   std::shared_ptr<const tensmith_module> module;
 };

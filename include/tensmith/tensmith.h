@@ -114,6 +114,23 @@ const tensmith_tensor_info *tensmith_function_input(const tensmith_function *fun
                                                     size_t index);
 const tensmith_tensor_info *tensmith_function_output(const tensmith_function *function,
                                                      size_t index);
+
+/// An element of a quantized tensor stands for (element - zero point) * scale.
+typedef struct tensmith_quantization {
+  /// Of scales, and of zero points: 0 if the tensor is not quantized, 1 for the whole tensor, or
+  /// else one for each index along `axis`.
+  size_t count;
+  size_t axis;
+  const float *scales;
+  const int32_t *zero_points;
+} tensmith_quantization;
+
+/// These two give a count of 0 if `index` is out of range.
+tensmith_quantization tensmith_function_input_quantization(const tensmith_function *function,
+                                                           size_t index);
+tensmith_quantization tensmith_function_output_quantization(const tensmith_function *function,
+                                                            size_t index);
+
 /// A NULL `name` means the module's only function, or else the one named "main".
 tensmith_status *tensmith_module_find_function(const tensmith_module *module, const char *name,
                                                const tensmith_function **function);

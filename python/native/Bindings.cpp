@@ -28,14 +28,25 @@ nb::frozenset needsOf(const Module &module) {
 }
 
 /// A (name, type, shape) for each input, or for each output.
-template <auto infoAt>
+template <typename Number>
+nb::tuple tupleOf(const Number *numbers, size_t count) {
+  nb::list list;
+  for (Number number : std::span(numbers, count))
+    list.append(number);
+  return nb::tuple(list);
+}
+
+template <auto infoAt, auto quantizationAt>
 nb::list describe(const Function &function) {
   nb::list tensors;
   while (const tensmith_tensor_info *info = infoAt(&function.signature(), tensors.size())) {
     nb::list shape;
     for (const tensmith_dim &dim : std::span(info->dims, info->rank))
       dim.name ? shape.append(dim.name) : shape.append(dim.size);
-    tensors.append(nb::make_tuple(info->name, numpyNameOf(info->type).c_str(), nb::tuple(shape)));
+    auto [count, axis, scales, zeroPoints] = quantizationAt(&function.signature(), tensors.size());
+    tensors.append(
+        nb::make_tuple(info->name, numpyNameOf(info->type).c_str(), nb::tuple(shape),
+                       nb::make_tuple(tupleOf(scales, count), tupleOf(zeroPoints, count), axis)));
   }
   return tensors;
 }
@@ -65,8 +76,8 @@ void define(nb::module_ &native) {
   nb::class_<Function>(native, "Function")
       .def(nb::init<Session &, const char *>(), nb::keep_alive<1, 2>())
       .def("__call__", &Function::call)
-      .def("_inputs", describe<tensmith_function_input>)
-      .def("_outputs", describe<tensmith_function_output>);
+      .def("_inputs", describe<tensmith_function_input, tensmith_function_input_quantization>)
+      .def("_outputs", describe<tensmith_function_output, tensmith_function_output_quantization>);
 }
 
 } // namespace

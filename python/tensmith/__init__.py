@@ -7,8 +7,17 @@ y = model(x)
 from tensmith._cache import Cache
 from tensmith._compile import compile
 from tensmith._errors import CompileError, Error
-from tensmith._model import Model, TensorInfo, load
+from tensmith._model import Model, Quantization, TensorInfo, load
 from tensmith._native import version as _version
 
-__all__ = ["Cache", "CompileError", "Error", "Model", "TensorInfo", "compile", "load"]
+__all__ = [
+    "Cache",
+    "CompileError",
+    "Error",
+    "Model",
+    "Quantization",
+    "TensorInfo",
+    "compile",
+    "load",
+]
 __version__ = _version

@@ -93,6 +93,7 @@ def compile(
     target: str | Sequence[str] = "cpu",
     shapes: Mapping[str, Sequence[int | None]] | None = None,
     precision: Literal["f32", "f16", "bf16", "tf32"] = "f32",
+    exact_integers: bool = False,
     tuning: FilePath | None = None,
     link: FilePath | Sequence[FilePath] = (),
     cache: Cache | None = _DEFAULT_CACHE,
@@ -103,9 +104,9 @@ def compile(
 ) -> Model:
     """Compiles a model from its path, its bytes or its MLIR text, and loads it as `load` does.
 
-    `target`, `precision` and `tuning` are as on the command line. `shapes` fixes the shapes of
-    inputs, by name; None leaves a dimension as it is. `link` lists files with kernels that the
-    model calls. `cache=None` neither reads nor writes the cache.
+    `target`, `precision`, `exact_integers` and `tuning` are as on the command line. `shapes` fixes
+    the shapes of inputs, by name; None leaves a dimension as it is. `link` lists files with kernels
+    that the model calls. `cache=None` neither reads nor writes the cache.
     """
     if not COMPILER.exists():
         raise Error("this build of tensmith has no compiler; it can only load compiled modules")
@@ -113,6 +114,8 @@ def compile(
         raise TypeError(f"cache must be a tensmith.Cache or None, got {type(cache).__name__}")
     objects = [path.absolute() for path in as_paths(link)]
     flags = [*_flags_for(target, shapes or {}, objects), f"--precision={precision}"]
+    if exact_integers:
+        flags.append("--exact-integers")
     if tuning is not None:
         objects.append(Path(tuning).absolute())
         flags.append(f"--tuning={objects[-1]}")

@@ -35,11 +35,26 @@ class TensorInfo(NamedTuple):
     shape: tuple[int | str, ...]
 
 
-def _describe(tensors: list[tuple[str, str, tuple[int | str, ...]]]) -> tuple[TensorInfo, ...]:
+class Quantization(NamedTuple):
+    """An element stands for (element - zero point) * scale.
+
+    There is one of each for the whole tensor, or one for each index along `axis`.
+    """
+
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int
+
+
+def _quantizations(tensors: "list[_native._Port]") -> tuple[Quantization | None, ...]:
+    return tuple(Quantization(*fields) if fields[0] else None for *_, fields in tensors)
+
+
+def _describe(tensors: "list[_native._Port]") -> tuple[TensorInfo, ...]:
     # Imported late, so that the `tensmith` command does not wait for NumPy.
     from tensmith._arrays import dtype_named
 
-    return tuple(TensorInfo(name, dtype_named(kind), shape) for name, kind, shape in tensors)
+    return tuple(TensorInfo(name, dtype_named(kind), shape) for name, kind, shape, _ in tensors)
 
 
 def map_file(path: FilePath) -> bytes | mmap.mmap:
@@ -144,6 +159,15 @@ class Model(_native.Function):
     @property
     def outputs(self) -> tuple[TensorInfo, ...]:
         return _describe(self._outputs())
+
+    @property
+    def input_quantization(self) -> tuple[Quantization | None, ...]:
+        """For each input; None for one that is not quantized."""
+        return _quantizations(self._inputs())
+
+    @property
+    def output_quantization(self) -> tuple[Quantization | None, ...]:
+        return _quantizations(self._outputs())
 
     @property
     def functions(self) -> tuple[str, ...]:

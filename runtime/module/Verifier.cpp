@@ -51,6 +51,9 @@ Status verifyTensor(const schema::TensorInfo &tensor, size_t symbolCount, bool i
         std::cmp_greater_equal(dim->symbol(), symbolCount) || (isInput && dim->text()))
       return Status::error(kInvalid, "a dimension is neither a size nor a symbol");
   }
+  if (tensor.scales() &&
+      (!tensor.zero_points() || tensor.zero_points()->size() != tensor.scales()->size()))
+    return Status::error(kInvalid, "a scale has no zero point");
   return {};
 }
 

@@ -35,9 +35,19 @@ TensorType typeOf(const schema::Parameter &parameter) {
           {parameter.dims()->begin(), parameter.dims()->end()}};
 }
 
+std::string describe(const PortQuantization &quantization) {
+  const auto &[scales, zeroPoints, axis] = quantization;
+  if (scales.empty())
+    return "";
+  if (scales.size() == 1)
+    return fmt::format(", scale {}, zero point {}", scales[0], zeroPoints[0]);
+  return fmt::format(", scales {} and zero points {} along axis {}", fmt::join(scales, " "),
+                     fmt::join(zeroPoints, " "), axis);
+}
+
 void printPorts(std::string_view role, std::span<const Port> ports) {
   for (const Port &port : ports)
-    fmt::print("  {:8}{}: {}\n", role, port.name, formatType(port));
+    fmt::print("  {:8}{}: {}{}\n", role, port.name, formatType(port), describe(port.quantization));
 }
 
 void printList(std::string_view heading, const std::vector<std::string> &items) {
@@ -141,6 +151,9 @@ Json portsJson(std::span<const Port> ports) {
     for (const std::string &dimension : port.dimensions)
       shape.push_back(sizeJson(dimension));
     list.push_back({{"name", port.name}, {"type", nameOf(port.element)}, {"shape", shape}});
+    if (const auto &[scales, zeroPoints, axis] = port.quantization; !scales.empty())
+      list.back()["quantization"] = {
+          {"scales", scales}, {"zero_points", zeroPoints}, {"axis", axis}};
   }
   return list;
 }

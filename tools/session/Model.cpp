@@ -23,7 +23,7 @@ bool hasCompileFlags(const CompileOptions &options) {
   return options.targets != CompileOptions().targets || !options.inputShapes.empty() ||
          !options.dumpDirectories.empty() || options.precision != ElementType::F32 ||
          !options.importParameters.empty() || !options.kernelFiles.empty() || options.allowsTf32 ||
-         options.tuner.choose;
+         options.exactIntegers || options.tuner.choose;
 }
 
 void writeExported(ArchiveWriter &archive, std::span<const ExportedParameter> parameters) {

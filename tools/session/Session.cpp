@@ -16,6 +16,10 @@ Port portOf(const tensmith_tensor_info *info, const schema::TensorInfo *stored) 
     port.dimensions.push_back(dim.size >= 0 ? std::to_string(dim.size) : dim.name ? dim.name : "?");
   port.modelType = flatbuffers::GetString(stored->model_type());
   port.isScalar = stored->is_scalar();
+  if (stored->scales())
+    port.quantization = {{stored->scales()->begin(), stored->scales()->end()},
+                         {stored->zero_points()->begin(), stored->zero_points()->end()},
+                         stored->quantized_axis()};
   return port;
 }
 

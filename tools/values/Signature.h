@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/ElementType.h"
+#include "format/PortQuantization.h"
 
 #include <cstdint>
 #include <optional>
@@ -21,6 +22,7 @@ struct Port {
   /// As in format/Module.fbs.
   std::string modelType;
   bool isScalar = false;
+  PortQuantization quantization;
 
   /// Whether an integer input of the same width keeps its bits, rather than its value.
   bool takesEitherSign = false;
