@@ -16,6 +16,20 @@ void copyOperand(OpOperand &operand) {
   operand.set(createCopy(builder, user->getLoc(), operand.get()));
 }
 
+/// The shape that a loop gives a tensor may name symbols that only the loop binds, so the copy is
+/// of what was renamed.
+void copyCarried(OpOperand &operand) {
+  Operation *user = operand.getOwner();
+  auto rename = operand.get().getDefiningOp<RenameOp>();
+  if (!rename || !(isa<scf::WhileOp>(user) || isa<scf::WhileOp>(user->getParentOp())))
+    return copyOperand(operand);
+  OpBuilder builder(user);
+  Value copy = createCopy(builder, user->getLoc(), rename.getTensor());
+  operand.set(RenameOp::create(builder, user->getLoc(), rename.getType(), copy));
+  if (rename->use_empty())
+    rename.erase();
+}
+
 /// Whether every other use of the operand is a read that `isHarmless`.
 bool isOtherwiseOnlyRead(OpOperand &operand, function_ref<bool(ReadOp)> isHarmless) {
   return llvm::all_of(operand.get().getUses(), [&](OpOperand &use) {
@@ -53,7 +67,7 @@ public:
       for (OpOperand &operand : op->getOpOperands())
         if (isTensor(operand.get()) &&
             !canTake(operand, [&](ReadOp read) { return comesBefore(read, op); }))
-          copyOperand(operand);
+          copyCarried(operand);
     } else if (auto concat = dyn_cast<ConcatOp>(op)) {
       for (OpOperand &piece : concat->getOpOperands())
         if (!canPlace(piece, concat))
@@ -135,9 +149,9 @@ private:
     // Save what the final copies could overwrite, as when a step swaps two tensors.
     for (OpOperand *next : displaced)
       if (llvm::is_contained(arguments, originOf(next->get())))
-        copyOperand(*next);
+        copyCarried(*next);
     for (OpOperand *next : displaced)
-      copyOperand(*next);
+      copyCarried(*next);
   }
 
   unsigned symbolCount;

@@ -126,7 +126,9 @@ bool canOverwrite(Value current, Value next) {
     if (!read || comesBefore(read, producer))
       return read != nullptr;
     auto map = dyn_cast<MapOp>(producer);
+    // Storage that grows loses what it held.
     return map && read->getParentOp() == map &&
+           typeOf(current).getNumElements() == typeOf(next).getNumElements() &&
            addressOf(read) ==
                Domain(map.getShape())
                    .simplify(linearize(indexRange(map.getShape().size()), map.getShape()));
