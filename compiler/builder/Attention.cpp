@@ -46,7 +46,9 @@ AttentionResult attention(Tensor queries, Tensor keys, Tensor values,
   });
   Tensor biased =
       options.bias ? elementwiseOnto(capped, convert(options.bias, type), std::plus()) : capped;
-  Tensor weights = softmax(biased, {3});
+  Tensor weights = softmax(options.changeScores ? options.changeScores(biased) : biased, {3});
+  if (options.changeWeights)
+    weights = options.changeWeights(weights);
   Tensor output = builder.contract(
       replaceAt(weights.shape(), 3, values.dim(3)), {keyCount}, type,
       [&](Indices i, Indices k) { return weights.at({i[0], i[1], i[2], k[0]}); },

@@ -14,6 +14,8 @@ struct AttentionOptions {
   Tensor bias;
   /// If set, a query whose bias is -inf throughout gives zeros rather than NaN.
   bool zeroMaskedRows = false;
+  /// Applied just before and just after the softmax, if set. They keep the shape and the type.
+  std::function<Tensor(Tensor)> changeScores, changeWeights;
 };
 
 struct AttentionResult {

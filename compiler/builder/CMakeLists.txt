@@ -13,20 +13,33 @@ tensmith_mlir_library(tensmith_builder
 tensmith_mlir_library(tensmith_ops
   SOURCES
     Attention.cpp
+    BlockFormats.cpp
     Convolution.cpp
+    Detection.cpp
+    Determinant.cpp
     Elementwise.cpp
     FixedPoint.cpp
+    Fourier.cpp
     Indexing.cpp
+    LinearAttention.cpp
     MatMul.cpp
     Normalization.cpp
+    Packing.cpp
     Pooling.cpp
     Quantization.cpp
+    Random.cpp
     Recurrent.cpp
     Reductions.cpp
     Resize.cpp
+    RunTimeShapes.cpp
+    Sampling.cpp
     Shapes.cpp
+    SmallFloats.cpp
     SpecialFunctions.cpp
+    TensorList.cpp
+    Unique.cpp
     Views.cpp
+    Warping.cpp
     Window.cpp
   LIBRARIES tensmith_builder
 )

@@ -1,5 +1,6 @@
 // Builder's branches, loops and run-time sizes.
 #include "compiler/builder/BuilderState.h"
+#include "compiler/builder/RunTimeShapes.h"
 #include "compiler/graph/RegionWriter.h"
 
 using namespace mlir;
@@ -145,6 +146,52 @@ Tensors Builder::whileLoop(const Tensors &initial,
   yieldCarried(*this, initial, body(handlesLike(initial, carried)));
   ir.setInsertionPointToEnd(loop->getBlock());
   return handlesLike(initial, loop.getResults());
+}
+
+Dim nameSize(Builder &builder, const Expr &size) {
+  if (size.isConstant() || size.asVariable(AtomKind::Symbol))
+    return size;
+  return bindNewSymbol(builder.state(), hostValueOf(builder.state().ir, size));
+}
+
+// Each changing size has a symbol, and travels beside the tensors as a scalar. The symbol is bound
+// anew wherever they arrive.
+Tensors resizingLoop(const Tensors &initial, const std::vector<Axes> &changing,
+                     const std::function<Dim(const Tensors &)> &condition,
+                     const std::function<Tensors(const Tensors &)> &body) {
+  Builder &builder = initial.front().builder();
+  Builder::State &state = builder.state();
+  unsigned firstSymbol = state.symbolCount;
+  std::vector<Shape> shapes;
+  for (auto [tensor, axes] : llvm::zip(initial, changing)) {
+    shapes.push_back(tensor.shape());
+    for (size_t axis : axes)
+      shapes.back()[axis] = Expr::symbol(state.symbolCount++);
+  }
+  auto depart = [&](const Tensors &tensors) {
+    requireAlike(builder, initial, tensors, "the values before and after a step of the loop");
+    Tensors carried, sizes;
+    for (auto [tensor, axes, general] : llvm::zip(tensors, changing, shapes)) {
+      Shape shape = tensor.shape();
+      for (size_t axis : axes) {
+        sizes.push_back(builder.map({}, [&](Indices) { return builder.valueOf(shape[axis]); }));
+        shape[axis] = general[axis];
+      }
+      carried.push_back(handlesLike({tensor}, renamed(state.ir, tensor, shape)).front());
+    }
+    llvm::append_range(carried, sizes);
+    return carried;
+  };
+  auto arrive = [&](Tensors carried) {
+    for (auto [n, size] : llvm::enumerate(ArrayRef(carried).drop_front(initial.size())))
+      graph::BindOp::create(state.ir, hostValueOf(state.ir, builder.readBack(size)),
+                            firstSymbol + n);
+    carried.resize(initial.size());
+    return carried;
+  };
+  return arrive(builder.whileLoop(
+      depart(initial), [&](const Tensors &now) { return condition(arrive(now)); },
+      [&](const Tensors &now) { return depart(body(arrive(now))); }));
 }
 
 } // namespace tensmith

@@ -26,17 +26,19 @@ Tensor quantize(Tensor x, const Quantization &quantization, ElementType type) {
   auto scale = readerOf(quantization.scale, x, quantization);
   auto zeroPoint = readerOf(quantization.zeroPoint, x, quantization);
   return x.builder().map(x.shape(), [&](Indices i) {
-    Scalar steps = roundEven(widen(convert(x.at(i), quantization.scale.type()) / scale(i)));
+    Scalar steps = widen(convert(x.at(i), quantization.scale.type()) / scale(i));
+    if (isInteger(type))
+      steps = roundEven(steps);
     return convert(steps + convert(zeroPoint(i), steps.type()), type);
   });
 }
 
 Tensor dequantize(Tensor x, const Quantization &quantization, ElementType type) {
-  requireInteger(x, "the input");
+  ElementType exact = isFloat(x.type()) ? widened(x.type()) : ElementType::I32;
   auto scale = readerOf(quantization.scale, x, quantization);
   auto zeroPoint = readerOf(quantization.zeroPoint, x, quantization);
   return x.builder().map(x.shape(), [&](Indices i) {
-    Scalar steps = convert(x.at(i), ElementType::I32) - convert(zeroPoint(i), ElementType::I32);
+    Scalar steps = convert(x.at(i), exact) - convert(zeroPoint(i), exact);
     return convert(convert(steps, widened(type)) * convert(scale(i), widened(type)), type);
   });
 }

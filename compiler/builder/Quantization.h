@@ -15,7 +15,7 @@ struct Quantization {
   int64_t blockSize = 0;
 };
 
-/// Divides in the scale's type, rounds halves to even, and saturates.
+/// Divides in the scale's type, and for an integer `type` rounds halves to even and saturates.
 Tensor quantize(Tensor x, const Quantization &quantization, ElementType type);
 Tensor dequantize(Tensor x, const Quantization &quantization, ElementType type);
 

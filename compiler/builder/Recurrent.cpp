@@ -126,7 +126,8 @@ RecurrentResult lstm(Tensor x, const RecurrentLayer &layer, Tensor hidden, Tenso
             peepholes ? sum(n) + widen(peepholes.at({n * size + i[1]})) * seen : sum(n));
       };
       Scalar old = state[1].at(i);
-      Scalar next = gate(2, old) * old + gate(0, old) * layer.activations[1](sum(3));
+      Scalar input = gate(0, old), kept = layer.coupledGates ? 1 - input : gate(2, old);
+      Scalar next = kept * old + input * layer.activations[1](sum(3));
       return Scalars{gate(1, next) * layer.activations[2](next), next};
     });
   });

@@ -13,6 +13,8 @@ struct RecurrentLayer {
   /// (batch), or absent. Steps past a sequence's length give zeros and leave its state alone.
   Tensor lengths;
   bool backward = false;
+  /// Whether an LSTM forgets as much as it takes in, whatever its forget gate says.
+  bool coupledGates = false;
   /// Of the gates; of the candidate; and of an LSTM's cell on its way out.
   std::vector<UnaryFunction> activations;
 };

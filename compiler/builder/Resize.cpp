@@ -1,6 +1,7 @@
 #include "compiler/builder/Resize.h"
 
 #include "compiler/builder/Reductions.h"
+#include "compiler/builder/Sampling.h"
 
 #include <cmath>
 
@@ -15,6 +16,8 @@ Scalar real(Builder &builder, const Expr &value) { return convert(builder.valueO
 
 Scalar scaleOf(Tensor x, const ResizeAxis &target) {
   Builder &builder = x.builder();
+  if (target.runTimeScale)
+    return target.runTimeScale.at({});
   return target.scale ? constantScalar(builder, F32, *target.scale)
                       : real(builder, target.size) / real(builder, x.dim(target.axis));
 }
@@ -34,6 +37,11 @@ Scalar coordinateOf(Tensor x, const ResizeAxis &target, const Index &index) {
     return from / 2 * (1 - to / (scale * from)) + (i + 0.5) / scale - 0.5;
   case Alignment::CentersNotShifted:
     return (i + 0.5) / scale;
+  case Alignment::Region: {
+    Scalar start = target.region.at({0}), span = target.region.at({1}) - start;
+    return start * (from - 1) +
+           select(to > 1, i * span * (from - 1) / (to - 1), span * (from - 1) / 2);
+  }
   case Alignment::Corners:
     break;
   }
@@ -58,7 +66,8 @@ void requireSamples(Tensor x, size_t axis) {
 std::optional<int64_t> repeatCount(Tensor x, const ResizeAxis &target, Rounding rounding) {
   std::optional<Expr> ratio = exactDiv(target.size, x.dim(target.axis));
   std::optional<int64_t> count = ratio ? ratio->constant() : std::nullopt;
-  if (!count || *count < 1 || (target.scale && *target.scale != static_cast<double>(*count)))
+  if (!count || *count < 1 || target.runTimeScale ||
+      (target.scale && *target.scale != static_cast<double>(*count)))
     return std::nullopt;
   bool toNearest = rounding == Rounding::HalfDown || rounding == Rounding::HalfUp;
   bool repeats = target.alignment == Alignment::Origins
@@ -81,21 +90,48 @@ Dim radiusOf(Tensor x, const ResizeAxis &target, const Filter &filter) {
   int64_t radius = filter.cubic ? 2 : 1;
   if (!filter.antialias)
     return radius;
+  if (target.runTimeScale)
+    return x.builder().readBack(elementwise(
+        target.runTimeScale, [&](Scalar scale) { return ceil(radius / minimum(scale, 1)); }));
   if (target.scale)
     return static_cast<int64_t>(
         std::ceil(static_cast<double>(radius) / std::min(*target.scale, 1.0)));
   return max(ceilDiv(x.dim(target.axis) * radius, max(target.size, 1)), radius);
 }
 
-Scalar gridCoordinate(Scalar normalized, const Dim &size, const GridSampling &sampling) {
-  Scalar length = convert(normalized.builder().valueOf(size), normalized.type());
-  Scalar span = sampling.alignCorners ? length - 1 : length;
-  Scalar offset = (normalized + 1) * span / 2;
-  if (sampling.outside == GridSampling::Outside::Reflect)
-    offset = select(span > 0, span - abs(abs(offset) % (2 * span) - span), 0);
-  Scalar coordinate = sampling.alignCorners ? offset : offset - 0.5;
-  return sampling.outside == GridSampling::Outside::Zero ? clamp(coordinate, -1, length)
-                                                         : clamp(coordinate, 0, length - 1);
+/// Where a coordinate outside an axis of `length` reads from, if that is not zero.
+Scalar foldInside(Scalar coordinate, Scalar length, const GridSampling &sampling) {
+  if (sampling.outside == GridSampling::Outside::Zero)
+    return coordinate;
+  if (sampling.outside == GridSampling::Outside::Reflect) {
+    double margin = sampling.alignCorners ? 0 : 0.5;
+    Scalar span = length - 1 + 2 * margin, phase = abs(coordinate + margin) % (2 * span);
+    coordinate = select(span > 0, minimum(phase, 2 * span - phase) - margin, 0);
+  }
+  return clamp(coordinate, 0, length - 1);
+}
+
+Taps gridTaps(Scalar normalized, const Dim &size, const GridSampling &sampling) {
+  Builder &builder = normalized.builder();
+  Scalar length = convert(builder.valueOf(size), normalized.type());
+  Scalar coordinate = sampling.alignCorners ? (normalized + 1) * (length - 1) / 2
+                                            : (normalized + 1) * length / 2 - 0.5;
+  // Farther out, every tap is outside as well.
+  if (sampling.outside != GridSampling::Outside::Reflect)
+    coordinate = clamp(coordinate, -3, length + 2);
+  auto tapAt = [&](Scalar position, Scalar weight) {
+    return Tap{builder.indexFrom(roundEven(foldInside(position, length, sampling))), weight};
+  };
+  if (sampling.mode == GridSampling::Mode::Linear)
+    return linearTaps(foldInside(coordinate, length, sampling));
+  if (sampling.mode == GridSampling::Mode::Nearest)
+    return {tapAt(coordinate, constantLike(coordinate, 1))};
+  Taps taps;
+  for (int offset = -1; offset <= 2; ++offset) {
+    Scalar position = floor(coordinate) + offset;
+    taps.push_back(tapAt(position, weightAt(abs(position - coordinate), {.cubic = -0.75})));
+  }
+  return taps;
 }
 
 } // namespace
@@ -151,39 +187,29 @@ Tensor resizeFiltered(Tensor x, const ResizeAxis &target, const Filter &filter) 
   });
 }
 
+Tensor liesInside(Tensor x, const ResizeAxis &target) {
+  return x.builder().map({target.size}, [&](Indices i) {
+    Scalar coordinate = coordinateOf(x, target, i[0]);
+    return (coordinate >= 0) & (coordinate <= real(x.builder(), x.dim(target.axis) - 1));
+  });
+}
+
 Tensor gridSample(Tensor x, Tensor grid, const GridSampling &sampling) {
   Builder &builder = x.builder();
   requireFloat(x, "the input");
   requireMinRank(x, 3, "the input");
   requireRank(grid, x.rank(), "the grid");
   size_t rank = x.rank() - 2;
-  if (rank > 3)
-    builder.fail("sampling more than 3 spatial axes is not supported");
   Shape points = dropAxes(grid.shape(), {0, rank + 1});
   requireShape(grid, join({x.dim(0)}, points, {static_cast<int64_t>(rank)}), "the grid");
 
   return builder.map(join(takeFront(x.shape(), 2), points), [&](Indices i) {
-    Exprs corner;
-    Scalars fractions;
+    std::vector<Taps> taps;
     for (size_t n = 0; n < rank; ++n) {
       Scalar normalized = widen(grid.at(insertAt(dropAxes(i, {1}), rank + 1, rank - 1 - n)));
-      Scalar coordinate = gridCoordinate(normalized, x.dim(2 + n), sampling);
-      Scalar rounded = sampling.nearest ? roundEven(coordinate) : floor(coordinate);
-      corner.push_back(builder.indexFrom(convert(rounded, I64)));
-      fractions.push_back(convert(coordinate - rounded, widened(x.type())));
+      taps.push_back(gridTaps(normalized, x.dim(2 + n), sampling));
     }
-    std::function<Scalar(Exprs, Exprs)> sample = [&](const Exprs &source, const Exprs &guards) {
-      size_t n = source.size() - 2;
-      if (n == rank)
-        return widen(x.atIf(source, guards));
-      auto at = [&](const Index &index) {
-        return sample(join(source, {index}), join(guards, {index, x.dim(2 + n) - 1 - index}));
-      };
-      if (sampling.nearest)
-        return at(corner[n]);
-      return at(corner[n]) * (1 - fractions[n]) + at(corner[n] + 1) * fractions[n];
-    };
-    return convert(sample(takeFront(i, 2), {}), x.type());
+    return convert(interpolate(x, takeFront(i, 2), taps), x.type());
   });
 }
 

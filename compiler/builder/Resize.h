@@ -13,6 +13,7 @@ enum class Alignment : uint8_t {
   CentersSymmetric,  ///< The same, with the rounding of the result's size shared by both ends.
   CentersNotShifted, ///< (i + 0.5) / scale
   Corners,           ///< The first elements coincide, and so do the last.
+  Region,            ///< The first and the last element lie on the ends of `region`.
 };
 
 enum class Rounding : uint8_t { Down, Up, HalfDown, HalfUp };
@@ -23,6 +24,10 @@ struct ResizeAxis {
   /// The ratio of the sizes, if absent.
   std::optional<double> scale;
   Alignment alignment;
+  /// An F32 of rank 0 that takes the place of `scale`, where that depends on data.
+  Tensor runTimeScale;
+  /// Two F32s, where 0 is the input's first element and 1 is its last.
+  Tensor region;
 };
 
 struct Filter {
@@ -37,10 +42,13 @@ struct Filter {
 Tensor resizeNearest(Tensor x, const ResizeAxis &target, Rounding rounding);
 /// `x` has a floating-point type.
 Tensor resizeFiltered(Tensor x, const ResizeAxis &target, const Filter &filter);
+/// A Bool for each result index: whether its coordinate is within the input.
+Tensor liesInside(Tensor x, const ResizeAxis &target);
 
 struct GridSampling {
   enum class Outside : uint8_t { Zero, Edge, Reflect };
-  bool nearest = false;
+  enum class Mode : uint8_t { Nearest, Linear, Cubic };
+  Mode mode = Mode::Linear;
   Outside outside = Outside::Zero;
   /// Whether -1 and 1 are the centers of the outermost elements, rather than their outer edges.
   bool alignCorners = false;

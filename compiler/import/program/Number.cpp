@@ -1,6 +1,7 @@
 #include "compiler/import/program/Number.h"
 
 #include "compiler/builder/Elements.h"
+#include "compiler/builder/SmallFloats.h"
 
 #include <bit>
 #include <cmath>
@@ -10,69 +11,6 @@ namespace {
 
 using enum ElementType;
 using llvm::APFloat;
-
-/// What a float of at most eight bits does with its bits.
-struct SmallFloat {
-  explicit SmallFloat(const Format &format) : semantics(format.semantics()), bits(format.bits) {}
-
-  static int codeOf(const APFloat &value) { return value.bitcastToAPInt().getZExtValue(); }
-  int mantissaBits() const { return APFloat::semanticsPrecision(semantics) - 1; }
-  int signBit() const { return APFloat::semanticsHasSignedRepr(semantics) ? 1 << (bits - 1) : 0; }
-  int largestCode() const { return codeOf(APFloat::getLargest(semantics)); }
-  double smallestNormal() const {
-    return APFloat::getSmallestNormalized(semantics).convertToDouble();
-  }
-  /// The distance between subnormal numbers.
-  double step() const { return std::ldexp(smallestNormal(), -mantissaBits()); }
-  bool hasZero() const { return APFloat::semanticsHasZero(semantics); }
-  bool hasInfinity() const { return APFloat::semanticsHasInf(semantics); }
-  bool hasNan() const { return APFloat::semanticsHasNaN(semantics); }
-  int nanCode() const { return codeOf(APFloat::getQNaN(semantics)); }
-  /// Some formats spell NaN where -0 would be.
-  bool hasNegativeZero() const { return !hasNan() || nanCode() != signBit(); }
-  /// What to add to a normal number's code to get the top bits of the same F64.
-  int64_t codeOffset() const {
-    return (std::bit_cast<int64_t>(smallestNormal()) >> (52 - mantissaBits())) -
-           codeOf(APFloat::getSmallestNormalized(semantics));
-  }
-
-  const llvm::fltSemantics &semantics;
-  int bits;
-};
-
-Scalar decode(const SmallFloat &format, Scalar stored) {
-  Scalar code = convert(stored, I64), magnitude = code & ~format.signBit();
-  Scalar value = bitcast((magnitude + format.codeOffset()) << (52 - format.mantissaBits()), F64);
-  value = convert(value, F32);
-  if (format.hasZero())
-    value = select(magnitude < (1 << format.mantissaBits()),
-                   convert(convert(magnitude, I32), F32) * format.step(), value);
-  value = select(magnitude > format.largestCode(), NAN, value);
-  if (format.hasInfinity())
-    value = select(magnitude == format.largestCode() + 1, HUGE_VAL, value);
-  value = select(code != magnitude, -value, value);
-  return format.hasNan() ? select(code == format.nanCode(), NAN, value) : value;
-}
-
-/// Past the largest number lies infinity; or else NaN; or else that number.
-Scalar encode(const SmallFloat &format, Scalar number) {
-  Scalar x = convert(number, F64), magnitude = abs(x);
-  // With no mantissa, the only significand is an odd 1, so that halves round up.
-  Scalar code = format.mantissaBits() > 0
-                    ? bitcast(roundMantissa(magnitude, format.mantissaBits()), I64)
-                    : bitcast(minimum(magnitude, 0x1p1000), I64) + (int64_t{1} << 51);
-  code = maximum((code >> (52 - format.mantissaBits())) - format.codeOffset(), 0);
-  if (format.hasZero())
-    code = select(magnitude < format.smallestNormal(),
-                  convert(convert(roundEven(magnitude / format.step()), I32), I64), code);
-  code = minimum(code, format.largestCode() + format.hasNan());
-  Scalar negative = bitcast(x, I64) < 0;
-  if (!format.hasNegativeZero())
-    negative = negative & (code != 0);
-  code = select(negative, code | format.signBit(), code);
-  Scalar invalid = format.hasZero() ? isNan(x) : ~(x > 0);
-  return convert(select(invalid, format.hasNan() ? format.nanCode() : 0, code), U8);
-}
 
 /// A scale or a zero point, as an F32 or an F64.
 template <typename Parameter>
@@ -156,7 +94,7 @@ Number load(const Element &element, Number stored, Indices position) {
   if (element.quantized)
     return {dequantize(*element.quantized, stored.re, position)};
   if (element.format->isSmallFloat())
-    return {decode(SmallFloat(*element.format), stored.re)};
+    return {decodeSmallFloat(element.format->semantics(), stored.re)};
   return stored;
 }
 
@@ -165,7 +103,7 @@ Number store(const Element &element, Number number, Indices position) {
   if (element.quantized)
     return {quantize(*element.quantized, number.re, storage, position)};
   if (element.format->isSmallFloat())
-    return {encode(SmallFloat(*element.format), number.re)};
+    return {encodeSmallFloat(element.format->semantics(), number.re)};
   if (element.format->isSmallInteger())
     return {wrapTo(element.format->bits, convert(number.re, storage))};
   if (!element.isComplex)

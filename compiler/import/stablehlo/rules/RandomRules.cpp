@@ -1,26 +1,20 @@
 // The counter-based generators of Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
 // Counters and their words are dealt to the elements as XLA deals them, so the bits are the same.
+#include "compiler/builder/Random.h"
 #include "compiler/import/program/Rules.h"
 
 #include <array>
-#include <numbers>
 
 namespace tensmith::program {
 namespace {
 
 using enum ElementType;
 
-Scalar low(Scalar wide) { return convert(wide, U32); }
-Scalar high(Scalar wide) { return convert(wide >> 32, U32); }
-Scalar joinWords(Scalar lowWord, Scalar highWord) {
-  return convert(lowWord, U64) | (convert(highWord, U64) << 32);
-}
-
 std::array<Scalar, 2> threefry(Scalar key, Scalar counter) {
   constexpr int kRotations[2][4] = {{13, 15, 26, 6}, {17, 29, 16, 24}};
   constexpr int64_t kParity = 0x1BD11BDA;
-  std::array keys = {low(key), high(key), low(key) ^ high(key) ^ kParity};
-  Scalar a = low(counter) + keys[0], b = high(counter) + keys[1];
+  std::array keys = {lowWord(key), highWord(key), lowWord(key) ^ highWord(key) ^ kParity};
+  Scalar a = lowWord(counter) + keys[0], b = highWord(counter) + keys[1];
   for (int block = 1; block <= 5; ++block) {
     for (int rotation : kRotations[(block - 1) % 2]) {
       a = a + b;
@@ -30,19 +24,6 @@ std::array<Scalar, 2> threefry(Scalar key, Scalar counter) {
     b = b + keys[(block + 1) % 3] + block;
   }
   return {a, b};
-}
-
-std::array<Scalar, 4> philox(Scalar key, Scalar counterLow, Scalar counterHigh) {
-  constexpr int64_t kMultipliers[] = {0xD2511F53, 0xCD9E8D57},
-                    kKeySteps[] = {0x9E3779B9, 0xBB67AE85};
-  std::array words = {low(counterLow), high(counterLow), low(counterHigh), high(counterHigh)};
-  for (int round = 0; round < 10; ++round) {
-    Scalar a = convert(words[0], U64) * kMultipliers[0],
-           b = convert(words[2], U64) * kMultipliers[1];
-    words = {high(b) ^ words[1] ^ (low(key) + round * kKeySteps[0]), low(b),
-             high(a) ^ words[3] ^ (high(key) + round * kKeySteps[1]), low(a)};
-  }
-  return words;
 }
 
 class Generator {
@@ -127,19 +108,6 @@ Values generateBits(Node &node, const Shape &shape) {
   return {Value::of(next), Value::of(bits)};
 }
 
-/// From 53 of the bits, in [0, 1).
-Scalar fractionOf(Scalar bits) { return convert(convert(bits >> 11, I64), F64) * 0x1p-53; }
-
-Scalar uniform(Scalar bits, Scalar least, Scalar limit) {
-  ElementType type = least.type();
-  if (!isFloat(type))
-    return least + convert(bits % maximum(convert(limit, U64) - convert(least, U64), 1), type);
-  Scalar from = convert(least, F64);
-  Scalar x = convert(from + fractionOf(bits) * (convert(limit, F64) - from), type);
-  // Rounding must not reach the limit.
-  return select(x < limit, x, least);
-}
-
 /// Each element takes the next value of a counter in the context, so each call draws anew.
 Values rng(Node &node) {
   Builder &builder = node.builder;
@@ -156,14 +124,9 @@ Values rng(Node &node) {
   Value result = generate(builder, element, shape, [&](Indices i) {
     Scalar zero = constantScalar(builder, U64, 0);
     Scalar a = node.tensor(0).scalar().re, b = node.tensor(1).scalar().re;
-    auto words = philox(zero, advanced(linearize(i, shape)), zero);
-    Scalar first = joinWords(words[0], words[1]), second = joinWords(words[2], words[3]);
-    if (!isNormal)
-      return store(element, {uniform(first, a, b)});
-    // Box and Muller's transform.
-    Scalar normal =
-        sqrt(-2 * log1p(-fractionOf(first))) * cos(2 * std::numbers::pi * fractionOf(second));
-    return store(element, {convert(a, F64) + convert(b, F64) * normal});
+    RandomWords words = philox(zero, advanced(linearize(i, shape)), zero);
+    return store(element, {isNormal ? convert(a, F64) + convert(b, F64) * randomNormal(words)
+                                    : randomUniform(words, a, b)});
   });
   globals.store(Globals::kRandomCounter,
                 Value::of(builder.map({}, [&](Indices) { return advanced(product(shape)); })));
