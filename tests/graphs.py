@@ -27,6 +27,12 @@ def code(dtype):
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
+def type_of(parameter):
+    if not isinstance(parameter, tuple):
+        return parameter
+    return helper.make_tensor_type_proto(code(parameter[0]), parameter[1])
+
+
 def assert_close(actual, expected, tolerance=None, context=""):
     """Shapes, types, integers, NaN and infinities must be the same."""
     for n, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
@@ -140,14 +146,17 @@ class Graph:
         return self.Concat(*([size] if isinstance(size, int) else size for size in sizes), axis=0)
 
     def subgraph(self, build, *parameters):
-        """For If, Loop and Scan. A parameter is `(dtype, shape)`; `build` returns the results."""
+        """For If, Loop and Scan. A parameter is `(dtype, shape)` or a TypeProto.
+
+        `build` returns the results.
+        """
         outer, self._nodes = self._nodes, []
         arguments = [self._value("argument") for _ in parameters]
         results = [self.Identity(result) for result in build(*arguments)]
         nodes, self._nodes = self._nodes, outer
         inputs = [
-            helper.make_tensor_value_info(argument.name, code(dtype), shape)
-            for argument, (dtype, shape) in zip(arguments, parameters, strict=True)
+            helper.make_value_info(argument.name, type_of(parameter))
+            for argument, parameter in zip(arguments, parameters, strict=True)
         ]
         return helper.make_graph(nodes, "inner", inputs, self._declare(results))
 

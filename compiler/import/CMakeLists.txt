@@ -13,25 +13,37 @@ tensmith_mlir_library(tensmith_import
     linalg/rules/TensorRules.cpp
     linalg/rules/TosaRules.cpp
     onnx/AttentionRules.cpp
+    onnx/AxisChoice.cpp
+    onnx/CastRules.cpp
     onnx/ControlFlowRules.cpp
+    onnx/DataType.cpp
+    onnx/DetectionRules.cpp
     onnx/ElementwiseRules.cpp
+    onnx/Form.cpp
     onnx/ImportOnnx.cpp
     onnx/Importer.cpp
     onnx/IndexingRules.cpp
     onnx/LinearRules.cpp
+    onnx/Loop.cpp
+    onnx/LossRules.cpp
     onnx/Model.cpp
+    onnx/NgramRules.cpp
     onnx/Node.cpp
     onnx/NormalizationRules.cpp
     onnx/Number.cpp
     onnx/QuantizationRules.cpp
+    onnx/RandomRules.cpp
     onnx/RecurrentRules.cpp
     onnx/ReductionRules.cpp
     onnx/ResizeRules.cpp
     onnx/Rules.cpp
     onnx/SequenceRules.cpp
     onnx/ShapeRules.cpp
+    onnx/SignalRules.cpp
+    onnx/SliceRules.cpp
     onnx/SortNodes.cpp
     onnx/SourceRules.cpp
+    onnx/StatefulLayerRules.cpp
     onnx/Value.cpp
     onnx/Weights.cpp
     onnx/WindowRules.cpp
@@ -99,6 +111,9 @@ tensmith_mlir_library(tensmith_import
 tensmith_unit_test(onnx_rules_test SOURCES onnx/RulesTest.cpp LIBRARIES tensmith_import)
 set_source_files_properties(onnx/RulesTest.cpp PROPERTIES
   COMPILE_DEFINITIONS ONNX_MANUAL="${PROJECT_SOURCE_DIR}/docs/onnx.md")
+if(TARGET onnx_rules_test)
+  add_custom_target(onnx-manual COMMAND onnx_rules_test --update)
+endif()
 
 tensmith_unit_test(program_rules_test
   SOURCES program/RulesTest.cpp LIBRARIES tensmith_import)

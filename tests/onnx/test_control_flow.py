@@ -132,6 +132,63 @@ def test_temporaries_that_grow_with_the_step(g):
     g.check(*loop(g, g.Gather(g.Shape(x), 0), None, [], [], body, stacked=1), n=[1, 20])
 
 
+def test_a_carried_tensor_that_grows_and_shrinks(g):
+    def body(_, go, longer, shorter):
+        row = g.ReduceSum(longer, [0]) + g.ReduceMax(shorter)
+        return [go, g.Concat(longer, row * 0.1, axis=0), g.Slice(shorter, [1], [END]) * 2.0]
+
+    initial = [g.input("n", 3), g.input(50)]
+    longer, shorter = loop(g, g.given(0, 1, 40), None, initial, [[None, 3], [None]], body)
+    g.check(longer, g.Relu(shorter), g.Shape(longer), n=[2, 1, 5])
+
+
+def test_growth_keeps_the_elements_that_stay_in_place(g):
+    def body(_, go, state):
+        return [go, g.Pad(state, [0, 700], 1.0) + 1.0]
+
+    g.check(*loop(g, 6, None, [g.input(3)], [[None]], body))
+
+
+def test_carried_tensors_of_different_sizes_trade_places(g):
+    def body(_, go, a, b):
+        return [go, b, g.Concat(a, b, axis=0)]
+
+    initial = [g.input(1), g.input(2)]
+    g.check(*loop(g, g.given(1, 2, 13), None, initial, [[None]] * 2, body), calls=3)
+
+
+def test_decoding_with_a_cache_until_a_condition(g):
+    weights = g.weight(8, 8)
+
+    def body(_, __, token, keys):
+        keys = g.Concat(keys, token @ weights, axis=0)
+        token = g.Tanh(g.Softmax(token @ g.Transpose(keys)) @ keys + token)
+        return [g.Less(g.Size(keys), limit), token, keys, g.ArgMax(token, axis=1)]
+
+    limit, initial = g.given(8, 100, 900), [g.input(1, 8), np.zeros((0, 8), np.float32)]
+    results = loop(g, None, np.True_, initial, [[1, 8], [None, 8]], body, stacked=1)
+    g.check(*results, calls=3, tolerance=1e-3)
+
+
+def test_stacked_outputs_must_agree_in_shape(g, tensmith):
+    x = g.input(9)
+
+    def body(step, go):
+        return [go, g.Slice(x, g.Unsqueeze(step, [0]), g.Unsqueeze(step + 2, [0]))]
+
+    results = loop(g, g.given(8), None, [], [], body, stacked=1)
+    g.check(*results)
+    error = tensmith("run", g.model_file(*results), "--input=9xf32", "--input=i64=9", status=1)
+    assert "sizes range from 1 to 2" in error.stderr
+
+
+def test_scan_of_a_batch_with_lengths(g):
+    g.opset = 8
+    body = g.subgraph(lambda state, a: [new := state * 0.5 + a, new], *[(np.float32, [2])] * 2)
+    operands = g.given([4, 1, 3]), g.input(3, 2), g.input(3, 4, 2)
+    g.check(*g.Scan(*operands, body=body, num_scan_inputs=1, outputs=2))
+
+
 def test_scan_backward_along_another_axis(g):
     def body(state, a, b):
         return [new := g.Tanh(state + a * b), new * 2.0]

@@ -1,95 +1,94 @@
-"""The node tests of the onnx package. Each passes, or is refused for a reason that is listed."""
+"""The node tests of the onnx package, through its own runner and `tensmith.onnx_backend`."""
 
-import importlib
-import pkgutil
-import re
+import os
+import unittest
 import warnings
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
 
-import numpy as np
-import onnx
+import onnxruntime
+import onnxruntime.backend
 import pytest
-from expected_refusals import expected_refusal, matches, needs_constants
-from onnx import numpy_helper
-from onnx.backend.test.case import node as generators
-from onnx.backend.test.runner import Runner
+from expected_refusals import REFUSALS
+from onnx.backend.test import BackendTest
+from tensmith import CompileError, onnx_backend
 
-from tests.graphs import BF16
-
-FAMILIES = [module.name for module in pkgutil.iter_modules(generators.__path__)]
-CASES_IN_A_SAMPLE = 2
-# Absolute tolerances for cases that ask for more than their ops can give when each rounds.
-LOOSER = {
-    "logsoftmax_small_log_probability_*_expanded*": 1e-4,
-    "attention_*fp16_expanded": 1e-3,
-    "geglu_tanh*": 1e-6,
+# These cannot pass as they stand, and do not count as passed. They must pass with this tolerance.
+EXCUSED = {
+    # They expect the numbers of NumPy's generator, so only types and shapes can be compared.
+    "bernoulli*": float("inf"),
+    "training_dropout training_dropout_mask training_dropout_default*": float("inf"),
+    # They expect the rounding errors of NumPy's transform, where the exact result is zero.
+    "dft_inverse*": 1e-6,
 }
-# It counts taps beyond the padding. ONNX Runtime and the other cases of the op do not.
-DISPUTED = ["averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"]
-_cases = {}
+SAMPLE_STRIDE = 23
 
 
-def cases_of(family):
-    """Importing a family's module makes its cases. Making all of them takes ten seconds."""
-    if family not in _cases:
-        start = len(generators._NodeTestCases)
-        with warnings.catch_warnings(action="ignore"):
-            importlib.import_module(f"{generators.__name__}.{family}")
-        _cases[family] = [c for c in generators._NodeTestCases[start:] if not matches(c, DISPUTED)]
-    return _cases[family]
+def matches(name, patterns):
+    return any(fnmatch(name, f"test_{pattern}") for pattern in patterns.split())
 
 
-def arrays(values):
-    return [
-        numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
-        for value in values
-    ]
+def node_cases(backend):
+    """By name, a function that runs a case on the CPU, and may be given another `atol`."""
+    with warnings.catch_warnings(action="ignore"):
+        suite = BackendTest(backend).test_cases["OnnxBackendNodeModelTest"]
+    names = unittest.defaultTestLoader.getTestCaseNames(suite)
+    return {n.removesuffix("_cpu"): getattr(suite(n), n) for n in names if n.endswith("_cpu")}
 
 
-def assert_refused(tensmith, model, pattern):
-    error = tensmith("inspect", tensmith.path(model), status=1).stderr
-    assert re.search(pattern, error), error
+def failure_of(case, **tolerance):
+    try:
+        case(**tolerance)
+    except Exception as error:
+        return error
+    return None
 
 
-def with_constants(model, inputs):
-    result = onnx.ModelProto.FromString(model.SerializeToString())
-    for declared, array in list(zip(model.graph.input, inputs, strict=True))[1:]:
-        result.graph.initializer.append(numpy_helper.from_array(array, declared.name))
-    return result, inputs[:1]
+@pytest.fixture(scope="module")
+def cases(pytestconfig):
+    class Backend(onnx_backend.Backend):
+        @classmethod
+        def prepare(cls, model, device="CPU", **kwargs):
+            target = pytestconfig.getoption("target") or "cpu"
+            return super().prepare(model, device, target=target, cache=None, threads=1, **kwargs)
+
+    return node_cases(Backend)
 
 
-def check(tensmith, case):
-    model, ((inputs, expected),) = case.model, case.data_sets
-    pattern = expected_refusal(case)
-    if needs_constants(case):
-        assert_refused(tensmith, model, f"known at compile time|{pattern}")
-        model, inputs = with_constants(model, arrays(inputs))
-    if pattern:
-        assert_refused(tensmith, model, pattern)
-        return
-    actual = [
-        a.view(BF16) if a.dtype.kind == "V" else a for a in tensmith.run(model, arrays(inputs))
-    ]
-    atol = next((LOOSER[name] for name in LOOSER if matches(case, [name])), case.atol)
-    Runner.assert_similar_outputs(arrays(expected), actual, case.rtol, atol)
+def outcome_of(name, case):
+    """Either "passed", "refused" or "excused", or else what went wrong."""
+    error = failure_of(case)
+    expected = next((text for text, names in REFUSALS.items() if matches(name, names)), None)
+    if expected:
+        is_refused = isinstance(error, CompileError) and expected in str(error)
+        return "refused" if is_refused else f"{name} must be refused with {expected!r}: {error}"
+    for names, atol in EXCUSED.items():
+        if matches(name, names):
+            error = failure_of(case, atol=atol)
+            return f"{name}: {error}" if error else "excused"
+    return f"{name}: {error}" if error else "passed"
 
 
-def check_all(tensmith, cases):
-    failures = []
-    for case in cases:
-        try:
-            check(tensmith, case)
-        except AssertionError as error:
-            failures.append(f"{case.name}: {error}")
+def check_all(cases):
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        outcomes = list(pool.map(outcome_of, cases, cases.values()))
+    failures = [outcome for outcome in outcomes if outcome.startswith("test_")]
     assert not failures, "\n\n".join(failures)
+    return outcomes
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_a_sample(tensmith, family):
-    cases = [c for c in cases_of(family) if "_expanded" not in c.name and not expected_refusal(c)]
-    check_all(tensmith, cases[:: -(-len(cases) // CASES_IN_A_SAMPLE) or 1])
+def test_a_sample(cases):
+    assert "passed" in check_all(dict(list(cases.items())[::SAMPLE_STRIDE]))
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("family", FAMILIES)
-def test_every_case(tensmith, family):
-    check_all(tensmith, cases_of(family))
+def test_at_least_as_many_pass_as_with_onnx_runtime(cases, capsys, monkeypatch):
+    outcomes = check_all(cases)
+    onnxruntime.set_default_logger_severity(4)
+    peer = onnxruntime.backend.backend.OnnxRuntimeBackend
+    monkeypatch.setattr(peer, "allowReleasedOpsetsOnly", False)
+    theirs = sum(failure_of(case) is None for case in node_cases(peer).values())
+    counts = {kind: outcomes.count(kind) for kind in ("passed", "refused", "excused")}
+    with capsys.disabled():
+        print(f"\nOf {len(cases)} node tests, Tensmith: {counts}; ONNX Runtime passed {theirs}")
+    assert counts["passed"] >= theirs

@@ -143,3 +143,42 @@ def test_nodes_in_any_order(g, tensmith):
     model = g.model(g.Neg(g.Relu(g.given([-1.0, 2.0]))))
     model.graph.node.reverse()
     assert tensmith.run(model, g.feeds())[0].tolist() == [0, -2]
+
+
+def test_unique(g):
+    x = g.indices("n", 2, 2, high=2)
+    flat = g.Unique(g.indices("n", low=-9, high=9), sorted=0, outputs=4)
+    g.check(*flat, *g.Unique(x, axis=0, outputs=4), *g.Unique(x, axis=-1, outputs=4), n=[1, 200])
+
+
+def test_determinants(g):
+    singular = g.given([[0, 1, 2], [0, 3, 4], [0, 5, 7]], dtype=np.float32)
+    g.check(g.Det(g.input(3, "n", "n")), g.Det(singular), n=[1, 2, 9])
+
+
+def test_the_mean_of_scattered_integers_does_not_overflow(g):
+    g.opset = 29
+    x, updates = g.given([END, -END, 5]), g.given([END - 1, END, -END, -2])
+    (y,) = g.run(g.ScatterElements(x, [0, 0, 1, 1], updates, reduction="mean"))
+    assert y.tolist() == [END - 1, (-2 * END - 2) // 3, 5]
+
+
+def test_lstm_with_coupled_gates(g):
+    weights = g.weight(1, 12, 4), g.weight(1, 12, 3)
+    g.check(*g.LSTM(g.input(5, 2, 4), *weights, hidden_size=3, input_forget=1, outputs=3))
+
+
+def test_batch_norm_of_each_element(g):
+    g.opset = 7
+    g.check(g.BatchNormalization(g.input(2, 3, 4), *np.abs(g.array(4, 3, 4)), spatial=0))
+
+
+def test_sparse_tensors(g, tensmith):
+    def sparse(name, positions):
+        values = onnx.numpy_helper.from_array(np.float32([1, 2]), name)
+        return helper.make_sparse_tensor(values, onnx.numpy_helper.from_array(positions), [2, 2])
+
+    x = g.input(2, 2)
+    model = g.model(x + g.Constant(sparse_value=sparse("", np.array([1, 2]))))
+    model.graph.sparse_initializer.append(sparse(x.name, np.array([[0, 0], [1, 0]])))
+    assert tensmith.run(model, [])[0].tolist() == [[1, 1], [4, 0]]

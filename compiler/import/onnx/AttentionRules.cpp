@@ -1,4 +1,4 @@
-// Attention and RotaryEmbedding.
+// Attention, FlexAttention and RotaryEmbedding.
 #include "compiler/builder/Attention.h"
 #include "compiler/builder/Indexing.h"
 #include "compiler/import/onnx/Rules.h"
@@ -111,6 +111,30 @@ Values lowerAttention(Node &node) {
   return outputs;
 }
 
+Values lowerFlexAttention(Node &node) {
+  Tensor queries = node.tensor(0);
+  ElementType type = queries.type(), precision = node.type("softmax_precision", widened(type));
+  auto modifier = [&](Name attribute) -> std::function<Tensor(Tensor)> {
+    if (!node.has(attribute))
+      return {};
+    return [&, attribute](Tensor x) {
+      Values results = node.importGraph(node.graph(attribute), {convert(x, precision)});
+      if (results.size() != 1)
+        node.fail("{} must give one result, got {}", attribute, results.size());
+      Tensor result = results[0].tensor(node.builder);
+      requireShape(result, x.shape(), "the result of a modifier");
+      return convert(result, x.type());
+    };
+  };
+  AttentionOptions options{.changeScores = modifier("score_mod"),
+                           .changeWeights = modifier("prob_mod")};
+  if (node.has("scale"))
+    options.scale = node.real("scale");
+  if (precision == ElementType::F64)
+    queries = convert(queries, precision);
+  return {convert(attention(queries, node.tensor(1), node.tensor(2), options).output, type)};
+}
+
 Values lowerRotaryEmbedding(Node &node) {
   Tensor x = splitHeads(node, node.tensor(0), "num_heads");
   int64_t rotated = node.integer("rotary_embedding_dim", 0);
@@ -127,9 +151,11 @@ Values lowerRotaryEmbedding(Node &node) {
 
 constexpr Rule kRules[] = {{"Attention", lowerAttention},
                            {"RotaryEmbedding", lowerRotaryEmbedding}};
+constexpr Rule kPreviewRules[] = {{"FlexAttention", lowerFlexAttention}};
 
 } // namespace
 
 Rules attentionRules() { return kRules; }
+Rules previewRules() { return kPreviewRules; }
 
 } // namespace tensmith::onnx

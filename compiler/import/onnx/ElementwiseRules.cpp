@@ -1,4 +1,4 @@
-// Arithmetic, comparisons, casts and activations.
+// Arithmetic, comparisons and activations.
 #include "compiler/builder/Elementwise.h"
 #include "compiler/import/onnx/Rules.h"
 
@@ -113,45 +113,6 @@ Values lowerClip(Node &node) {
   return {x};
 }
 
-Values castTo(Node &node, ElementType type) {
-  node.ignore({"saturate", "round_mode"}); // They apply only to 8-bit floats.
-  const Value &x = node.value(0);
-  if (x.type() == type)
-    return {x};
-  auto castElement = [&](Indices i) { return foldCast(x.element(i), x.type(), type); };
-  if (x.elements())
-    if (std::optional<Value> folded = tabulate(type, x.shape(), castElement))
-      return {*folded};
-  return {convert(node.tensor(0), type)};
-}
-
-Values lowerCast(Node &node) { return castTo(node, node.type("to")); }
-Values lowerCastLike(Node &node) { return castTo(node, node.value(1).type()); }
-
-Values lowerBitCast(Node &node) {
-  ElementType type = node.type("to");
-  return {elementwise(node.tensor(0), [&](Scalar x) { return bitcast(x, type); })};
-}
-
-Values lowerIsNan(Node &node) { return {elementwise(node.tensor(0), isNan)}; }
-
-Values lowerIsInf(Node &node) {
-  bool negative = node.flag("detect_negative", true), positive = node.flag("detect_positive", true);
-  return {elementwise(node.tensor(0), [&](Scalar x) {
-    return ((x == -HUGE_VAL) & negative) | ((x == HUGE_VAL) & positive);
-  })};
-}
-
-Values lowerDropout(Node &node) {
-  node.ignore({"ratio", "seed"});
-  if (node.has(2) && node.constantInteger(2))
-    node.fail("training mode is not supported");
-  if (!node.wants(1))
-    return {node.value(0)};
-  const Value &x = node.value(0);
-  return {x, full(node.builder, node.opset < 10 ? x.type() : Bool, x.shape(), 1)};
-}
-
 Scalar reciprocal(Scalar x) { return 1 / x; }
 Scalar mish(Scalar x) { return x * tanh(softplus(x)); }
 Scalar celu(Scalar x, double alpha) { return select(x < 0, alpha * expm1(x / alpha), x); }
@@ -216,21 +177,17 @@ constexpr Rule kRules[] = {
     {"Asinh", unary<asinh>},
     {"Atan", unary<atan>},
     {"Atanh", unary<atanh>},
-    {"BitCast", lowerBitCast},
     {"BitShift", lowerBitShift},
     {"BitwiseAnd", binary<std::bit_and<>>},
     {"BitwiseNot", unary<tensmith::operator~ >},
     {"BitwiseOr", binary<std::bit_or<>>},
     {"BitwiseXor", binary<std::bit_xor<>>},
-    {"Cast", lowerCast},
-    {"CastLike", lowerCastLike},
     {"Ceil", unary<ceil, foldCeil>},
     {"Celu", withAlpha<celu>},
     {"Clip", lowerClip},
     {"Cos", unary<cos>},
     {"Cosh", unary<cosh>},
     {"Div", binary<std::divides<>, foldDivide>},
-    {"Dropout", lowerDropout},
     {"Elu", withAlpha<elu>},
     {"Equal", comparison<std::equal_to<>, foldEqual>},
     {"Erf", unary<erf>},
@@ -243,8 +200,6 @@ constexpr Rule kRules[] = {
     {"GreaterOrEqual", comparison<std::greater_equal<>, foldGreaterOrEqual>},
     {"HardSigmoid", lowerHardSigmoid},
     {"HardSwish", unary<hardSwish>},
-    {"IsInf", lowerIsInf},
-    {"IsNaN", lowerIsNan},
     {"LeakyRelu", withAlpha<leaky, 100>},
     {"Less", comparison<std::less<>, foldLess>},
     {"LessOrEqual", comparison<std::less_equal<>, foldLessOrEqual>},

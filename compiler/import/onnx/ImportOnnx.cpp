@@ -1,5 +1,7 @@
 #include "compiler/import/onnx/ImportOnnx.h"
 
+#include "compiler/builder/BuilderState.h"
+#include "compiler/builder/Elementwise.h"
 #include "compiler/import/onnx/Importer.h"
 
 #include <fmt/format.h>
@@ -24,6 +26,8 @@ std::vector<ValueInfo> trueInputs(const Graph &graph) {
   std::unordered_set<Name> taken;
   for (const TensorProto &initializer : graph.initializers)
     taken.insert(initializer.name);
+  for (const SparseTensorProto &initializer : graph.sparseInitializers)
+    taken.insert(initializer.values.name);
   std::vector<ValueInfo> inputs;
   for (const ValueInfo &input : graph.inputs)
     if (taken.insert(input.name).second)
@@ -71,11 +75,11 @@ void fixShapes(Builder &builder, std::vector<ValueInfo> &inputs, const CompileOp
           dimension.size = fixedSymbols[dimension.symbol];
 }
 
-Tensor declareInput(Builder &builder, const ValueInfo &input) {
+Value declareInput(Builder &builder, const ValueInfo &input) {
   std::string subject = fmt::format("input {:?}", input.name);
   if (input.dataType == 0)
     builder.fail(subject + " is not a tensor, which is not supported");
-  ElementType type = elementTypeOf(builder, input.dataType, subject);
+  const DataType &type = dataTypeOf(builder, input.dataType, subject);
   if (!input.shape)
     builder.fail(subject + " has no declared rank; give its shape with --shape");
   Shape shape;
@@ -83,7 +87,18 @@ Tensor declareInput(Builder &builder, const ValueInfo &input) {
     shape.push_back(dimension.size >= 0 ? Dim(*dimension.size)
                                         : builder.symbol(symbolOf(dimension)));
   requirePossible(builder, shape);
-  return builder.input(input.name, type, shape);
+  Tensor given = builder.input(input.name, *type.storage, shape);
+  builder.state().signature.inputs.back().modelType = type.modelType;
+  if (type.isSmall())
+    given = elementwise(given, [&](Scalar code) { return fromLowBits(type, code); });
+  return Value(given).storing(type);
+}
+
+void declareOutput(Builder &builder, Name name, const Value &value) {
+  if (!value.isTensor() || value.presence() != Expr(1))
+    builder.fail(fmt::format("output {:?} is not a tensor, which is not supported", name));
+  builder.output(name, value.stored().tensor(builder));
+  builder.state().signature.outputs.back().modelType = value.dataType().modelType;
 }
 
 void requireSupportedOpset(Builder &builder, int64_t opset) {
@@ -113,7 +128,8 @@ void buildMain(Importer &importer, const Model &model, const CompileOptions &opt
     scope.values[input.name] = declareInput(builder, input);
   Values outputs = importer.importGraph(scope);
   for (size_t n = 0; n < outputs.size(); ++n)
-    builder.output(model.graph.outputs[n], outputs[n].tensor(builder));
+    declareOutput(builder, model.graph.outputs[n], outputs[n]);
+  importer.countThisCall();
   builder.endFunction();
 }
 

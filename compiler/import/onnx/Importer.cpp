@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/Importer.h"
 
+#include "compiler/builder/Elementwise.h"
 #include "compiler/import/onnx/Rules.h"
 #include "compiler/import/onnx/contrib/Rules.h"
 
@@ -37,6 +38,8 @@ Attributes resolveAttributes(Builder &builder, const Scope &scope, const NodePro
 }
 
 const Rule *ruleFor(const NodeProto &node) {
+  if (node.domain == kPreviewDomain)
+    return findPreviewRule(node.opType);
   const Rule *standard = node.domain.empty() ? findRule(node.opType) : nullptr;
   return standard ? standard : contrib::findRule(node.domain, node.opType);
 }
@@ -106,8 +109,8 @@ Value Importer::lookUp(const Scope &scope, Name name) {
 }
 
 Values Importer::importGraph(Scope &scope) {
-  if (scope.graph.hasSparseInitializers)
-    builder.fail("sparse initializers are not supported");
+  for (const SparseTensorProto &initializer : scope.graph.sparseInitializers)
+    scope.values.try_emplace(initializer.values.name, weights.load(initializer));
   for (const TensorProto &initializer : scope.graph.initializers)
     scope.values.try_emplace(initializer.name, weights.loadInitializer(initializer));
   return importRest(scope);
@@ -158,6 +161,17 @@ void Importer::bindOutputs(Scope &scope, const NodeProto &node, const Values &ou
     requirePossible(builder, outputs[n].shape());
     scope.values[node.outputs[n]] = outputs[n];
   }
+}
+
+Tensor Importer::callCount() {
+  if (!calls)
+    calls = builder.global("onnx.calls", ElementType::U64, {});
+  return calls;
+}
+
+void Importer::countThisCall() {
+  if (calls)
+    builder.outputInto(calls, elementwise(calls, [](Scalar count) { return count + 1; }));
 }
 
 Values Importer::call(const Function &function, const Scope &caller, const Values &inputs,

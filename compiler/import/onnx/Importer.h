@@ -42,8 +42,17 @@ public:
   void bindOutputs(Scope &scope, const NodeProto &node, const Values &outputs);
   void setPlace(const NodeProto &node) { builder.setPlace(path, node.name, node.opType); }
 
+  /// A U64: how often the context has been called before. Only a model that asks has this state.
+  Tensor callCount();
+  /// Before the function ends.
+  void countThisCall();
+
   Builder &builder;
   Weights weights;
+  /// Of the loops around the current node.
+  Exprs loopSteps;
+  /// How many random nodes have been given a seed.
+  int64_t unseededNodes = 0;
 
 private:
   const Function *functionFor(const NodeProto &node) const;
@@ -57,6 +66,7 @@ private:
   std::map<std::tuple<Name, Name, Name>, const Function *> functions;
   /// Calls and branches import a node more than once. This keeps the total linear in the file.
   int64_t nodeBudget;
+  Tensor calls;
 };
 
 } // namespace tensmith::onnx

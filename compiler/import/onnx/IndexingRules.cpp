@@ -1,6 +1,7 @@
 // Ops that choose elements by data.
 #include "compiler/builder/Indexing.h"
 #include "compiler/builder/Reductions.h"
+#include "compiler/builder/Unique.h"
 #include "compiler/import/onnx/Rules.h"
 
 namespace tensmith::onnx {
@@ -52,24 +53,60 @@ Values lowerGatherNd(Node &node) {
   return {gatherNd(node.tensor(0), node.tensor(1), batchRank)};
 }
 
-BinaryFunction combinerOf(Node &node) {
-  return node.choice<BinaryFunction>("reduction", {{"none", nullptr},
-                                                   {"add", std::plus()},
-                                                   {"mul", std::multiplies()},
-                                                   {"max", maximum},
-                                                   {"min", minimum}});
+using Scatter = std::function<Tensor(Tensor x, Tensor updates, const BinaryFunction &combine)>;
+
+/// The mean of each element and its updates. That of integers rounds down.
+Tensor scatterMean(Tensor x, Tensor updates, const Scatter &scatter) {
+  Builder &builder = x.builder();
+  requireType(updates, x.type(), "the updates");
+  auto sum = [&](Tensor a, Tensor b) { return scatter(a, b, std::plus()); };
+  ElementType wide = isFloat(x.type()) ? F64 : isSigned(x.type()) ? I64 : U64;
+  Tensor counts = sum(full(builder, wide, x.shape(), 1), full(builder, wide, updates.shape(), 1));
+  if (storageBytes(x.type()) < 8 || isFloat(x.type()))
+    return elementwise(
+        sum(convert(x, wide), convert(updates, wide)), counts, [&](Scalar total, Scalar count) {
+          return convert(isFloat(wide) ? total / count : (total - floorMod(total, count)) / count,
+                         x.type());
+        });
+  // The halves of 64-bit integers are added apart, so that no sum overflows.
+  auto sumOf = [&](const UnaryFunction &part) {
+    return sum(elementwise(x, part), elementwise(updates, part));
+  };
+  Tensor highs = sumOf([](Scalar a) { return a >> 32; }),
+         lows = sumOf([](Scalar a) { return a & UINT32_MAX; });
+  return elementwise({highs, lows, counts}, [](const Scalars &a) {
+    Scalar carried = floorMod(a[0], a[2]);
+    return (((a[0] - carried) / a[2]) << 32) + ((carried << 32) + a[1]) / a[2];
+  });
+}
+
+Values scatterBy(Node &node, const Scatter &scatter) {
+  auto combine =
+      node.choice<std::optional<BinaryFunction>>("reduction", {{"none", BinaryFunction()},
+                                                               {"add", std::plus()},
+                                                               {"mul", std::multiplies()},
+                                                               {"max", maximum},
+                                                               {"min", minimum},
+                                                               {"mean", std::nullopt}});
+  return {combine ? scatter(node.tensor(0), node.tensor(2), *combine)
+                  : scatterMean(node.tensor(0), node.tensor(2), scatter)};
 }
 
 Values lowerScatterElements(Node &node) {
-  return {scatterElements(node.tensor(0), node.tensor(1), node.tensor(2), axisOfInput(node),
-                          combinerOf(node))};
+  return scatterBy(node, [&](Tensor x, Tensor updates, const BinaryFunction &combine) {
+    return scatterElements(x, node.tensor(1), updates, axisOfInput(node), combine);
+  });
 }
 
 Values lowerScatterNd(Node &node) {
-  return {scatterNd(node.tensor(0), node.tensor(1), node.tensor(2), combinerOf(node))};
+  return scatterBy(node, [&](Tensor x, Tensor updates, const BinaryFunction &combine) {
+    return scatterNd(x, node.tensor(1), updates, combine);
+  });
 }
 
 Values lowerTensorScatter(Node &node) {
+  if (node.value(0).dataType().isSmall())
+    return node.lowerStored();
   Builder &builder = node.builder;
   Tensor cache = node.tensor(0), update = node.tensor(1), starts = node.optionalTensor(2);
   size_t axis = node.axis(node.integer("axis", -2), cache.rank());
@@ -139,6 +176,16 @@ Values lowerCompress(Node &node) {
   return {gather(x, truePositions(slice(mask, 0, {0, min(mask.dim(0), x.dim(axis))})), axis)};
 }
 
+Values lowerUnique(Node &node) {
+  Tensor x = node.tensor(0);
+  size_t axis = node.has("axis") ? axisOfInput(node) : 0;
+  if (!node.has("axis"))
+    x = reshape(x, {product(x.shape())});
+  Distinct distinct = findDistinct(x, axis, node.flag("sorted", true));
+  return {gather(x, distinct.firstPositions, axis), distinct.firstPositions, distinct.numbers,
+          distinct.counts};
+}
+
 Values lowerReverseSequence(Node &node) {
   Builder &builder = node.builder;
   Tensor x = node.tensor(0), lengths = node.tensor(1);
@@ -166,6 +213,7 @@ constexpr Rule kRules[] = {
     {"ScatterND", lowerScatterNd},
     {"TensorScatter", lowerTensorScatter},
     {"Trilu", lowerTrilu},
+    {"Unique", lowerUnique},
 };
 
 } // namespace

@@ -1,6 +1,8 @@
-// Matrix products.
-#include "compiler/builder/Elementwise.h"
+// Matrix products and determinants.
+#include "compiler/builder/Determinant.h"
+#include "compiler/builder/Indexing.h"
 #include "compiler/builder/MatMul.h"
+#include "compiler/builder/Reductions.h"
 #include "compiler/import/onnx/Rules.h"
 
 namespace tensmith::onnx {
@@ -38,9 +40,36 @@ Values lowerEinsum(Node &node) {
   return {einsum(node.text("equation"), tensorsOf(node.builder, node.values()))};
 }
 
+// Each row has weights of its own, so there is nothing for a contraction's tiles to share.
+Values lowerGroupedMatMul(Node &node) {
+  Builder &builder = node.builder;
+  Tensor x = node.tensor(0), weights = transposedIf(node.flag("transB"), node.tensor(1));
+  Tensor groups = node.tensor(2);
+  requireRank(x, 2, "the input");
+  requireRank(weights, 3, "the weights");
+  requireRank(groups, 2, "the group indices");
+  requireShape(weights, replaceAt(weights.shape(), 1, x.dim(1)), "the weights");
+  requireShape(groups, replaceAt(groups.shape(), 0, x.dim(0)), "the group indices");
+  builder.require(max(weights.dim(0) - 1, -product(groups.shape())), "there are no groups");
+  Tensor sums = reduce(builder, join(groups.shape(), {weights.dim(2)}), {x.dim(1)},
+                       widened(x.type()), Reduction::Sum, [&](Indices i, Indices k) {
+                         Scalar group = convert(groups.at({i[0], i[1]}), ElementType::I64);
+                         Index index = builder.indexFrom(
+                             clamp(group, 0, builder.valueOf(weights.dim(0) - 1)));
+                         return widen(x.at({i[0], k[0]})) * widen(weights.at({index, k[0], i[2]}));
+                       });
+  if (Tensor bias = node.optionalTensor(3)) {
+    requireShape(bias, dropAxes(weights.shape(), {1}), "the bias");
+    sums = elementwise(sums, widen(gather(bias, groups, 0)), std::plus());
+  }
+  return {convert(sums, x.type())};
+}
+
+Values lowerDet(Node &node) { return {determinant(node.tensor(0))}; }
+
 constexpr Rule kRules[] = {
-    {"Einsum", lowerEinsum},
-    {"Gemm", lowerGemm},
+    {"Det", lowerDet},       {"Einsum", lowerEinsum},
+    {"Gemm", lowerGemm},     {"GroupedMatMul", lowerGroupedMatMul},
     {"MatMul", lowerMatMul},
 };
 

@@ -134,6 +134,15 @@ TensorProto readTensor(std::string_view message) {
   return tensor;
 }
 
+SparseTensorProto readSparseTensor(std::string_view message) {
+  SparseTensorProto tensor{readTensor(find(message, 1).value_or("")),
+                           readTensor(find(message, 2).value_or(""))};
+  for (Fields fields(message); fields.next();)
+    if (fields.key() == varint(3) || fields.key() == delimited(3))
+      fields.append(tensor.dims);
+  return tensor;
+}
+
 std::vector<ValueInfo::Dimension> readShape(std::string_view message) {
   std::vector<ValueInfo::Dimension> shape;
   for (Fields dimensions(message); dimensions.next();) {
@@ -198,6 +207,10 @@ Attribute readAttribute(std::string_view message, size_t depth) {
       break;
     case delimited(21):
       attribute.reference = fields.bytes();
+      break;
+    case delimited(22):
+      attribute.sparseTensor =
+          std::make_unique<SparseTensorProto>(readSparseTensor(fields.bytes()));
       break;
     }
   }
@@ -264,7 +277,7 @@ Graph readGraph(std::string_view message, size_t depth) {
       graph.outputs.push_back(find(fields.bytes(), 1).value_or(""));
       break;
     case delimited(15):
-      graph.hasSparseInitializers = true;
+      graph.sparseInitializers.push_back(readSparseTensor(fields.bytes()));
       break;
     }
   }

@@ -21,6 +21,7 @@ struct Malformed : std::runtime_error {
 };
 
 struct Graph;
+struct SparseTensorProto;
 
 struct Attribute {
   Name name;
@@ -32,6 +33,7 @@ struct Attribute {
   std::vector<std::string_view> strings;
   /// For `parseTensor`.
   std::optional<std::string_view> tensor;
+  std::unique_ptr<SparseTensorProto> sparseTensor;
   std::unique_ptr<Graph> graph;
 };
 
@@ -53,6 +55,14 @@ struct TensorProto {
   std::string_view location, offset, length;
 };
 
+/// Zeros, but for `values`, which has its name.
+struct SparseTensorProto {
+  TensorProto values;
+  /// For each value, a row-major position or a row of indices.
+  TensorProto positions;
+  std::vector<int64_t> dims;
+};
+
 struct ValueInfo {
   struct Dimension {
     std::optional<int64_t> size;
@@ -68,9 +78,9 @@ struct Graph {
   /// Each follows the nodes that it reads from.
   std::vector<NodeProto> nodes;
   std::vector<TensorProto> initializers;
+  std::vector<SparseTensorProto> sparseInitializers;
   std::vector<ValueInfo> inputs;
   std::vector<Name> outputs;
-  bool hasSparseInitializers = false;
 };
 
 struct Function {

@@ -32,6 +32,10 @@ bool Node::has(size_t input) {
   return input < operands.size() && operands[input];
 }
 
+bool Node::hasElements(size_t input) {
+  return has(input) && product(value(input).shape()) != Expr(0);
+}
+
 const Value &Node::anyValue(size_t input) {
   if (!has(input))
     fail("input {} is missing", input);
@@ -39,8 +43,9 @@ const Value &Node::anyValue(size_t input) {
 }
 
 const Value &Node::value(size_t input) {
-  if (anyValue(input).items())
-    fail("input {} must be a tensor, got a sequence", input);
+  if (!anyValue(input).isTensor())
+    fail("input {} must be a tensor, got {}", input,
+         operands[input].isSequence() ? "a sequence" : "an empty optional");
   return operands[input];
 }
 
@@ -102,10 +107,13 @@ Shape Node::sizes(size_t input) {
   return shape;
 }
 
+bool Node::isConstant(size_t input) {
+  const Numbers *known = value(input).elements();
+  return !hasElements(input) || (known && std::ranges::all_of(*known, &Number::isConstant));
+}
+
 std::vector<int64_t> Node::constantIntegers(size_t input) {
-  const Value &given = value(input);
-  bool isKnown = given.elements() && std::ranges::all_of(*given.elements(), &Number::isConstant);
-  if (!isKnown && product(given.shape()) != Expr(0))
+  if (!isConstant(input))
     fail("input {} ({:?}) must be known at compile time", input, proto.inputs[input]);
   std::vector<int64_t> constants;
   for (const Number &number : integers(input))
@@ -136,7 +144,7 @@ std::vector<Element> Node::list(Name attribute, std::vector<Element> Attribute::
   if (!found)
     return {};
   bool hasValues = !found->integers.empty() || !found->reals.empty() || !found->strings.empty() ||
-                   found->tensor || found->graph;
+                   found->tensor || found->sparseTensor || found->graph;
   if (hasValues && (found->*field).empty())
     fail("attribute {:?} must hold {}", attribute, kind);
   return found->*field;
@@ -189,6 +197,8 @@ std::vector<std::string_view> Node::texts(Name attribute) {
 
 Value Node::tensor(Name attribute) {
   const Attribute *found = find(attribute);
+  if (found && found->sparseTensor)
+    return importer.weights.load(*found->sparseTensor);
   if (!found || !found->tensor)
     fail("attribute {:?} must hold a tensor", attribute);
   return importer.weights.load(parseTensor(*found->tensor));
@@ -205,6 +215,12 @@ ElementType Node::type(Name attribute, std::optional<ElementType> fallback) {
   if (fallback && integer(attribute, 0) == 0)
     return *fallback;
   return elementTypeOf(builder, integer(attribute), fmt::format("attribute {:?}", attribute));
+}
+
+const DataType &Node::dataType(Name attribute, const DataType *fallback) {
+  if (fallback && integer(attribute, 0) == 0)
+    return *fallback;
+  return dataTypeOf(builder, integer(attribute), fmt::format("attribute {:?}", attribute));
 }
 
 size_t Node::choose(Name attribute, std::string_view given,
@@ -263,6 +279,14 @@ Values Node::lowerAs(Name opType, Values inputs) {
   Values outputs = findRule(opType)->lower(standard);
   attributesRead.merge(standard.attributesRead);
   return outputs;
+}
+
+Values Node::lowerStored() {
+  const DataType &type = value(0).dataType();
+  for (Value &operand : operands)
+    if (&operand.dataType() == &type)
+      operand = operand.stored();
+  return {findRule(proto.opType)->lower(*this).front().storing(type)};
 }
 
 void Node::requireNothingIgnored() const {

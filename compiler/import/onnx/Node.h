@@ -27,13 +27,17 @@ public:
 
   size_t inputCount() const { return operands.size(); }
   bool has(size_t input);
-  /// A tensor or a sequence.
+  /// Some ops take an empty tensor for an absent input.
+  bool hasElements(size_t input);
+  /// A tensor, a sequence or an optional.
   const Value &anyValue(size_t input);
   const Value &value(size_t input);
   /// From `first` on, at least `minimum` of them.
   Values values(size_t first = 0, size_t minimum = 1);
   Tensor tensor(size_t input) { return value(input).tensor(builder); }
   Tensor optionalTensor(size_t input) { return has(input) ? tensor(input) : Tensor(); }
+  /// Like `tensor`, for the ops that also take small types.
+  Tensor decoded(size_t input) { return value(input).decoded(builder).tensor(builder); }
 
   /// The elements of a small integer tensor, read back at run time if they depend on data.
   Numbers integers(size_t input);
@@ -43,6 +47,8 @@ public:
   /// Integers that may not be negative.
   Dim size(const Number &number);
   Shape sizes(size_t input);
+  /// Whether every element is known at compile time.
+  bool isConstant(size_t input);
   /// Elements that must be known at compile time, because a rank or the kind of op depends on them.
   std::vector<int64_t> constantIntegers(size_t input);
   int64_t constantInteger(size_t input);
@@ -64,6 +70,8 @@ public:
   Value tensor(Name attribute);
   const Graph &graph(Name attribute);
   ElementType type(Name attribute, std::optional<ElementType> fallback = {});
+  /// Like `type`, but it may be a small one.
+  const DataType &dataType(Name attribute, const DataType *fallback = nullptr);
   /// The meaning of a text attribute, in any letter case. The first choice is the default.
   template <typename Meaning>
   Meaning choice(Name attribute,
@@ -95,6 +103,8 @@ public:
 
   /// Applies the rule of a standard op to `inputs`, with this node's attributes.
   Values lowerAs(Name opType, Values inputs);
+  /// For an op that only moves elements: applies its rule to the stored elements of a small type.
+  Values lowerStored();
 
   /// An input or attribute that the rule never looked at is one that it does not implement.
   void requireNothingIgnored() const;

@@ -58,12 +58,38 @@ Values lowerRmsNorm(Node &node) {
                   scale.type())};
 }
 
+/// Uses the batch's own statistics, and also gives the running ones.
+Values normalizeByBatch(Node &node, const ScaleAndBias &affine) {
+  Tensor x = widen(node.tensor(0));
+  requireMinRank(x, 2, "the input");
+  Axes axes = axisRange(0, x.rank());
+  std::erase(axes, 1);
+  Tensor average = mean(x, axes), centered = withReduced(x, average, axes, std::minus());
+  Tensor variance = mean(elementwise(centered, centered, std::multiplies()), axes);
+  auto running = [&, momentum = node.real("momentum", 0.9f)](size_t input, Tensor current) {
+    return elementwise(node.tensor(input), current, [&](Scalar old, Scalar now) {
+      return convert(convert(old, now.type()) * momentum + now * (1 - momentum), old.type());
+    });
+  };
+  return {batchNorm(node.tensor(0), average, variance, epsilonOf(node), affine),
+          running(3, average), running(4, variance)};
+}
+
 Values lowerBatchNorm(Node &node) {
-  node.ignore({"momentum", "spatial"}); // Without `spatial`, the operands' shapes are refused.
+  node.ignore({"momentum"});
+  ScaleAndBias affine = {node.tensor(1), node.tensor(2)};
   if (node.flag("training_mode"))
-    node.fail("training mode is not supported");
-  return {batchNorm(node.tensor(0), node.tensor(3), node.tensor(4), epsilonOf(node),
-                    {node.tensor(1), node.tensor(2)})};
+    return normalizeByBatch(node, affine);
+  Tensor x = node.tensor(0);
+  if (node.flag("spatial", true))
+    return {batchNorm(x, node.tensor(3), node.tensor(4), epsilonOf(node), affine)};
+  // Each element of a sample is a channel of its own.
+  requireMinRank(x, 2, "the input");
+  Dim channels = product(dropFront(x.shape(), 1));
+  auto flat = [&](size_t input) { return reshape(node.tensor(input), {channels}); };
+  return {reshape(batchNorm(reshape(x, {x.dim(0), channels}), flat(3), flat(4), epsilonOf(node),
+                            {flat(1), flat(2)}),
+                  x.shape())};
 }
 
 Values lowerInstanceNorm(Node &node) {

@@ -1,5 +1,7 @@
 // Conversions between floats and quantized integers, and products of the integers.
+#include "compiler/builder/BlockFormats.h"
 #include "compiler/builder/MatMul.h"
+#include "compiler/builder/Packing.h"
 #include "compiler/builder/Quantization.h"
 #include "compiler/builder/Reductions.h"
 #include "compiler/import/onnx/Rules.h"
@@ -11,7 +13,7 @@ namespace {
 using enum ElementType;
 
 Quantization quantizationOf(Node &node) {
-  Quantization quantization{node.tensor(1), node.optionalTensor(2)};
+  Quantization quantization{node.decoded(1), node.has(2) ? node.decoded(2) : Tensor()};
   int64_t axis = node.integer("axis", 1);
   if (product(quantization.scale.shape()) != Expr(1))
     quantization.axis = node.axis(axis, node.value(0).rank());
@@ -21,19 +23,69 @@ Quantization quantizationOf(Node &node) {
 }
 
 Values lowerQuantize(Node &node) {
-  node.ignore({"saturate"}); // It applies only to 8-bit floats.
+  Narrowing narrowing{.saturates = node.flag("saturate", true)};
   Quantization quantization = quantizationOf(node);
   quantization.scale =
       convert(quantization.scale, node.type("precision", quantization.scale.type()));
-  ElementType type = node.type("output_dtype", node.has(2) ? node.value(2).type() : U8);
-  if (!isInteger(type))
-    node.fail("the result must have an integer type, got {}", nameOf(type));
-  return {quantize(node.tensor(0), quantization, type)};
+  const DataType &type =
+      node.dataType("output_dtype", node.has(2) ? &node.value(2).dataType() : &dataTypeOf(U8));
+  if (!isInteger(*type.storage))
+    node.fail("cannot quantize to {}", type.name);
+  Tensor steps = quantize(node.tensor(0), quantization, type.semantics ? F32 : *type.storage);
+  if (!type.isSmall())
+    return {steps};
+  int64_t count = 1 << type.bits, least = isSigned(*type.storage) ? -count / 2 : 0;
+  Tensor stored = elementwise(steps, [&](Scalar x) {
+    return type.semantics ? encodeSmall(type, x, narrowing) : clamp(x, least, least + count - 1);
+  });
+  return {Value(stored).storing(type)};
 }
 
 Values lowerDequantize(Node &node) {
-  ElementType type = node.type("output_dtype", node.value(1).type());
-  return {dequantize(node.tensor(0), quantizationOf(node), type)};
+  if (isFloat(node.value(0).type()))
+    node.fail("the input must have a quantized type, got {}", nameOf(node.value(0).type()));
+  Quantization quantization = quantizationOf(node);
+  return {dequantize(node.decoded(0), quantization,
+                     node.type("output_dtype", quantization.scale.type()))};
+}
+
+Values lowerDequantizePacked(Node &node) {
+  constexpr Name kPrefix = "gguf:";
+  Name format = node.text("format");
+  if (!format.starts_with(kPrefix))
+    node.fail("the format {:?} is not supported", format);
+  std::vector<int64_t> sizes = node.integers("shape");
+  Shape shape(sizes.begin(), sizes.end());
+  requirePossible(node.builder, shape);
+  return {convert(dequantizeBlocks(node.tensor(0), format.substr(kPrefix.size()), shape),
+                  node.type("output_dtype", F32))};
+}
+
+DigitGroups digitGroupsOf(Node &node) {
+  if (!node.has("bits"))
+    return {node.positive("radix"), node.positive("group_size")};
+  if (node.positive("bits") > 8)
+    node.fail("a code can have at most 8 bits, got {}", node.integer("bits"));
+  return {1 << node.integer("bits"), 1};
+}
+
+ElementType checkWordType(Node &node, ElementType type) {
+  if (type != U8 && type != U32)
+    node.fail("the words must be ui8 or ui32, got {}", nameOf(type));
+  return type;
+}
+
+Values lowerPack(Node &node) {
+  Tensor codes = node.tensor(0);
+  return {packDigits(codes, node.axis(node.integer("axis", -1), codes.rank()), digitGroupsOf(node),
+                     checkWordType(node, node.type("output_type", U8)))};
+}
+
+Values lowerUnpack(Node &node) {
+  Tensor words = node.tensor(0);
+  checkWordType(node, words.type());
+  return {unpackDigits(words, node.axis(node.integer("axis", -1), words.rank()),
+                       digitGroupsOf(node), node.size(node.integer(1)))};
 }
 
 Values lowerDynamicQuantize(Node &node) {
@@ -104,13 +156,11 @@ Values lowerQLinearConv(Node &node) {
 }
 
 constexpr Rule kRules[] = {
-    {"ConvInteger", lowerConvInteger},
-    {"DequantizeLinear", lowerDequantize},
-    {"DynamicQuantizeLinear", lowerDynamicQuantize},
-    {"MatMulInteger", lowerMatMulInteger},
-    {"QLinearConv", lowerQLinearConv},
-    {"QLinearMatMul", lowerQLinearMatMul},
-    {"QuantizeLinear", lowerQuantize},
+    {"ConvInteger", lowerConvInteger},           {"DequantizeLinear", lowerDequantize},
+    {"DequantizePacked", lowerDequantizePacked}, {"DynamicQuantizeLinear", lowerDynamicQuantize},
+    {"MatMulInteger", lowerMatMulInteger},       {"Pack", lowerPack},
+    {"QLinearConv", lowerQLinearConv},           {"QLinearMatMul", lowerQLinearMatMul},
+    {"QuantizeLinear", lowerQuantize},           {"Unpack", lowerUnpack},
 };
 
 } // namespace

@@ -138,10 +138,9 @@ Values lowerGru(Node &node) {
 }
 
 Values lowerLstm(Node &node) {
-  if (node.flag("input_forget"))
-    node.fail("input_forget is not supported");
   return lowerRecurrent(node, {"Sigmoid", "Tanh", "Tanh"},
-                        [](Tensor x, const RecurrentLayer &layer, const Operand &operand) {
+                        [&](Tensor x, RecurrentLayer layer, const Operand &operand) {
+                          layer.coupledGates = node.flag("input_forget");
                           return lstm(x, layer, operand(kHidden), operand(kCell),
                                       operand(kPeepholes));
                         });

@@ -1,5 +1,6 @@
 // Reductions, running totals and top-k.
 #include "compiler/builder/Reductions.h"
+#include "compiler/import/onnx/AxisChoice.h"
 #include "compiler/import/onnx/Rules.h"
 
 #include <algorithm>
@@ -47,8 +48,30 @@ std::optional<Value> foldAll(const Value &x, Fold fold) {
   return result ? std::optional(Value(x.type(), {}, {*result})) : std::nullopt;
 }
 
+/// For axes that depend on data. Each axis becomes two, one to keep and one to reduce, and the one
+/// that does not apply has size 1.
+Tensor reduceByData(Node &node, Tensor (*reduction)(Tensor, const Axes &)) {
+  Tensor x = node.tensor(0);
+  size_t rank = x.rank();
+  AxisChoice choice(node, 1, rank, AxisChoice::Repeats::Allowed);
+  if (!node.flag("noop_with_empty_axes"))
+    choice.defaultToAll();
+  Shape ones(rank, 1), kept = choice.pick(ones, x.shape()), reduced = choice.pick(x.shape(), ones);
+  Tensor doubled = rearrange(x, {join(kept, reduced), [&](Exprs i) {
+                                   for (size_t axis = 0; axis < rank; ++axis)
+                                     i[axis] += i[rank + axis];
+                                   return takeFront(i, rank);
+                                 }});
+  Tensor result = reduction(doubled, axisRange(rank, 2 * rank));
+  if (node.flag("keepdims", true))
+    return result;
+  return reshape(result, choice.drop(kept, rank - std::min<size_t>(node.integerCount(1), rank)));
+}
+
 template <Tensor (*reduction)(Tensor, const Axes &), Fold fold = nullptr>
 Values lowerReduce(Node &node) {
+  if (node.has(1) && !node.isConstant(1))
+    return {reduceByData(node, reduction)};
   const Value &x = node.value(0);
   std::vector<int64_t> given = node.constantsFrom("axes", 1);
   for (int64_t &axis : given)
@@ -73,11 +96,8 @@ Values lowerArgFirst(Node &node) {
   return {keepAxes(node, position, {axis})};
 }
 
-template <Reduction reduction>
-Values lowerCumulative(Node &node) {
+Tensor accumulate(Node &node, Tensor x, size_t axis, Reduction reduction) {
   Builder &builder = node.builder;
-  Tensor x = node.tensor(0);
-  size_t axis = node.axis(node.constantInteger(1), x.rank());
   auto oriented = [&](Tensor tensor) {
     return node.flag("reverse") ? reverse(tensor, axis) : tensor;
   };
@@ -88,7 +108,36 @@ Values lowerCumulative(Node &node) {
     totals = pad(totals, replaceAt(Shape(x.rank()), axis, 1), replaceAt(Shape(x.rank()), axis, -1),
                  identity);
   }
-  return {oriented(totals)};
+  return oriented(totals);
+}
+
+template <Reduction reduction>
+Values lowerCumulative(Node &node) {
+  Tensor x = node.tensor(0);
+  if (node.isConstant(1))
+    return {accumulate(node, x, node.axis(node.constantInteger(1), x.rank()), reduction)};
+  Tensor rows = reshape(x, AxisChoice(node, 1, x.rank()).around(x.shape()));
+  return {reshape(accumulate(node, rows, 1, reduction), x.shape())};
+}
+
+// A running total is kept as its greatest term, and the sum relative to that.
+Values lowerLogCumSumExp(Node &node) {
+  Tensor x = node.tensor(0);
+  auto start = [&](Indices i) {
+    Scalar term = widen(x.at(i));
+    return Scalars{term, constantLike(term, 1)};
+  };
+  auto add = [](const Scalars &a, const Scalars &b) {
+    Scalar peak = maximum(a[0], b[0]);
+    auto share = [&](const Scalars &part) {
+      return select(part[0] == peak, part[1], part[1] * exp(part[0] - peak));
+    };
+    return Scalars{peak, share(a) + share(b)};
+  };
+  Tensors totals =
+      node.builder.scan(x.shape(), node.axis(node.integer("axis", 0), x.rank()), start, add);
+  return {elementwise(totals[0], totals[1],
+                      [&](Scalar peak, Scalar sum) { return convert(peak + log(sum), x.type()); })};
 }
 
 Values lowerTopK(Node &node) {
@@ -105,6 +154,7 @@ constexpr Rule kRules[] = {
     {"ArgMin", lowerArgFirst<Order::Ascending>},
     {"CumProd", lowerCumulative<Reduction::Product>},
     {"CumSum", lowerCumulative<Reduction::Sum>},
+    {"LogCumSumExp", lowerLogCumSumExp},
     {"ReduceL1", lowerReduce<sumOf<abs, nullptr>>},
     {"ReduceL2", lowerReduce<sumOf<square, sqrt>>},
     {"ReduceLogSum", lowerReduce<sumOf<nullptr, log>>},

@@ -1,5 +1,7 @@
 #include "compiler/import/onnx/Rules.h"
 
+#include <algorithm>
+
 namespace tensmith::onnx {
 namespace {
 
@@ -7,9 +9,12 @@ const std::map<std::string_view, const Rule *> &rulesByOp() {
   static const auto table = [] {
     std::map<std::string_view, const Rule *> rules;
     for (Rules family :
-         {attentionRules(), controlFlowRules(), elementwiseRules(), indexingRules(), linearRules(),
-          normalizationRules(), quantizationRules(), recurrentRules(), reductionRules(),
-          resizeRules(), sequenceRules(), shapeRules(), sourceRules(), windowRules()})
+         {attentionRules(),     castRules(),          controlFlowRules(),  detectionRules(),
+          elementwiseRules(),   indexingRules(),      linearRules(),       lossRules(),
+          ngramRules(),         normalizationRules(), quantizationRules(), randomRules(),
+          recurrentRules(),     reductionRules(),     resizeRules(),       sequenceRules(),
+          shapeRules(),         signalRules(),        sliceRules(),        sourceRules(),
+          statefulLayerRules(), windowRules()})
       for (const Rule &rule : family)
         rules.emplace(rule.opType, &rule);
     return rules;
@@ -22,6 +27,12 @@ const std::map<std::string_view, const Rule *> &rulesByOp() {
 const Rule *findRule(std::string_view opType) {
   auto found = rulesByOp().find(opType);
   return found == rulesByOp().end() ? nullptr : found->second;
+}
+
+const Rule *findPreviewRule(std::string_view opType) {
+  Rules rules = previewRules();
+  auto found = std::ranges::find(rules, opType, &Rule::opType);
+  return found == rules.end() ? nullptr : &*found;
 }
 
 std::vector<std::string_view> supportedOps() {

@@ -1,5 +1,6 @@
 // Ops that move elements to positions that depend only on shapes.
 #include "compiler/builder/Elementwise.h"
+#include "compiler/import/onnx/AxisChoice.h"
 #include "compiler/import/onnx/Rules.h"
 
 #include <algorithm>
@@ -85,6 +86,15 @@ Values lowerFlatten(Node &node) {
 
 Values lowerSqueeze(Node &node) {
   const Shape &shape = node.value(0).shape();
+  if (node.has(1) && !node.isConstant(1)) {
+    size_t count = node.integerCount(1);
+    if (count > shape.size())
+      node.fail("cannot squeeze {} of {} axes", count, shape.size());
+    AxisChoice choice(node, 1, shape.size());
+    for (const Dim &size : choice.pick(shape, Shape(shape.size(), 1)))
+      node.builder.requireEqual(size, 1, "cannot squeeze a dimension of {}", {size});
+    return reshapeInput(node, choice.drop(shape, shape.size() - count));
+  }
   Axes axes = node.axes(node.constantsFrom("axes", 1), shape.size());
   if (axes.empty()) {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -101,6 +111,9 @@ Values lowerSqueeze(Node &node) {
 
 Values lowerUnsqueeze(Node &node) {
   const Shape &shape = node.value(0).shape();
+  if (node.has(1) && !node.isConstant(1))
+    return reshapeInput(node,
+                        AxisChoice(node, 1, shape.size() + node.integerCount(1)).insertOnes(shape));
   std::vector<int64_t> axes = node.constantsFrom("axes", 1);
   return rearrangeInput(node, unsqueezeView(shape, node.axes(axes, shape.size() + axes.size())));
 }
@@ -158,107 +171,6 @@ Values lowerSplit(Node &node) {
   return split(node.builder, x, axis, sizes);
 }
 
-/// A bound of a slice, counted from the front but not yet clamped.
-Expr resolveBound(const Number &bound, const Dim &size) {
-  // Exporters write "to the end" as the largest 32-bit or 64-bit integer.
-  if (std::optional<int64_t> constant = bound.value.constant(); constant && !size.isConstant()) {
-    if (*constant >= INT32_MAX)
-      return size;
-    if (*constant <= -INT32_MAX)
-      return -1;
-  }
-  return bound.value + isNegative(bound) * size;
-}
-
-Slice resolveSlice(const Number &start, const Number &end, int64_t step, const Dim &size) {
-  Expr first = resolveBound(start, size), last = resolveBound(end, size);
-  if (!start.isNonNegative())
-    first = max(first, 0);
-  if (step < 0) {
-    first = min(first, size - 1);
-    return {first, ceilDiv(max(first - max(last, -1), 0), -step), step};
-  }
-  Expr span = min(last, size) - first;
-  bool isWholePrefix = first == Expr(0) && end.isNonNegative();
-  return {first, ceilDiv(isWholePrefix ? span : max(span, 0), step), step};
-}
-
-Values lowerSlice(Node &node) {
-  const Shape &shape = node.value(0).shape();
-  auto bounds = [&](Name attribute, size_t input) {
-    if (node.opset >= 10)
-      return node.integers(input);
-    Numbers numbers;
-    for (int64_t bound : node.integers(attribute))
-      numbers.push_back({std::clamp(bound, INT64_MIN / 4, INT64_MAX / 4)});
-    return numbers;
-  };
-  Numbers starts = bounds("starts", 1), ends = bounds("ends", 2);
-  Axes axes = node.axes(node.constantsFrom("axes", 3), shape.size());
-  if (axes.empty())
-    axes = axisRange(0, std::min(starts.size(), shape.size()));
-  std::vector<int64_t> steps =
-      node.has(4) ? node.constantIntegers(4) : std::vector<int64_t>(axes.size(), 1);
-  if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size())
-    node.fail("there are {} starts, {} ends and {} steps for {} axes", starts.size(), ends.size(),
-              steps.size(), axes.size());
-  std::vector<Slice> slices;
-  for (const Dim &size : shape)
-    slices.push_back({0, size});
-  for (size_t n = 0; n < axes.size(); ++n) {
-    if (steps[n] == 0)
-      node.fail("a step cannot be 0");
-    slices[axes[n]] = resolveSlice(starts[n], ends[n], steps[n], shape[axes[n]]);
-  }
-  return rearrangeInput(node, sliceView(slices));
-}
-
-Values lowerPad(Node &node) {
-  Builder &builder = node.builder;
-  Tensor x = node.tensor(0), value;
-  Axes axes = node.has(3) ? node.axes(node.constantIntegers(3), x.rank()) : axisRange(0, x.rank());
-  Exprs amounts;
-  if (node.opset < 11) {
-    for (int64_t amount : node.integers("pads"))
-      amounts.push_back(amount);
-    Value fill(ElementType::F32, {}, {Number::ofReal(node.real("value", 0))});
-    if (fill.element({}).asReal() != 0)
-      value = convert(fill.tensor(builder), x.type());
-  } else {
-    for (const Number &amount : node.integers(1))
-      amounts.push_back(amount.value);
-    auto isZero = [](const Number &n) { return n.isConstant() && n.asReal() == 0; };
-    const Numbers *known = node.has(2) ? node.value(2).elements() : nullptr;
-    if (node.has(2) && !(known && std::ranges::all_of(*known, isZero)))
-      value = node.scalar(2);
-  }
-  if (amounts.size() != 2 * axes.size())
-    node.fail("there are {} pads for {} axes", amounts.size(), axes.size());
-  Exprs zeros(x.rank() - axes.size());
-  Shape before = mergeAxes(zeros, takeFront(amounts, axes.size()), axes);
-  Shape after = mergeAxes(zeros, dropFront(amounts, axes.size()), axes);
-  auto border = node.choice<std::optional<Border>>("mode", {{"constant", std::nullopt},
-                                                            {"edge", Border::Edge},
-                                                            {"reflect", Border::Reflect},
-                                                            {"wrap", Border::Wrap}});
-  return {border ? pad(x, before, after, *border) : pad(x, before, after, value)};
-}
-
-Values lowerCenterCropPad(Node &node) {
-  Tensor x = node.tensor(0);
-  Axes axes =
-      node.has("axes") ? node.axes(node.integers("axes"), x.rank()) : axisRange(0, x.rank());
-  Shape sizes = node.sizes(1), before(x.rank()), after(x.rank());
-  if (sizes.size() != axes.size())
-    node.fail("there are {} sizes for {} axes", sizes.size(), axes.size());
-  for (size_t n = 0; n < axes.size(); ++n) {
-    Dim growth = sizes[n] - x.dim(axes[n]);
-    before[axes[n]] = floorDiv(max(growth, 0), 2) - floorDiv(max(-growth, 0), 2);
-    after[axes[n]] = growth - before[axes[n]];
-  }
-  return {pad(x, before, after)};
-}
-
 /// Whether a pixel's place in its block varies more slowly than its channel.
 bool isBlockMajor(Node &node) { return node.choice<bool>("mode", {{"DCR", true}, {"CRD", false}}); }
 
@@ -287,15 +199,12 @@ Values lowerSpaceToDepth(Node &node) {
 }
 
 constexpr Rule kRules[] = {
-    {"CenterCropPad", lowerCenterCropPad},
     {"Concat", lowerConcat},
     {"DepthToSpace", lowerDepthToSpace},
     {"Expand", lowerExpand},
     {"Flatten", lowerFlatten},
     {"Identity", lowerIdentity},
-    {"Pad", lowerPad},
     {"Reshape", lowerReshape},
-    {"Slice", lowerSlice},
     {"SpaceToDepth", lowerSpaceToDepth},
     {"Split", lowerSplit},
     {"Squeeze", lowerSqueeze},

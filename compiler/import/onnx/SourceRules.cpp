@@ -12,12 +12,14 @@ using enum ElementType;
 Values lowerConstant(Node &node) {
   if (node.has("value"))
     return {node.tensor("value")};
+  if (node.has("sparse_value"))
+    return {node.tensor("sparse_value")};
   if (node.has("value_int"))
     return {Value(I64, {}, {{node.integer("value_int")}})};
   if (node.has("value_float"))
     return {Value(F32, {}, {Number::ofReal(node.real("value_float"))})};
   if (!node.has("value_ints") && !node.has("value_floats"))
-    node.fail("only dense numeric constants are supported");
+    node.fail("constants of type string are not supported");
   Numbers elements;
   for (int64_t integer : node.integers("value_ints"))
     elements.push_back({integer});

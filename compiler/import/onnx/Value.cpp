@@ -1,5 +1,7 @@
 #include "compiler/import/onnx/Value.h"
 
+#include "compiler/builder/Elementwise.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -55,16 +57,43 @@ Value Value::sequence(Values items) {
   return value;
 }
 
+Value Value::sequence(TensorList list) {
+  Value value;
+  value.sequenceList = std::make_shared<TensorList>(std::move(list));
+  return value;
+}
+
+Value Value::presentIf(const Dim &presence) const {
+  Value value = *this;
+  value.isPresent = isTensor() || isSequence() ? presence : 0;
+  return value;
+}
+
+Value Value::storing(const DataType &type) const {
+  Value value = *this;
+  value.smallType = type.isSmall() ? &type : nullptr;
+  return value;
+}
+
+Value Value::decoded(Builder &builder) const {
+  if (!smallType || !smallType->semantics)
+    return stored();
+  return elementwise(stored().tensor(builder),
+                     [&](Scalar x) { return decodeSmall(*smallType, x); });
+}
+
 const Number &Value::element(Indices indices) const {
   return (*known)[linearize(indices, dims).constantTerm()];
 }
 
 // The result is not kept, since a tensor made inside a branch is not valid after it.
 Tensor Value::tensor(Builder &builder) const {
+  if (smallType)
+    builder.fail(fmt::format("operands of type {} are not supported here", smallType->name));
   if (built)
     return built;
   if (!known)
-    builder.fail(sequenceItems ? "expected a tensor, got a sequence" : "a value is missing");
+    builder.fail(isSequence() ? "expected a tensor, got a sequence" : "a value is missing");
   if (known->empty())
     return builder.map(dims, [&](Indices) { return constantScalar(builder, elementType, 0); });
   const Number &first = known->front();
@@ -92,7 +121,7 @@ Value Value::rearranged(Builder &builder, const View &view) const {
   if (known)
     if (std::optional<Value> value = tabulate(elementType, view.shape, knownElement))
       return *value;
-  return rearrange(tensor(builder), view);
+  return Value(rearrange(stored().tensor(builder), view)).storing(dataType());
 }
 
 std::optional<Value> tabulate(ElementType type, const Shape &shape,

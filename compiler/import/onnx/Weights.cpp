@@ -1,5 +1,7 @@
 #include "compiler/import/onnx/Weights.h"
 
+#include "compiler/builder/Indexing.h"
+#include "compiler/builder/Packing.h"
 #include "compiler/builder/Parameters.h"
 #include "runtime/parameters/ParameterFile.h"
 
@@ -15,21 +17,6 @@ namespace tensmith::onnx {
 namespace {
 
 using enum ElementType;
-
-struct DataType {
-  std::string_view name;
-  std::optional<ElementType> type;
-};
-
-/// By the number that the format gives each.
-constexpr DataType kDataTypes[] = {
-    {"undefined"},      {"float", F32},     {"uint8", U8},    {"int8", I8},       {"uint16", U16},
-    {"int16", I16},     {"int32", I32},     {"int64", I64},   {"string"},         {"bool", Bool},
-    {"float16", F16},   {"double", F64},    {"uint32", U32},  {"uint64", U64},    {"complex64"},
-    {"complex128"},     {"bfloat16", BF16}, {"float8e4m3fn"}, {"float8e4m3fnuz"}, {"float8e5m2"},
-    {"float8e5m2fnuz"}, {"uint4"},          {"int4"},         {"float4e2m1"},     {"float8e8m0"},
-    {"uint2"},          {"int2"},
-};
 
 /// How many elements a constant may have for the importer to read it: enough for a list of
 /// thousands of split sizes, and for nothing that is a layer's weights.
@@ -66,17 +53,26 @@ MappedFile gatherBytes(const TensorProto &tensor, size_t width) {
   return {*bytes, bytes};
 }
 
-} // namespace
-
-ElementType elementTypeOf(Builder &builder, int64_t dataType, std::string_view subject) {
-  if (dataType < 0 || dataType >= std::ssize(kDataTypes))
-    builder.fail(fmt::format("{} has the unknown element type {}", subject, dataType));
-  const DataType &known = kDataTypes[dataType];
-  if (!known.type)
-    builder.fail(
-        fmt::format("{} has element type {}, which is not supported", subject, known.name));
-  return *known.type;
+/// The shape of the bytes that hold elements of `bits` each: with the tensor's own rows, if those
+/// start on bytes.
+std::vector<int64_t> packedDims(std::vector<int64_t> dims, int64_t count, int bits) {
+  if (dims.empty() || dims.back() * bits % 8 != 0)
+    return {(count * bits + 7) / 8};
+  dims.back() = dims.back() * bits / 8;
+  return dims;
 }
+
+/// Nothing is unpacked here: whatever reads the result decodes it.
+Tensor unpacked(Tensor bytes, const DataType &type, int bits, const Shape &shape) {
+  Dim length = bytes.rank() == shape.size() ? shape.back() : product(shape);
+  Tensor codes =
+      reshape(bits == 8 ? bytes : regroupBits(bytes, bytes.rank() - 1, 8, bits, length, U8), shape);
+  if (type.storage == U8 && bits == type.bits)
+    return codes;
+  return elementwise(codes, [&](Scalar code) { return fromLowBits(type, code); });
+}
+
+} // namespace
 
 MappedFile Weights::externalBytes(const TensorProto &tensor, size_t size,
                                   std::string_view subject) {
@@ -122,11 +118,17 @@ void Weights::configure(const CompileOptions &options, const Graph &graph) {
 
 Value Weights::load(const TensorProto &tensor, Name name) {
   std::string subject = fmt::format("tensor {:?}", tensor.name);
-  ElementType type = elementTypeOf(builder, tensor.dataType, subject);
+  const DataType &dataType = dataTypeOf(builder, tensor.dataType, subject);
+  ElementType type = dataType.isSmall() ? U8 : *dataType.storage;
   Shape shape(tensor.dims.begin(), tensor.dims.end());
   requirePossible(builder, shape);
   int64_t count = product(shape).constantTerm();
-  size_t width = storageBytes(type), size = count * width;
+  // A varint holds a byte's worth of elements, which for 6 bits is one.
+  int bits = dataType.bits == 6 && !tensor.varints.empty() ? 8 : dataType.bits;
+  std::vector<int64_t> dims =
+      dataType.isSmall() ? packedDims(tensor.dims, count, bits) : tensor.dims;
+  size_t width = storageBytes(type),
+         size = dataType.isSmall() ? (count * bits + 7) / 8 : count * width;
 
   MappedFile data;
   if (tensor.isExternal)
@@ -142,14 +144,15 @@ Value Weights::load(const TensorProto &tensor, Name name) {
   // Tensors of i64 are shapes and indices, which belong to the graph.
   bool isWeight = isExporting && !name.empty() && type != I64 && count > 0;
   auto stored = [&] {
-    return builder.constant(type, tensor.dims, std::as_bytes(std::span(data.bytes)), data.owner);
+    return builder.constant(type, dims, std::as_bytes(std::span(data.bytes)), data.owner);
   };
-  if (count > knownElementLimit(type) ||
+  if (dataType.isSmall() || count > knownElementLimit(type) ||
       (isWeight && isFloat(type) && !shape.empty() && !scales.contains(name))) {
     Tensor weight = stored();
     if (isExporting)
       markWeight(weight, name, data.bytes.data());
-    return weight;
+    return dataType.isSmall() ? Value(unpacked(weight, dataType, bits, shape)).storing(dataType)
+                              : weight;
   }
   if (isWeight)
     markFixedWeight(stored(), name);
@@ -157,6 +160,18 @@ Value Weights::load(const TensorProto &tensor, Name name) {
   for (size_t offset = 0; offset < size; offset += width)
     elements.push_back(decode(&data.bytes[offset], type));
   return {type, shape, elements};
+}
+
+Value Weights::load(const SparseTensorProto &tensor) {
+  Value values = load(tensor.values);
+  Tensor positions = load(tensor.positions).tensor(builder);
+  Shape shape(tensor.dims.begin(), tensor.dims.end());
+  requirePossible(builder, shape);
+  bool isFlat = positions.rank() == 1;
+  Tensor dense = scatterNd(full(builder, values.type(), isFlat ? Shape{product(shape)} : shape, 0),
+                           isFlat ? unsqueeze(positions, {1}) : positions,
+                           values.stored().tensor(builder), {});
+  return Value(reshape(dense, shape)).storing(values.dataType());
 }
 
 } // namespace tensmith::onnx

@@ -12,9 +12,6 @@
 
 namespace tensmith::onnx {
 
-/// Fails, naming `subject`, for a type that is not supported.
-ElementType elementTypeOf(Builder &builder, int64_t dataType, std::string_view subject);
-
 class Weights {
 public:
   Weights(Builder &builder, const std::string &modelPath, const MappedFile &model)
@@ -25,6 +22,7 @@ public:
   /// can take their place. Scalars are not, nor the scales that `graph` resizes by.
   void configure(const CompileOptions &options, const Graph &graph);
   Value load(const TensorProto &tensor) { return load(tensor, ""); }
+  Value load(const SparseTensorProto &tensor);
   Value loadInitializer(const TensorProto &tensor) { return load(tensor, tensor.name); }
 
 private:

@@ -2,8 +2,11 @@
 #include "compiler/import/onnx/WindowRules.h"
 
 #include "compiler/builder/Convolution.h"
+#include "compiler/builder/Indexing.h"
 #include "compiler/builder/Pooling.h"
 #include "compiler/builder/Reductions.h"
+#include "compiler/builder/RunTimeShapes.h"
+#include "compiler/builder/Warping.h"
 #include "compiler/import/onnx/Rules.h"
 
 #include <algorithm>
@@ -108,6 +111,32 @@ Values lowerConvTranspose(Node &node) {
       transposedConvolution(x, weights, node.optionalTensor(2), window, node.positive("group", 1))};
 }
 
+Values lowerDeformConv(Node &node) {
+  Tensor x = node.tensor(0), weights = node.tensor(1);
+  Window window = slideOver(node, x, tapsOfWeights(node, x, weights), /*partial=*/false);
+  Deformation deformation{node.tensor(2), node.optionalTensor(4), node.positive("offset_group", 1)};
+  return {deformableConvolution(x, weights, node.optionalTensor(3), window,
+                                node.positive("group", 1), deformation)};
+}
+
+Values lowerCol2Im(Node &node) {
+  Shape image = node.sizes(1), block = node.sizes(2);
+  if (image.size() != block.size())
+    node.fail("the image has {} axes, but the block has {}", image.size(), block.size());
+  requirePossible(node.builder, image);
+  for (Dim &size : block) {
+    node.builder.require(size - 1, "the block is empty");
+    size = max(nameSize(node.builder, size), 1);
+  }
+  Window window = describeWindow(node, block);
+  for (size_t n = 0; n < window.size(); ++n) {
+    image[n] = nameSize(node.builder, image[n]);
+    window[n].fit(node.builder, image[n]);
+    window[n].output = nameSize(node.builder, window[n].output);
+  }
+  return {foldColumns(node.tensor(0), image, window)};
+}
+
 Window poolWindow(Node &node, Tensor x) {
   requireMinRank(x, 3, "the input");
   if (node.integers("kernel_shape").empty())
@@ -127,6 +156,25 @@ Values lowerMaxPool(Node &node) {
     return linearize(pickAxes(i, order), pickAxes(x.shape(), order));
   };
   return {maxPool(x, window), argMaxPool(x, window, number)};
+}
+
+Values lowerMaxUnpool(Node &node) {
+  Tensor x = node.tensor(0), positions = node.tensor(1);
+  requireMinRank(x, 3, "the input");
+  requireShape(positions, x.shape(), "the indices");
+  Shape shape = takeFront(x.shape(), 2);
+  for (const WindowAxis &axis : describeWindow(node, kernelShape(node, x)))
+    shape.push_back((x.dim(shape.size()) - 1) * axis.stride + axis.extent() - axis.padBefore -
+                    axis.padAfter);
+  if (node.has(2))
+    shape = node.sizes(2);
+  for (Dim &size : shape)
+    size = node.size({size});
+  requirePossible(node.builder, shape);
+  Shape flat = {product(x.shape())};
+  return {reshape(scatterElements(full(node.builder, x.type(), {product(shape)}, 0),
+                                  reshape(positions, flat), reshape(x, flat), 0, {}),
+                  shape)};
 }
 
 Values lowerAveragePool(Node &node) {
@@ -169,13 +217,16 @@ Values lowerGlobalLpPool(Node &node) {
 
 constexpr Rule kRules[] = {
     {"AveragePool", lowerAveragePool},
+    {"Col2Im", lowerCol2Im},
     {"Conv", lowerConv},
     {"ConvTranspose", lowerConvTranspose},
+    {"DeformConv", lowerDeformConv},
     {"GlobalAveragePool", lowerGlobalAveragePool},
     {"GlobalLpPool", lowerGlobalLpPool},
     {"GlobalMaxPool", lowerGlobalMaxPool},
     {"LpPool", lowerLpPool},
     {"MaxPool", lowerMaxPool},
+    {"MaxUnpool", lowerMaxUnpool},
 };
 
 } // namespace
