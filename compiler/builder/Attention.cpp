@@ -2,6 +2,7 @@
 
 #include "compiler/builder/Normalization.h"
 #include "compiler/builder/Reductions.h"
+#include "compiler/builder/Views.h"
 
 #include <cmath>
 
@@ -15,6 +16,16 @@ Tensor zeroMaskedRows(Tensor x, Tensor rowPeaks) {
 }
 
 } // namespace
+
+Tensor splitHeads(Tensor x, const Dim &heads) {
+  requireRank(x, 3, "an operand with its heads side by side");
+  Shape shape = {x.dim(0), x.dim(1), heads, floorDiv(x.dim(2), max(heads, 1))};
+  return transpose(reshape(x, shape), {0, 2, 1, 3});
+}
+
+Tensor mergeHeads(Tensor x) {
+  return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
 
 AttentionResult attention(Tensor queries, Tensor keys, Tensor values,
                           const AttentionOptions &options) {

@@ -5,6 +5,10 @@
 
 namespace tensmith {
 
+/// Between (batch, position, head * feature) and (batch, head, position, feature).
+Tensor splitHeads(Tensor x, const Dim &heads);
+Tensor mergeHeads(Tensor x);
+
 struct AttentionOptions {
   /// One over the root of the feature count, if absent.
   std::optional<double> scale;

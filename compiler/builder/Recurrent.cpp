@@ -11,8 +11,11 @@ namespace {
 using Cell = std::function<Tensors(Tensor fromInput, const Tensors &state)>;
 
 /// `x * transpose(weights) + bias`, in the widened type.
-Tensor linear(Tensor x, Tensor weights, Tensor bias) {
-  Tensor sums = widenedMatmul(convert(x, weights.type()), transpose(weights, {1, 0}));
+Tensor linear(Tensor x, Tensor weights, Tensor bias,
+              const std::function<Tensor(Tensor)> &timesWeights = {}) {
+  Tensor sums = timesWeights
+                    ? timesWeights(x)
+                    : widenedMatmul(convert(x, weights.type()), transpose(weights, {1, 0}));
   return bias ? elementwiseOnto(sums, widen(bias), std::plus()) : sums;
 }
 
@@ -45,7 +48,7 @@ RecurrentResult recur(Tensor x, const RecurrentLayer &layer, int64_t gates, Tens
     });
   }
 
-  Tensor fromInput = linear(x, layer.inputWeights, layer.inputBias);
+  Tensor fromInput = linear(x, layer.inputWeights, layer.inputBias, layer.timesInputWeights);
   carried.push_back(full(builder, x.type(), join({steps}, stateShape), 0));
   auto advance = [&](const Dim &step, const Tensors &current) {
     Index time = layer.backward ? steps - 1 - step : step;
@@ -116,7 +119,8 @@ RecurrentResult lstm(Tensor x, const RecurrentLayer &layer, Tensor hidden, Tenso
     Dim size = state[0].dim(1);
     if (peepholes)
       requireShape(peepholes, {3 * size}, "the peephole weights");
-    Tensor fromState = linear(state[0], layer.hiddenWeights, layer.hiddenBias);
+    Tensor fromState =
+        linear(state[0], layer.hiddenWeights, layer.hiddenBias, layer.timesHiddenWeights);
     return x.builder().mapMany(state[0].shape(), [&](Indices i) {
       auto sum = [&](int64_t n) {
         return gateAt(fromInput, n, layer, i) + gateAt(fromState, n, layer, i);

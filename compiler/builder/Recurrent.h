@@ -17,6 +17,8 @@ struct RecurrentLayer {
   bool coupledGates = false;
   /// Of the gates; of the candidate; and of an LSTM's cell on its way out.
   std::vector<UnaryFunction> activations;
+  /// If set, these stand in for an LSTM's products with its weights, as when they are quantized.
+  std::function<Tensor(Tensor)> timesInputWeights, timesHiddenWeights;
 };
 
 struct RecurrentResult {

@@ -48,6 +48,14 @@ tensmith_mlir_library(tensmith_import
     onnx/Weights.cpp
     onnx/WindowRules.cpp
     onnx/contrib/ActivationRules.cpp
+    onnx/contrib/AttentionRules.cpp
+    onnx/contrib/BlockQuantizedRules.cpp
+    onnx/contrib/FusedRules.cpp
+    onnx/contrib/GroupQueryAttentionRules.cpp
+    onnx/contrib/IntegerProductRules.cpp
+    onnx/contrib/NormalizationRules.cpp
+    onnx/contrib/Operands.cpp
+    onnx/contrib/QuantizedRules.cpp
     onnx/contrib/Rules.cpp
     program/CheckRules.cpp
     program/ComplexMath.cpp
@@ -114,6 +122,11 @@ set_source_files_properties(onnx/RulesTest.cpp PROPERTIES
 if(TARGET onnx_rules_test)
   add_custom_target(onnx-manual COMMAND onnx_rules_test --update)
 endif()
+
+tensmith_unit_test(contrib_rules_test
+  SOURCES onnx/contrib/RulesTest.cpp LIBRARIES tensmith_import)
+set_source_files_properties(onnx/contrib/RulesTest.cpp PROPERTIES
+  COMPILE_DEFINITIONS MANUAL="${PROJECT_SOURCE_DIR}/docs/onnx-runtime-ops.md")
 
 tensmith_unit_test(program_rules_test
   SOURCES program/RulesTest.cpp LIBRARIES tensmith_import)

@@ -15,15 +15,11 @@ Tensor splitHeads(Node &node, Tensor x, Name headCount) {
     requireRank(x, 4, "an operand that is not of rank 3");
     return x;
   }
-  int64_t heads = node.positive(headCount);
-  return transpose(reshape(x, {x.dim(0), x.dim(1), heads, floorDiv(x.dim(2), heads)}),
-                   {0, 2, 1, 3});
+  return tensmith::splitHeads(x, node.positive(headCount));
 }
 
 Tensor mergeHeadsLike(Tensor x, const Value &original) {
-  if (original.rank() == 4)
-    return x;
-  return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+  return original.rank() == 4 ? x : mergeHeads(x);
 }
 
 /// The mask as a bias, with -inf for the keys that it is too short to cover.

@@ -274,11 +274,15 @@ Values Node::importRest(const Values &outputs) {
   return results;
 }
 
-Values Node::lowerAs(Name opType, Values inputs) {
-  Node standard(importer, scope, proto, std::move(inputs), attributes);
-  Values outputs = findRule(opType)->lower(standard);
-  attributesRead.merge(standard.attributesRead);
+Values Node::lowerWith(Values inputs, const std::function<Values(Node &)> &rule) {
+  Node other(importer, scope, proto, std::move(inputs), attributes);
+  Values outputs = rule(other);
+  attributesRead.merge(other.attributesRead);
   return outputs;
+}
+
+Values Node::lowerAs(Name opType, Values inputs) {
+  return lowerWith(std::move(inputs), findRule(opType)->lower);
 }
 
 Values Node::lowerStored() {

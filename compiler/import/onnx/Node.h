@@ -101,7 +101,8 @@ public:
   /// Imports the nodes after this one as if it gave `outputs`, and returns the graph's outputs.
   Values importRest(const Values &outputs);
 
-  /// Applies the rule of a standard op to `inputs`, with this node's attributes.
+  /// Applies a rule, or that of a standard op, to `inputs`, with this node's attributes.
+  Values lowerWith(Values inputs, const std::function<Values(Node &)> &rule);
   Values lowerAs(Name opType, Values inputs);
   /// For an op that only moves elements: applies its rule to the stored elements of a small type.
   Values lowerStored();

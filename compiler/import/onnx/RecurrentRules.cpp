@@ -1,5 +1,6 @@
 // RNN, GRU and LSTM.
-#include "compiler/builder/Recurrent.h"
+#include "compiler/import/onnx/RecurrentRules.h"
+
 #include "compiler/import/onnx/Rules.h"
 
 #include <algorithm>
@@ -138,17 +139,22 @@ Values lowerGru(Node &node) {
 }
 
 Values lowerLstm(Node &node) {
-  return lowerRecurrent(node, {"Sigmoid", "Tanh", "Tanh"},
-                        [&](Tensor x, RecurrentLayer layer, const Operand &operand) {
-                          layer.coupledGates = node.flag("input_forget");
-                          return lstm(x, layer, operand(kHidden), operand(kCell),
-                                      operand(kPeepholes));
-                        });
+  return lowerAdaptedLstm(node, [](RecurrentLayer &) {});
 }
 
 constexpr Rule kRules[] = {{"GRU", lowerGru}, {"LSTM", lowerLstm}, {"RNN", lowerRnn}};
 
 } // namespace
+
+Values lowerAdaptedLstm(Node &node, const std::function<void(RecurrentLayer &)> &adapt) {
+  return lowerRecurrent(node, {"Sigmoid", "Tanh", "Tanh"},
+                        [&](Tensor x, RecurrentLayer layer, const Operand &operand) {
+                          layer.coupledGates = node.flag("input_forget");
+                          adapt(layer);
+                          return lstm(x, layer, operand(kHidden), operand(kCell),
+                                      operand(kPeepholes));
+                        });
+}
 
 Rules recurrentRules() { return kRules; }
 

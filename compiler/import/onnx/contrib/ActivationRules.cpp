@@ -1,5 +1,5 @@
 // The Gelus.
-#include "compiler/builder/Elementwise.h"
+#include "compiler/import/onnx/contrib/Operands.h"
 #include "compiler/import/onnx/contrib/Rules.h"
 
 namespace tensmith::onnx::contrib {
@@ -9,11 +9,10 @@ Values lowerGelu(Node &node) { return node.lowerAs("Gelu", {node.value(0)}); }
 
 template <Scalar (*function)(Scalar)>
 Values afterBias(Node &node) {
-  Tensor x = node.tensor(0), sum = widen(x);
+  Tensor x = node.tensor(0);
   requireFloat(x, "the input");
-  if (node.has(1))
-    sum = elementwiseOnto(sum, widen(node.tensor(1)), std::plus());
-  return {elementwise(sum, [&](Scalar y) { return convert(function(y), x.type()); })};
+  return {elementwise(plusInput(node, widen(x), 1),
+                      [&](Scalar sum) { return convert(function(sum), x.type()); })};
 }
 
 Values lowerQuickGelu(Node &node) {

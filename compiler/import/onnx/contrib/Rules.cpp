@@ -6,9 +6,13 @@ namespace {
 const std::map<std::pair<Name, Name>, const Rule *> &rulesByDomainAndOp() {
   static const auto table = [] {
     std::map<std::pair<Name, Name>, const Rule *> rules;
-    for (Rules family : {activationRules()})
+    for (Rules family : {activationRules(), attentionRules(), blockQuantizedRules(), fusedRules(),
+                         groupQueryAttentionRules(), integerProductRules(), normalizationRules(),
+                         quantizedRules()})
       for (const Rule &rule : family)
         rules.emplace(std::pair("com.microsoft", rule.opType), &rule);
+    for (const Rule &rule : defaultDomainRules())
+      rules.emplace(std::pair("", rule.opType), &rule);
     return rules;
   }();
   return table;

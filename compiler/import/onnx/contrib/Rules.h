@@ -5,7 +5,19 @@
 
 namespace tensmith::onnx::contrib {
 
+// Of the domain `com.microsoft`.
+
 Rules activationRules();
+Rules attentionRules();
+Rules blockQuantizedRules();
+Rules fusedRules();
+Rules groupQueryAttentionRules();
+Rules integerProductRules();
+Rules normalizationRules();
+Rules quantizedRules();
+
+/// What ONNX Runtime puts in the default domain, though the standard lacks it.
+Rules defaultDomainRules();
 
 /// Null if the op is not supported.
 const Rule *findRule(Name domain, Name opType);
