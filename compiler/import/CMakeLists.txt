@@ -90,6 +90,7 @@ tensmith_mlir_library(tensmith_import
     stablehlo/rules/ShapeRules.cpp
     stablehlo/rules/SlidingWindow.cpp
     stablehlo/rules/SortRules.cpp
+    stablehlo/rules/TensorFlowRules.cpp
     tflite/BinaryRules.cpp
     tflite/Constants.cpp
     tflite/ControlFlowRules.cpp

@@ -128,10 +128,11 @@ struct Entry {
 const std::map<std::string_view, Entry> &entries() {
   static const auto table = [] {
     std::map<std::string_view, Entry> byName;
-    for (Rules family : {callRules(), checkRules(), globalRules(), contractionRules(),
-                         controlFlowRules(), indexingRules(), linearAlgebraRules(),
-                         normalizationRules(), randomRules(), reductionRules(), shapeRules(),
-                         sortRules(), dispatchRules(), scfRules(), tensorRules(), tosaRules()})
+    for (Rules family :
+         {callRules(), checkRules(), globalRules(), contractionRules(), controlFlowRules(),
+          indexingRules(), linearAlgebraRules(), normalizationRules(), randomRules(),
+          reductionRules(), shapeRules(), sortRules(), tensorFlowRules(), dispatchRules(),
+          scfRules(), tensorRules(), tosaRules()})
       for (const Rule &rule : family)
         byName[rule.name].rule = &rule;
     for (auto family : {elementwiseRules(), arithRules()})

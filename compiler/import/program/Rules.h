@@ -27,6 +27,7 @@ Rules randomRules();
 Rules reductionRules();
 Rules shapeRules();
 Rules sortRules();
+Rules tensorFlowRules();
 
 // In linalg/rules.
 Rules dispatchRules();

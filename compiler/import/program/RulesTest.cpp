@@ -9,7 +9,7 @@
 namespace tensmith::program {
 namespace {
 
-constexpr std::string_view kStablehloDialects[] = {"stablehlo", "chlo", "sdy"};
+constexpr std::string_view kStablehloDialects[] = {"stablehlo", "chlo", "sdy", "shape", "tf"};
 
 /// A row for each dialect, and one for the targets of custom calls.
 std::string tableOfOps(bool forStablehlo) {

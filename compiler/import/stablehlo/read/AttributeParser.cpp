@@ -104,8 +104,13 @@ Element AttributeParser::quantizedElement() {
 Type AttributeParser::type() {
   Nesting nesting(depth);
   Type result;
-  if (acceptWord("!stablehlo.token") || acceptWord(kResultStorageType))
+  if (acceptWord("!stablehlo.token") || acceptWord("!shape.witness") ||
+      acceptWord(kResultStorageType))
     return {Type::Token};
+  if (acceptWord("!shape.shape"))
+    return {Type::Tensor, Element::of(ElementType::I64), {kDynamic}};
+  if (acceptWord("!shape.size"))
+    return {Type::Tensor, Element::of(ElementType::I64)};
   if (acceptWord("tuple")) {
     result.kind = Type::Tuple;
     expect("<");

@@ -100,6 +100,9 @@ private:
   Types slice(Op &op);
   Types scan(Op &op);
   Types query(Op &op);
+  Types constantShape(Op &op);
+  Types constraint(Op &op);
+  Types assuming(Op &op);
 
   void item(Op &op);
   void keywordItem(Op &op, std::string_view keyword);
@@ -204,6 +207,13 @@ Op Parser::operation() {
       {"stablehlo.while", &Parser::whileLoop},
       {"stablehlo.slice", &Parser::slice},
       {"chlo.scan", &Parser::scan},
+      {"shape.const_shape", &Parser::constantShape},
+      {"shape.const_witness", &Parser::constraint},
+      {"shape.cstr_broadcastable", &Parser::constraint},
+      {"shape.cstr_eq", &Parser::constraint},
+      {"shape.cstr_require", &Parser::constraint},
+      {"shape.assuming_all", &Parser::constraint},
+      {"shape.assuming", &Parser::assuming},
       {"tensor.dim", &Parser::query},
       {"tensor.extract", &Parser::query},
   };
@@ -223,6 +233,8 @@ Op Parser::operation() {
   op.name = name();
   if (op.name == "call")
     op.name = "func.call";
+  if (op.name == "shape.assuming_yield")
+    op.name = "shape.yield";
   for (auto [opName, opForm] : kForms)
     if (form == &Parser::pretty && op.name == opName)
       form = opForm;
@@ -488,6 +500,29 @@ Parser::Types Parser::query(Op &op) {
   Types types = pretty(op);
   for (Type &type : types)
     type = {Type::Tensor, op.name == "tensor.dim" ? Element::of(ElementType::I64) : type.element};
+  return types;
+}
+
+// [2, 3] : type
+Parser::Types Parser::constantShape(Op &op) {
+  op.attributes.set("shape", attribute());
+  return signature(op);
+}
+
+// %a, %b : types    or    %condition, "message"    The types are those of the operands.
+Parser::Types Parser::constraint(Op &op) {
+  do
+    item(op);
+  while (accept(","));
+  signature(op);
+  return {{Type::Token}};
+}
+
+// %witness -> (types) {...}
+Parser::Types Parser::assuming(Op &op) {
+  op.operands.push_back(operand());
+  Types types = accept("->") ? resultTypes() : Types();
+  op.regions.push_back(region());
   return types;
 }
 
