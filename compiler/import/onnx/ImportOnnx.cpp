@@ -122,7 +122,7 @@ void buildMain(Importer &importer, const Model &model, const CompileOptions &opt
   std::vector<ValueInfo> inputs = trueInputs(model.graph);
   fixShapes(builder, inputs, options);
   importer.weights.configure(options, model.graph);
-  builder.beginFunction("main");
+  builder.beginFunction(model.functionName.empty() ? "main" : model.functionName);
   Scope scope{model.graph, nullptr, model.opset};
   for (const ValueInfo &input : inputs)
     scope.values[input.name] = declareInput(builder, input);

@@ -332,6 +332,11 @@ Function readFunction(std::string_view message) {
   return function;
 }
 
+void readMetadata(std::string_view entry, Model &model) {
+  if (find(entry, 1) == "tensmith.function")
+    model.functionName = find(entry, 2).value_or("");
+}
+
 Model readModel(std::string_view message) {
   Model model;
   for (Fields fields(message); fields.next();) {
@@ -341,6 +346,8 @@ Model readModel(std::string_view message) {
       readOpset(fields.bytes(), model.opset);
     else if (fields.key() == delimited(25))
       model.functions.push_back(readFunction(fields.bytes()));
+    else if (fields.key() == delimited(14))
+      readMetadata(fields.bytes(), model);
   }
   if (model.graph.outputs.empty())
     throw Malformed("it has no graph with outputs");

@@ -95,6 +95,8 @@ struct Model {
   Graph graph;
   std::vector<Function> functions;
   int64_t opset = 0;
+  /// From the metadata `tensmith.function`. May be empty.
+  Name functionName;
 };
 
 // These throw Malformed. The standard domain is always spelled as the empty name.
