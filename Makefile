@@ -41,7 +41,7 @@ test: build $(VENV)/test.installed
 	lit-22 --verbose --succinct compiler
 	$(PYTHON) -m pytest --numprocesses=logical
 
-test-full: test $(VENV)/models.installed $(VENV)/peers.installed
+test-full: test $(VENV)/models.installed $(VENV)/peers.installed .venv-tensorflow/installed
 	$(PYTHON) -m pytest -m full
 
 # clang-tidy reads the generated and precompiled headers, so it needs the build.
@@ -79,6 +79,12 @@ $(PYTHON): | packages
 $(VENV)/peers.installed: PIP_FLAGS := --no-deps
 $(VENV)/%.installed: scripts/requirements/%.txt | $(PYTHON)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) -r $<
+	@touch $@
+
+# TensorFlow limits the versions of packages that the others share, so it has its own environment.
+.venv-tensorflow/installed: scripts/requirements/tensorflow.txt | packages
+	/usr/bin/python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
 # Two pips must not write to one environment at once. The builds and tests are parallel inside.

@@ -1,5 +1,6 @@
 add_library(tensmith_iree_tools STATIC
-  Compile.cpp Flags.cpp Parameters.cpp Run.cpp RuntimeFlags.cpp Tools.cpp Values.cpp)
+  Compile.cpp Flags.cpp Import.cpp OnnxFile.cpp Parameters.cpp Run.cpp RuntimeFlags.cpp Tools.cpp
+  Values.cpp)
 target_link_libraries(tensmith_iree_tools PUBLIC tensmith_command_line PRIVATE tensmith_commands)
 target_compile_definitions(tensmith_iree_tools PRIVATE TENSMITH_VERSION="${PROJECT_VERSION}")
 
@@ -14,6 +15,8 @@ endfunction()
 link_iree_tools(tensmith-runtime run-module benchmark-module check-module dump-module
   create-parameters convert-parameters dump-parameters)
 if(TARGET tensmith_compiler)
-  link_iree_tools(tensmith compile run-mlir)
+  link_iree_tools(tensmith compile import-onnx import-tflite run-mlir)
+  # This one runs in the user's Python, which has their TensorFlow.
+  configure_file(import_tf.py ${PROJECT_BINARY_DIR}/iree/bin/iree-import-tf COPYONLY)
 endif()
-install(DIRECTORY ${PROJECT_BINARY_DIR}/iree DESTINATION .)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/iree DESTINATION . USE_SOURCE_PERMISSIONS)

@@ -1,5 +1,6 @@
 // iree-compile.
 #include "tools/FlagValues.h"
+#include "tools/iree/OnnxFile.h"
 #include "tools/iree/Tools.h"
 #include "tools/parameters/Archive.h"
 #include "tools/support/Error.h"
@@ -173,6 +174,11 @@ bool compile(Flags &flags, Compiler compiler) {
     fail("a module is not text; name a file for it with -o");
   return withInputFile(input, [&](const std::string &path) {
     model.path = path;
+    // The importer has written the parameters, or the user has them.
+    if (std::optional<std::string> scope = readOnnxNote(path, kParameterScopeNote)) {
+      model.compile.exportScope = *scope;
+      model.compile.exportParameters = [](auto) {};
+    }
     compileToFile(model, output == "-" ? "/dev/stdout" : output);
     return true;
   });

@@ -36,6 +36,11 @@ struct Tool {
 
 constexpr Tool kTools[] = {
     {"iree-compile", compile, {"[FILE] [-o MODULE]", kCompileFlags}},
+    {"iree-import-onnx",
+     importOnnx,
+     {"FILE [-o FILE] [--data-dir=DIR] [--no-verify]",
+      "\n  --externalize-params  --params-scope=NAME  --save-params-to=FILE  --no-save-params"}},
+    {"iree-import-tflite", importTflite, {"FILE -o FILE"}},
     {"iree-run-mlir", runMlir, {"[FILE]", kCompileFlags, kCallFlags, kResultFlags}},
     {"iree-run-module", runModule, {"--module=FILE", kCallFlags, kResultFlags}},
     {"iree-benchmark-module",
@@ -79,23 +84,28 @@ int runByName(int argc, char **argv, Compiler compiler) {
   return exitStatusOf([&] { return run(*tool, {argv + 1, argv + argc}, compiler); }) != 0;
 }
 
+bool withCopy(const MemoryFile &copy, std::string_view name,
+              const std::function<bool(const std::string &)> &body) {
+  std::string path = copy.path();
+  try {
+    return body(path);
+  } catch (const std::runtime_error &error) {
+    std::string message = error.what();
+    for (size_t at = 0; (at = message.find(path, at)) != message.npos; at += name.size())
+      message.replace(at, path.size(), name);
+    throw Error(message);
+  }
+}
+
 bool withInputFile(const std::string &path, const std::function<bool(const std::string &)> &body) {
   if (path != "-")
     return body(path);
   if (::isatty(STDIN_FILENO))
     fail("no file is given, and standard input is a terminal; see --help");
   MemoryFile copy;
-  std::string name = copy.path();
   std::ios::sync_with_stdio(false);
-  std::ofstream(name, std::ios::binary) << std::cin.rdbuf();
-  try {
-    return body(name);
-  } catch (const std::runtime_error &error) {
-    std::string message = error.what();
-    for (size_t at = 0; (at = message.find(name)) != message.npos;)
-      message.replace(at, name.size(), "<stdin>");
-    throw Error(message);
-  }
+  std::ofstream(copy.path(), std::ios::binary) << std::cin.rdbuf();
+  return withCopy(copy, "<stdin>", body);
 }
 
 } // namespace tensmith::tools::iree

@@ -16,6 +16,8 @@ int runByName(int argc, char **argv, Compiler compiler);
 // Each returns false for a failure that it has reported.
 
 bool compile(Flags &flags, Compiler compiler);
+bool importOnnx(Flags &flags, Compiler compiler);
+bool importTflite(Flags &flags, Compiler compiler);
 bool runMlir(Flags &flags, Compiler compiler);
 bool runModule(Flags &flags, Compiler);
 bool benchmarkModule(Flags &flags, Compiler);
@@ -27,6 +29,10 @@ bool dumpParameters(Flags &flags, Compiler);
 
 /// Takes the flags that say how to compile.
 ModelOptions takeCompileFlags(Flags &flags, Compiler compiler);
+
+/// Calls `body` with the path of `copy`, which its errors call `name`.
+bool withCopy(const MemoryFile &copy, std::string_view name,
+              const std::function<bool(const std::string &)> &body);
 
 /// Calls `body` with a path that can be mapped: `path`, or for "-" a copy of standard input.
 bool withInputFile(const std::string &path, const std::function<bool(const std::string &)> &body);
