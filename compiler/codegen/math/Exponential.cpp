@@ -141,7 +141,10 @@ Real tanh(Real x) {
   Real p = expm1Reduced(fma(n.real, -kLn2.high, y));
   Real power = powerOfTwo(n.bits);
   Real e = fma(p, power, power - 1);
-  return copysign(tameQuotient(e, e + 2), x);
+  // Near 1, the distance from 1 is computed instead, since `1 + tanh(x)` exposes its last bit.
+  Mask isLarge = y < -2;
+  Real quotient = tameQuotient(select(isLarge, fma(p, power, power), e), e + 2);
+  return copysign(select(isLarge, fma(quotient, -2, 1), quotient), x);
 }
 
 Real erf(Real x) {
