@@ -54,6 +54,16 @@ def test_branches_of_different_ranks(g):
     g.check(g.Reshape(g.Softmax(y), [-1]), n=[1, 4])
 
 
+def test_ranks_that_agree_only_after_the_enclosing_graph(g):
+    x = g.input("m", "n")
+
+    def squeezed(y, axis):
+        return branch(g, g.Equal(g.dim(x, axis), 1), lambda: [g.Squeeze(y, [axis])], lambda: [y])
+
+    y = branch(g, np.True_, lambda: [squeezed(squeezed(x, 1), 0)], lambda: [x])
+    g.check(g.Reshape(y, [-1]), g.Size(g.Shape(y)), m=[1, 1, 2, 2], n=[1, 3, 1, 3])
+
+
 def test_a_branch_that_cannot_run(g, tensmith):
     x = g.input(2, 3)
     y = branch(g, g.input(dtype=bool), lambda: [x @ x], lambda: [x + 1.0])

@@ -20,6 +20,12 @@ EXCUSED = {
     "training_dropout training_dropout_mask training_dropout_default*": float("inf"),
     # They expect the rounding errors of NumPy's transform, where the exact result is zero.
     "dft_inverse*": 1e-6,
+    # Their graphs take log(1 + tiny) in two steps, which fails in ONNX's reference evaluator too.
+    "logsoftmax_small_*_expanded logsoftmax_small_*_expanded_ver18": 1e-4,
+    # Its graph rounds to float16 after each op, and two results end up two steps away.
+    "attention_4d_causal_fp16_expanded": 1e-3,
+    # It divides by taps beyond the padding, which PyTorch and ONNX Runtime do not count.
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": float("inf"),
 }
 SAMPLE_STRIDE = 23
 

@@ -82,9 +82,10 @@ std::optional<std::string> findFault(Builder &builder, const std::function<void(
 Values lowerIf(Node &node) {
   const Graph &thenGraph = node.graph("then_branch"), &elseGraph = node.graph("else_branch");
   Branch branch = [&](bool taken) { return node.importGraph(taken ? thenGraph : elseGraph, {}); };
+  auto only = [&](bool taken) { return node.inlineGraph(taken ? thenGraph : elseGraph); };
   Dim condition = conditionOf(node, 0);
   if (provablyNonNegative(condition - 1) || provablyNonNegative(-condition))
-    return branch(provablyNonNegative(condition - 1));
+    return only(provablyNonNegative(condition - 1));
   Checkpoint checkpoint(node.builder);
   try {
     return buildBoth(node, condition, branch);
@@ -94,17 +95,28 @@ Values lowerIf(Node &node) {
 
   // One branch fails, or the two differ in rank, as where PyTorch squeezes a dynamic axis. Ranks
   // are static, so the rest of the graph is imported for each. Usually only one of them makes
-  // sense.
-  Branch branchAndRest = [&](bool taken) { return node.importRest(branch(taken)); };
-  for (bool taken : {false, true}) {
-    if (auto fault = findFault(node.builder, [&] { branchAndRest(taken); })) {
-      node.builder.require(taken ? -condition : condition - 1,
-                           "the inputs lead to a branch that cannot run: " + *fault);
-      return branch(!taken);
+  // sense. If the graph's own results still differ, the graph that it is inlined into is next.
+  size_t levels = 0;
+  Branch branchAndRest = [&](bool taken) { return node.importRest(branch(taken), levels); };
+  for (Scope *last = &node.scope;; last = last->inlinedInto, ++levels) {
+    for (bool taken : {false, true}) {
+      if (auto fault = findFault(node.builder, [&] { branchAndRest(taken); })) {
+        node.builder.require(taken ? -condition : condition - 1,
+                             "the inputs lead to a branch that cannot run: " + *fault);
+        return only(!taken);
+      }
+    }
+    try {
+      last->results = buildBoth(node, condition, branchAndRest);
+      for (Scope *inner = &node.scope; inner != last; inner = inner->inlinedInto)
+        inner->results.emplace();
+      return {};
+    } catch (const CompileError &) {
+      if (!last->inlinedInto)
+        throw;
+      checkpoint.rollBack();
     }
   }
-  node.scope.results = buildBoth(node, condition, branchAndRest);
-  return {};
 }
 
 Values lowerLoop(Node &node) {

@@ -93,9 +93,12 @@ Scalar fromLowBits(const DataType &type, Scalar code) {
 }
 
 Scalar encodeSmall(const DataType &type, Scalar number, const Narrowing &narrowing) {
-  if (!type.semantics)
-    return fromLowBits(type,
-                       isFloat(number.type()) ? convert(roundEven(widen(number)), I32) : number);
+  if (!type.semantics && !isFloat(number.type()))
+    return fromLowBits(type, number);
+  if (!type.semantics) {
+    Scalar whole = convert(widen(number), I32), stored = fromLowBits(type, whole);
+    return select(convert(stored, I32) == whole, stored, 0);
+  }
   if (!APFloat::semanticsHasZero(type.semantics()))
     return encodePowerOfTwo(number, narrowing);
   double largest = APFloat::getLargest(type.semantics()).convertToDouble();

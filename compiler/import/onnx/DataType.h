@@ -44,7 +44,8 @@ struct Narrowing {
   /// To a power of two. Every other type takes the nearest number.
   Rounding rounding = Rounding::Up;
 };
-/// Converts a number of any type. Integers wrap.
+/// Converts a number of any type. To an integer type, integers wrap; floats truncate, and give zero
+/// if they do not fit.
 Scalar encodeSmall(const DataType &type, Scalar number, const Narrowing &narrowing);
 
 } // namespace tensmith::onnx

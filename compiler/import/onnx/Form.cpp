@@ -53,7 +53,7 @@ void Form::include(Builder &builder, const Form &other) {
   if (type && other.type &&
       (type != other.type || shape.size() != other.shape.size() || isSequence != other.isSequence))
     builder.fail(fmt::format("one value cannot be both {} and {}: types and ranks are fixed at "
-                             "compile time",
+                             "compile time, so try giving input shapes with --shape",
                              describe(*this), describe(other)));
   if (isSequence != other.isSequence && (isSequence ? other.type : type))
     builder.fail("one value cannot be both a sequence and a tensor");

@@ -132,6 +132,24 @@ Values Importer::importRest(Scope &scope) {
   return outputs;
 }
 
+Values Importer::importAfter(const Scope &scope, size_t levels,
+                             const std::function<Values(Scope &rest)> &outputs) {
+  auto finishGraph = [&](Scope *outer) {
+    Scope rest = scope.nested(scope.graph);
+    rest.nextNode = scope.nextNode;
+    rest.inlinedInto = outer;
+    Values given = outputs(rest);
+    if (rest.results)
+      return *rest.results;
+    bindOutputs(rest, scope.graph.nodes[scope.nextNode - 1], given);
+    return importRest(rest);
+  };
+  if (levels == 0)
+    return finishGraph(nullptr);
+  return importAfter(*scope.inlinedInto, levels - 1,
+                     [&](Scope &outer) { return finishGraph(&outer); });
+}
+
 void Importer::importNode(Scope &scope, const NodeProto &proto) {
   setPlace(proto);
   if (--nodeBudget < 0)
@@ -174,7 +192,7 @@ void Importer::countThisCall() {
     builder.outputInto(calls, elementwise(calls, [](Scalar count) { return count + 1; }));
 }
 
-Values Importer::call(const Function &function, const Scope &caller, const Values &inputs,
+Values Importer::call(const Function &function, Scope &caller, const Values &inputs,
                       Attributes attributes) {
   const std::vector<ValueInfo> &parameters = function.body.inputs;
   if (inputs.size() > parameters.size())
@@ -184,6 +202,7 @@ Values Importer::call(const Function &function, const Scope &caller, const Value
     attributes.emplace(fallback.name, &fallback);
   Scope scope{function.body, nullptr, function.opset ? function.opset : model.opset, &attributes,
               caller.depth + 1};
+  scope.inlinedInto = &caller;
   for (size_t n = 0; n < parameters.size(); ++n)
     scope.values[parameters[n].name] = n < inputs.size() ? inputs[n] : Value();
   return importGraph(scope);

@@ -22,6 +22,8 @@ struct Scope {
 
   std::unordered_map<Name, Value> values;
   size_t nextNode = 0;
+  /// The scope whose current node this graph stands in for, with no branch or loop between them.
+  Scope *inlinedInto = nullptr;
   /// Set when a node has imported the rest of the graph itself.
   std::optional<Values> results;
 
@@ -39,7 +41,10 @@ public:
   Values importGraph(Scope &scope);
   /// Imports the nodes from `scope.nextNode` on, and returns the graph's outputs.
   Values importRest(Scope &scope);
-  void bindOutputs(Scope &scope, const NodeProto &node, const Values &outputs);
+  /// Imports what follows the current node of `scope`, as if that gave `outputs(rest)`: to the end
+  /// of the graph, and of the next `levels` graphs that it is inlined into. `scope` stays as it is.
+  Values importAfter(const Scope &scope, size_t levels,
+                     const std::function<Values(Scope &rest)> &outputs);
   void setPlace(const NodeProto &node) { builder.setPlace(path, node.name, node.opType); }
 
   /// A U64: how often the context has been called before. Only a model that asks has this state.
@@ -58,8 +63,8 @@ private:
   const Function *functionFor(const NodeProto &node) const;
   Value lookUp(const Scope &scope, Name name);
   void importNode(Scope &scope, const NodeProto &node);
-  Values call(const Function &function, const Scope &caller, const Values &inputs,
-              Attributes attributes);
+  void bindOutputs(Scope &scope, const NodeProto &node, const Values &outputs);
+  Values call(const Function &function, Scope &caller, const Values &inputs, Attributes attributes);
 
   const std::string &path;
   const Model &model;

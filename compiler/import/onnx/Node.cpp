@@ -265,11 +265,16 @@ Values Node::importGraph(const Graph &inner, const Values &arguments) {
   return outputs;
 }
 
-Values Node::importRest(const Values &outputs) {
-  Scope rest = scope.nested(scope.graph);
-  rest.nextNode = scope.nextNode;
-  importer.bindOutputs(rest, proto, outputs);
-  Values results = importer.importRest(rest);
+Values Node::inlineGraph(const Graph &inner) {
+  Scope nested = scope.nested(inner);
+  nested.inlinedInto = &scope;
+  Values outputs = importer.importGraph(nested);
+  importer.setPlace(proto);
+  return outputs;
+}
+
+Values Node::importRest(const Values &outputs, size_t levels) {
+  Values results = importer.importAfter(scope, levels, [&](Scope &) { return outputs; });
   importer.setPlace(proto);
   return results;
 }

@@ -98,8 +98,10 @@ public:
 
   /// Imports a graph that can see this node's scope.
   Values importGraph(const Graph &inner, const Values &arguments);
-  /// Imports the nodes after this one as if it gave `outputs`, and returns the graph's outputs.
-  Values importRest(const Values &outputs);
+  /// The same, for a graph that takes this node's place.
+  Values inlineGraph(const Graph &inner);
+  /// Importer::importAfter, as if this node gave `outputs`.
+  Values importRest(const Values &outputs, size_t levels);
 
   /// Applies a rule, or that of a standard op, to `inputs`, with this node's attributes.
   Values lowerWith(Values inputs, const std::function<Values(Node &)> &rule);
