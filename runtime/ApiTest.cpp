@@ -62,6 +62,24 @@ TEST(Api, DescribesTheSignature) {
             R"(no function "forward"; the module has "main")");
 }
 
+TEST(Api, GivesScalesAndZeroPoints) {
+  schema::ModuleT module = sumModule();
+  schema::TensorInfoT &y = *module.signatures[0]->inputs[1];
+  y.scales = {0.5, 0.25, 1, 2};
+  y.zero_points = {-3, 0, 1, 2};
+  y.quantized_axis = 1;
+  Session session(serialize(module));
+  const tensmith_function *main = tensmith_module_function(session.module, 0);
+  tensmith_quantization given = tensmith_function_input_quantization(main, 1);
+  EXPECT_THAT(std::vector(given.scales, given.scales + given.count), ElementsAre(0.5, 0.25, 1, 2));
+  EXPECT_EQ(given.zero_points[0], -3);
+  EXPECT_EQ(given.axis, 1u);
+  EXPECT_EQ(tensmith_function_input_quantization(main, 0).count, 0u);
+  EXPECT_EQ(tensmith_function_output_quantization(main, 1).count, 0u);
+  y.zero_points.pop_back();
+  EXPECT_THAT(Session(serialize(module)).error, HasSubstr("a scale has no zero point"));
+}
+
 TEST(Api, NamesTheInputThatIsWrong) {
   Ramp good({3, 4});
   EXPECT_EQ(errorOf({good}), R"(function "main" has 2 inputs (x, y), got 1)");

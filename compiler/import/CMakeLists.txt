@@ -134,5 +134,9 @@ tensmith_unit_test(program_rules_test
 set_source_files_properties(program/RulesTest.cpp PROPERTIES
   COMPILE_DEFINITIONS MANUAL_FOLDER="${PROJECT_SOURCE_DIR}/docs/")
 
+tensmith_unit_test(tflite_rules_test SOURCES tflite/RulesTest.cpp LIBRARIES tensmith_import)
+set_source_files_properties(tflite/RulesTest.cpp PROPERTIES
+  COMPILE_DEFINITIONS TFLITE_MANUAL="${PROJECT_SOURCE_DIR}/docs/tflite.md")
+
 tensmith_unit_test(read_bytecode_test
   SOURCES stablehlo/read/ReadBytecodeTest.cpp LIBRARIES tensmith_import)

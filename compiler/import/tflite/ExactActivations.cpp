@@ -147,7 +147,7 @@ Values sqrtExactly(const Node &node) {
   Grid input = inputGrid(node), result = resultGrid(node);
   return {throughTable(node.tensor(0), result.type, [&](int64_t x) {
     float root = std::sqrt(input.scale * static_cast<float>(x - input.zeroPoint));
-    return std::round(root / result.scale) + result.zeroPoint;
+    return std::trunc(root / result.scale) + result.zeroPoint;
   })};
 }
 

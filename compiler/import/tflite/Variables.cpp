@@ -68,8 +68,8 @@ Variables::Id Variables::ofInitializer(size_t subgraph) {
   return id;
 }
 
-Variables::Id Variables::ofRandomCounter() {
-  Id id = idOf("random draws");
+Variables::Id Variables::ofRandomCounter(size_t subgraph, const Operator &op) {
+  Id id = idOf(fmt::format("draws of op {} of subgraph {}", &op - model.subgraphs[subgraph].operators.data(), subgraph));
   variables[id].type = ElementType::U64;
   return id;
 }
@@ -115,7 +115,7 @@ void Variables::addUses(size_t index, const Handles &arguments, Uses &uses, size
     else if (op.name == "CALL_ONCE")
       use(ofInitializer(op.callees[0]), true);
     else if (drawsRandomNumbers(op))
-      use(ofRandomCounter(), true);
+      use(ofRandomCounter(index, op), true);
     else if (op.name.ends_with("WHILE"))
       for (size_t n = 0; n < std::min(op.outputs.size(), passed.size()); ++n)
         handles[op.outputs[n]] = passed[n];

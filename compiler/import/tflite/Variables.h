@@ -1,4 +1,4 @@
-// A model's state: variable tensors, resource variables, and whether each CALL_ONCE has run.
+// A model's state: variable tensors, resource variables, and what CALL_ONCE and random ops keep.
 //
 // Each lives in the context. An entry function reads it once and leaves its last value there; in
 // between, reads and writes only pass values on.
@@ -25,8 +25,8 @@ public:
   Id ofTensor(size_t subgraph, int64_t tensor);
   /// A Bool that is set once the subgraph has run.
   Id ofInitializer(size_t subgraph);
-  /// How many calls have drawn random numbers.
-  Id ofRandomCounter();
+  /// A U64 that says how far a random op has come in its sequence.
+  Id ofRandomCounter(size_t subgraph, const Operator &op);
 
   /// Those that running `subgraph` may write.
   Ids writtenBy(size_t subgraph, const Handles &arguments);
