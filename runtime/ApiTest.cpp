@@ -1,5 +1,7 @@
 #include "runtime/testing/TestModule.h"
 
+#include "tensmith/runtime.h"
+
 #include <gmock/gmock.h>
 
 #include <cstdio>
@@ -76,6 +78,10 @@ TEST(Api, GivesScalesAndZeroPoints) {
   EXPECT_EQ(given.axis, 1u);
   EXPECT_EQ(tensmith_function_input_quantization(main, 0).count, 0u);
   EXPECT_EQ(tensmith_function_output_quantization(main, 1).count, 0u);
+  Module fromCpp(serialize(module));
+  EXPECT_EQ(fromCpp.inputQuantization("main", 1).scales, y.scales);
+  EXPECT_EQ(fromCpp.inputQuantization("main", 1).zeroPoints, y.zero_points);
+  EXPECT_TRUE(fromCpp.outputQuantization("main", 0).scales.empty());
   y.zero_points.pop_back();
   EXPECT_THAT(Session(serialize(module)).error, HasSubstr("a scale has no zero point"));
 }

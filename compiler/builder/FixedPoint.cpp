@@ -91,7 +91,7 @@ Scalar saturate(Scalar x, ElementType type) {
 Scalar leadingZeros(Scalar x) {
   Scalar bits = bitcast(x, U32), count = constantLike(bits, 0);
   for (int step = 16; step > 0; step /= 2) {
-    Scalar isClear = bits >> (32 - step) == 0;
+    Scalar isClear = (bits >> (32 - step)) == 0;
     count = select(isClear, count + step, count);
     bits = select(isClear, bits << step, bits);
   }

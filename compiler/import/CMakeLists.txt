@@ -94,6 +94,7 @@ tensmith_mlir_library(tensmith_import
     tflite/BinaryRules.cpp
     tflite/Constants.cpp
     tflite/ControlFlowRules.cpp
+    tflite/DetectionRules.cpp
     tflite/ExactActivations.cpp
     tflite/ImportTflite.cpp
     tflite/Importer.cpp
@@ -105,6 +106,7 @@ tensmith_mlir_library(tensmith_import
     tflite/OpNames.cpp
     tflite/ProductRules.cpp
     tflite/Quantized.cpp
+    tflite/RandomRules.cpp
     tflite/RecurrentRules.cpp
     tflite/ReductionRules.cpp
     tflite/Rules.cpp

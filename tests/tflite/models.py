@@ -19,7 +19,7 @@ OPTIONS = {
     "Pool2D": ["AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D"],
     "Conv3D": ["CONV_3D_TRANSPOSE"],
     "L2Norm": ["L2_NORMALIZATION"],
-    "Random": ["RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"],
+    "Random": ["MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"],
     "Reducer": ["MEAN", "SUM", *(f"REDUCE_{x}" for x in ["ALL", "ANY", "MAX", "MIN", "PROD"])],
     "SequenceRNN": ["UNIDIRECTIONAL_SEQUENCE_RNN"],
 }

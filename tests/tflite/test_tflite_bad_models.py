@@ -89,7 +89,7 @@ def test_changed_bytes_never_crash(m, count):
         content[m.random.integers(8, len(content))] = m.random.choice(
             [0, 1, 2, 3, 9, 127, 128, 255]
         )
-        result = m.tool("inspect", m.save(content), status=None)
+        result = m.tool("compile", m.save(content), "-o", m.folder / "m.tsm", status=None)
         assert result.returncode in (0, 1), content.hex()
         assert len(result.stderr) < 500
         assert "internal error" not in result.stderr

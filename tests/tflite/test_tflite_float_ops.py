@@ -278,3 +278,30 @@ def test_sources(m):
     m.op("RANGE", m.input(i32(9)), -1, m.input(i32(-3)))
     m.op("RANGE", m.input(f32(1)), 3.0, 0.5)
     m.check()
+
+
+def test_unique(m):
+    m.op("UNIQUE", m.input(f32([3, 1, 3, 2, 1, 7])), out=[f32, i32], idxOutType=type_number(i32))
+    m.check()
+
+
+def test_real_fourier_transform(m):
+    m.op("RFFT2D", m.input((2, 3, 20)), [4, 16], out=np.complex64)
+    m.op("COMPLEX_ABS", m.op("RFFT2D", m.input((3, 1, 50)), [1, 64], out=np.complex64), out=f32)
+    m.check(kernels=OPTIMIZED)
+
+
+def test_seeded_random_numbers(m):
+    m.op("RANDOM_UNIFORM", [3, 5], out=f32, seed=7, seed2=9)
+    m.op("RANDOM_STANDARD_NORMAL", m.input(i32([2, 5])), out=f32, seed=-5, seed2=0)
+    m.op("MULTINOMIAL", m.input((3, 6)), 7, out=i64, seed=1, seed2=2)
+    m.check([m.feeds] * 3, kernels=OPTIMIZED)
+
+
+def test_random_ops_with_no_seed_differ_from_each_other_and_from_call_to_call(m):
+    for _ in range(2):
+        m.op("RANDOM_UNIFORM", [500], out=f32, seed=0)
+    model = m.load()
+    draws = np.concatenate([*model(), *model()])
+    assert len(set(draws)) > 1990
+    assert abs(draws.mean() - 0.5) < 0.03

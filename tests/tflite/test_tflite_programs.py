@@ -47,6 +47,14 @@ def test_signatures_are_functions_that_share_variables(m):
     np.testing.assert_array_equal(model.new_context()["scale"](**look[1]), [2, 4, 6])
 
 
+def test_an_op_can_write_a_variable_tensor(m):
+    total = m.variable((3,))
+    following = m.op("ADD", total, m.input((3,)))
+    m.op("NEG", following, out=[total])
+    m.op("EXP", total)
+    m.check([m.feeds] * 3)
+
+
 def flatten_by_shape(m):
     x = m.input((1, 5, 4, 2), dynamic=[0, 1])
     y = m.op(

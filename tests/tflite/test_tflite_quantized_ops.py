@@ -7,7 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 from tests.tflite.models import RELU, RELU6, SAME, VALID, Q, invoke, litert, type_number
 
 f32, i8, u8, i16, i32, i64 = np.float32, np.int8, np.uint8, np.int16, np.int32, np.int64
-each_type = pytest.mark.parametrize("dtype", [i8, u8, i16])
+each_type = pytest.mark.parametrize("dtype", [i8, pytest.param(u8, marks=pytest.mark.full), i16])
 
 
 def spanning(dtype, width, zero=0):

@@ -1,5 +1,7 @@
 // Ops that run subgraphs, and those on resource variables.
+#include "compiler/builder/Checkpoint.h"
 #include "compiler/builder/Elementwise.h"
+#include "compiler/builder/RunTimeShapes.h"
 #include "compiler/import/tflite/Rules.h"
 
 namespace tensmith::tflite {
@@ -20,6 +22,12 @@ Variables::Id variableOf(const Node &node) {
   if (!id)
     node.fail("a variable's handle must come from VAR_HANDLE");
   return *id;
+}
+
+Values call(const Node &node, size_t subgraph, const Values &arguments) {
+  Values outputs = node.importer.call(subgraph, arguments, node.scope);
+  node.importer.setPlace(node.scope, node.op);
+  return outputs;
 }
 
 /// The variables that a node's subgraphs write, which pass through its branches and loops as
@@ -48,10 +56,8 @@ public:
     return own;
   }
   /// The subgraph's outputs, and then the state.
-  Tensors call(size_t subgraph, const Values &arguments) const {
-    Values outputs = node.importer.call(subgraph, arguments, node.scope);
-    node.importer.setPlace(node.scope, node.op);
-    return append(tensorsOf(node.builder, outputs));
+  Tensors run(size_t subgraph, const Values &arguments) const {
+    return append(tensorsOf(node.builder, call(node, subgraph, arguments)));
   }
 
 private:
@@ -77,7 +83,7 @@ Values branch(const Node &node, const std::function<Dim(size_t)> &conditionOf) {
   std::function<Tensors(size_t)> from = [&](size_t n) {
     auto run = [&] {
       state.restore(before);
-      return state.call(node.op.callees[n], arguments);
+      return state.run(node.op.callees[n], arguments);
     };
     if (n + 1 == node.op.callees.size())
       return run();
@@ -98,37 +104,56 @@ Values lowerCase(const Node &node) {
   return branch(node, [&](size_t n) { return equals(index, static_cast<int64_t>(n)) + 1; });
 }
 
-// What the body passes on unchanged is not carried, so that a known value stays known.
-Values lowerWhile(const Node &node) {
-  size_t condition = node.op.callees[0], body = node.op.callees[1];
-  const Subgraph &step = node.importer.model.subgraphs[body];
-  Values initial = node.values();
-  if (step.inputs.size() != initial.size() || step.outputs.size() != initial.size())
-    node.fail("the body must take and give {} tensors", initial.size());
-  CarriedState state(node);
-  Axes changing;
-  for (size_t n = 0; n < initial.size(); ++n)
-    if (step.outputs[n] != step.inputs[n] && !handleAt(node, n))
-      changing.push_back(n);
-  auto enter = [&](const Tensors &carried) {
+class WhileLoop {
+public:
+  explicit WhileLoop(const Node &node)
+      : node(node), body(node.importer.model.subgraphs[node.op.callees[1]]), initial(node.values()),
+        state(node) {
+    if (body.inputs.size() != initial.size() || body.outputs.size() != initial.size())
+      node.fail("the body must take and give {} tensors", initial.size());
+    // What the body passes on unchanged is not carried, so that a known value stays known.
+    for (size_t n = 0; n < initial.size(); ++n)
+      if (body.outputs[n] != body.inputs[n] && !handleAt(node, n))
+        carriedInputs.push_back(n);
+  }
+
+  /// Sizes are taken to stay, until the body shows that one does not.
+  Values build() {
+    Tensors start = carry(initial);
+    if (start.empty())
+      node.fail("the loop changes nothing, so it never ends or never starts");
+    changingAxes.resize(start.size());
+    for (;;) {
+      Checkpoint checkpoint(node.builder);
+      try {
+        return enter(resizingLoop(
+            start, changingAxes, [&](const Tensors &carried) { return goesOn(carried); },
+            [&](const Tensors &carried) { return step(carried); }));
+      } catch (const SizeChanges &) {
+        checkpoint.rollBack();
+      }
+    }
+  }
+
+private:
+  struct SizeChanges {};
+
+  Values enter(const Tensors &carried) const {
     Values all = initial, own = state.restore(carried);
-    for (size_t n = 0; n < changing.size(); ++n)
-      all[changing[n]] = own[n];
+    for (size_t n = 0; n < own.size(); ++n)
+      all[carriedInputs[n]] = own[n];
     return all;
-  };
-  auto carry = [&](const Values &all) {
+  }
+
+  Tensors carry(const Values &all) const {
     Tensors own;
-    for (size_t n : changing)
+    for (size_t n : carriedInputs)
       own.push_back(all[n].tensor(node.builder));
     return state.append(own);
-  };
-  auto run = [&](size_t subgraph, const Tensors &carried) {
-    Values outputs = node.importer.call(subgraph, enter(carried), node.scope);
-    node.importer.setPlace(node.scope, node.op);
-    return outputs;
-  };
-  auto goesOn = [&](const Tensors &carried) {
-    Values outputs = run(condition, carried);
+  }
+
+  Dim goesOn(const Tensors &carried) const {
+    Values outputs = call(node, node.op.callees[0], enter(carried));
     if (outputs.size() != 1)
       node.fail("the condition must give one tensor, got {}", outputs.size());
     Tensors after = state.append({});
@@ -136,10 +161,34 @@ Values lowerWhile(const Node &node) {
                             &Tensor::opaque))
       node.fail("a condition that writes a variable is not supported");
     return truthOf(node.builder, outputs[0]);
-  };
-  return enter(node.builder.whileLoop(
-      carry(initial), goesOn, [&](const Tensors &carried) { return carry(run(body, carried)); }));
-}
+  }
+
+  Tensors step(const Tensors &carried) {
+    Tensors next = carry(call(node, node.op.callees[1], enter(carried)));
+    bool hasFoundMore = false;
+    for (size_t n = 0; n < carriedInputs.size(); ++n) {
+      const std::vector<int64_t> &declared = body.tensors[body.inputs[carriedInputs[n]]].signature;
+      for (size_t axis = 0; axis < std::min(carried[n].rank(), next[n].rank()); ++axis) {
+        Dim growth = next[n].dim(axis) - carried[n].dim(axis);
+        bool mayChange = growth.isConstant() || (axis < declared.size() && declared[axis] < 0);
+        if (growth != Expr(0) && mayChange && std::ranges::count(changingAxes[n], axis) == 0) {
+          changingAxes[n].push_back(axis);
+          hasFoundMore = true;
+        }
+      }
+    }
+    if (hasFoundMore)
+      throw SizeChanges();
+    return next;
+  }
+
+  const Node &node;
+  const Subgraph &body;
+  Values initial;
+  CarriedState state;
+  std::vector<size_t> carriedInputs;
+  std::vector<Axes> changingAxes;
+};
 
 // A loop of one step or none: unlike a branch, it copies nothing when it does not run.
 Values lowerCallOnce(const Node &node) {
@@ -150,17 +199,13 @@ Values lowerCallOnce(const Node &node) {
   if (Tensors before = state.append({}); !before.empty())
     state.restore(node.builder.forLoop(steps, before, [&](const Dim &, const Tensors &carried) {
       state.restore(carried);
-      return state.call(node.op.callees[0], {});
+      return state.run(node.op.callees[0], {});
     }));
   variables.write(hasRun, full(node.builder, Bool, {}, true));
   return {};
 }
 
-Values lowerComposite(const Node &node) {
-  Values outputs = node.importer.call(node.op.callees[0], node.values(), node.scope);
-  node.importer.setPlace(node.scope, node.op);
-  return outputs;
-}
+Values lowerComposite(const Node &node) { return call(node, node.op.callees[0], node.values()); }
 
 Values lowerVarHandle(const Node &node) {
   return {Value(I64, {}, {Number{node.importer.variables.ofHandle(node.op)}})};
@@ -183,7 +228,7 @@ constexpr Rule kRules[] = {
     {"STABLEHLO_CASE", lowerCase},
     {"STABLEHLO_COMPOSITE", lowerComposite},
     {"VAR_HANDLE", lowerVarHandle},
-    {"WHILE", lowerWhile},
+    {"WHILE", [](const Node &node) { return WhileLoop(node).build(); }},
 };
 
 } // namespace

@@ -71,7 +71,10 @@ void Importer::importOperator(Scope &scope, const Operator &op) {
       node.fail("output {} has type {}, but the op gives {}", n, node.resultInfo(n).type->name,
                 tensmith::nameOf(outputs[n].type()));
     onnx::requirePossible(builder, outputs[n].shape());
-    scope.values[op.outputs[n]] = outputs[n];
+    if (node.resultInfo(n).isVariable)
+      variables.write(variables.ofTensor(scope.index, op.outputs[n]), outputs[n].tensor(builder));
+    else
+      scope.values[op.outputs[n]] = outputs[n];
   }
 }
 

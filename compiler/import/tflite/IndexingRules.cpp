@@ -1,6 +1,7 @@
 // Ops whose positions come from data.
 #include "compiler/builder/Indexing.h"
 #include "compiler/builder/Reductions.h"
+#include "compiler/builder/Unique.h"
 #include "compiler/import/tflite/Quantized.h"
 #include "compiler/import/tflite/Rules.h"
 
@@ -131,6 +132,13 @@ Values lowerWhere(const Node &node) {
   })};
 }
 
+Values lowerUnique(const Node &node) {
+  Tensor x = node.tensor(0);
+  requireRank(x, 1, "the input");
+  Distinct distinct = findDistinct(x, 0, false);
+  return {gather(x, distinct.firstPositions, 0), convert(distinct.numbers, node.resultType(1))};
+}
+
 Values lowerBucketize(const Node &node) {
   std::vector<float> list = node.options.list<float>(0);
   Tensor x = node.tensor(0);
@@ -175,6 +183,7 @@ constexpr Rule kRules[] = {
     {"REVERSE_SEQUENCE", lowerReverseSequence},
     {"SCATTER_ND", lowerScatterNd},
     {"SPARSE_TO_DENSE", lowerSparseToDense},
+    {"UNIQUE", lowerUnique},
     {"WHERE", lowerWhere},
 };
 

@@ -27,7 +27,8 @@ QuantizedRows quantizeRows(Tensor x, const DynamicRange &range) {
       return {reach / 127, 127 / reach, constantLike(reach, 0)};
     }
     Scalar scale = select(isZero, 1, (most - least) / 255);
-    return {scale, 1 / scale, clamp(round(-128 - 255 * (least / select(isZero, 1, most - least))), -128, 127)};
+    return {scale, 1 / scale,
+            clamp(round(-128 - 255 * (least / select(isZero, 1, most - least))), -128, 127)};
   });
   Tensor inverse = parameters[1], zeroPoint = parameters[2];
   Tensor bytes = builder.map(x.shape(), [&](Indices i) {

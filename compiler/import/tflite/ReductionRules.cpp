@@ -1,5 +1,7 @@
 // Ops that combine the elements along axes.
+#include "compiler/builder/Fourier.h"
 #include "compiler/builder/Reductions.h"
+#include "compiler/import/tflite/Complex.h"
 #include "compiler/import/tflite/Quantized.h"
 #include "compiler/import/tflite/Rules.h"
 
@@ -99,6 +101,23 @@ Values lowerTopK(const Node &node) {
   return {top[0], convert(top[1], node.resultType(1))};
 }
 
+/// Over the last two axes, which are first cropped or padded to the given lengths.
+Values lowerRealFourier(const Node &node) {
+  Tensor x = node.tensor(0);
+  requireType(x, F32, "the input");
+  requireMinRank(x, 2, "the input");
+  std::vector<int64_t> lengths = node.constants(1);
+  if (lengths.size() != 2 || lengths[0] < 1 || lengths[1] < 1)
+    node.fail("there must be 2 positive lengths");
+  size_t row = x.rank() - 2;
+  x = pad(x, Shape(x.rank()),
+          join(Shape(row), {lengths[0] - x.dim(row), lengths[1] - x.dim(row + 1)}));
+  ComplexTensor z = fourierTransform({x, full(node.builder, F32, x.shape(), 0)}, row + 1, -1);
+  Slice half = {0, lengths[1] / 2 + 1};
+  z = fourierTransform({slice(z.re, row + 1, half), slice(z.im, row + 1, half)}, row, -1);
+  return {elementwise(z.re, z.im, complexOf)};
+}
+
 /// The leading axes of the data are those of the ids. An id out of range is skipped.
 Values reduceSegments(const Node &node, const Dim &count, Reduction reduction) {
   Builder &builder = node.builder;
@@ -143,6 +162,7 @@ constexpr Rule kRules[] = {
     {"REDUCE_MAX", lowerReduction<Reduction::Max, onnx::foldMax>},
     {"REDUCE_MIN", lowerReduction<Reduction::Min, onnx::foldMin>},
     {"REDUCE_PROD", lowerReduction<Reduction::Product, onnx::foldMultiply>},
+    {"RFFT2D", lowerRealFourier},
     {"SEGMENT_SUM", lowerSegmentSum},
     {"SUM", lowerReduction<Reduction::Sum, onnx::foldAdd>, sumExactly},
     {"TOPK_V2", lowerTopK},

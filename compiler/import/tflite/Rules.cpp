@@ -6,9 +6,10 @@ namespace {
 const std::map<std::string_view, const Rule *> &rulesByOp() {
   static const auto table = [] {
     std::map<std::string_view, const Rule *> rules;
-    for (Rules family : {binaryRules(), controlFlowRules(), indexingRules(), normalizationRules(),
-                         productRules(), recurrentRules(), reductionRules(), shapeRules(),
-                         sourceRules(), unaryRules(), windowRules()})
+    for (Rules family :
+         {binaryRules(), controlFlowRules(), detectionRules(), indexingRules(),
+          normalizationRules(), productRules(), randomRules(), recurrentRules(), reductionRules(),
+          shapeRules(), sourceRules(), unaryRules(), windowRules()})
       for (const Rule &rule : family)
         rules.emplace(rule.op, &rule);
     return rules;

@@ -16,9 +16,11 @@ using Rules = std::span<const Rule>;
 
 Rules binaryRules();
 Rules controlFlowRules();
+Rules detectionRules();
 Rules indexingRules();
 Rules normalizationRules();
 Rules productRules();
+Rules randomRules();
 Rules recurrentRules();
 Rules reductionRules();
 Rules shapeRules();

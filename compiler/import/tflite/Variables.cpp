@@ -69,7 +69,8 @@ Variables::Id Variables::ofInitializer(size_t subgraph) {
 }
 
 Variables::Id Variables::ofRandomCounter(size_t subgraph, const Operator &op) {
-  Id id = idOf(fmt::format("draws of op {} of subgraph {}", &op - model.subgraphs[subgraph].operators.data(), subgraph));
+  Id id = idOf(fmt::format("draws of op {} of subgraph {}",
+                           &op - model.subgraphs[subgraph].operators.data(), subgraph));
   variables[id].type = ElementType::U64;
   return id;
 }
@@ -101,11 +102,12 @@ void Variables::addUses(size_t index, const Handles &arguments, Uses &uses, size
   for (const Operator &op : subgraph.operators) {
     spendOperator(builder, operatorBudget, depth);
     Handles passed;
-    for (int64_t input : op.inputs) {
+    for (int64_t input : op.inputs)
       passed.push_back(handles[input]);
-      if (input != kAbsent && subgraph.tensors[input].isVariable)
-        use(ofTensor(index, input), true);
-    }
+    for (const std::vector<int64_t> *operands : {&op.inputs, &op.outputs})
+      for (int64_t operand : *operands)
+        if (operand != kAbsent && subgraph.tensors[operand].isVariable)
+          use(ofTensor(index, operand), true);
     if (op.name == "VAR_HANDLE" && !op.outputs.empty())
       handles[op.outputs[0]] = ofHandle(op);
     else if (op.name == "READ_VARIABLE" && !op.inputs.empty() && !op.outputs.empty())
