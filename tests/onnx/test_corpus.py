@@ -3,23 +3,21 @@
 import tarfile
 
 import numpy as np
+import onnxruntime
 import pytest
 
 from tests.graphs import assert_close
 
-# The largest difference allowed, as a share of the largest result.
-MODELS = {
-    "ch_ppocr_mobile_v2.0_cls_infer": 1e-4,
-    "dtln_model_1": 1e-4,
-    "magika_standard_v3_3": 1e-4,
-    "mnist": 1e-4,
-    "pytorch_super_resolution": 1e-4,
-    "silero_vad": 1e-4,
-    "version-RFB-320": 1e-4,
-    # A sum in another order moves some values by a step of the quantization. ONNX Runtime's own
-    # optimized kernels differ from these results by 0.015.
-    "version-RFB-320_qdq_int8": 2e-2,
-}
+MODELS = [
+    "ch_ppocr_mobile_v2.0_cls_infer",
+    "dtln_model_1",
+    "magika_standard_v3_3",
+    "mnist",
+    "pytorch_super_resolution",
+    "silero_vad",
+    "version-RFB-320",
+]
+QUANTIZED = "version-RFB-320_qdq_int8"
 
 
 @pytest.fixture(scope="session")
@@ -30,13 +28,35 @@ def cases(shared, tmp_path_factory):
     return folder / "io"
 
 
+def arrays_in(case):
+    return (
+        [np.load(path) for path in sorted(case.glob(f"{kind}_*.npy"))]
+        for kind in ("input", "output")
+    )
+
+
+def test_every_model_is_listed_and_has_cases(shared, cases):
+    present = {path.stem for path in shared.glob("corpora/onnx/*.onnx")}
+    assert present == {*MODELS, QUANTIZED} == {case.parent.name for case in cases.glob("*/*")}
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_model(tensmith, shared, cases, name):
     module = tensmith.compile(shared / f"corpora/onnx/{name}.onnx")
     for case in sorted((cases / name).iterdir()):
-        inputs, expected = (
-            [np.load(path) for path in sorted(case.glob(f"{kind}_*.npy"))]
-            for kind in ("input", "output")
-        )
+        inputs, expected = arrays_in(case)
         actual = tensmith.run(module, inputs, outputs=len(expected))
-        assert_close(actual, expected, MODELS[name], f"of {case.name}")
+        assert_close(actual, expected, 1e-4, f"of {case.name}")
+
+
+def test_quantized_model_is_as_close_as_onnx_runtimes_own_kernels(tensmith, shared, cases):
+    """A sum in another order moves some values by a step of the quantization."""
+    path = shared / f"corpora/onnx/{QUANTIZED}.onnx"
+    session = onnxruntime.InferenceSession(path)
+    for case in (cases / QUANTIZED).iterdir():
+        inputs, expected = arrays_in(case)
+        actual = tensmith.run(path, inputs, outputs=len(expected))
+        assert_close(actual, expected, 2e-2)
+        optimized = session.run(None, {session.get_inputs()[0].name: inputs[0]})
+        for ours, theirs, exact in zip(actual, optimized, expected, strict=True):
+            assert np.linalg.norm(ours - exact) <= np.linalg.norm(theirs - exact)
