@@ -36,3 +36,7 @@ def test_a_spectrogram_in_mels(g):
     spectrum = g.STFT(g.input(2, "n", 1), 160, g.HannWindow(400))
     power = g.ReduceSumSquare(spectrum, [-1], keepdims=0)
     g.check(power @ g.MelWeightMatrix(80, 400, 16000, 20.0, 7600.0), n=[400, 1999], tolerance=2e-4)
+
+
+def test_stft_of_a_signal_with_no_last_axis(g):
+    g.check(g.STFT(g.input(2, "n"), 5, g.array(20), 20), n=[20, 63], tolerance=2e-4)

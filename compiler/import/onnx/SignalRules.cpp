@@ -82,7 +82,9 @@ Values lowerDft(Node &node) {
 
 Values lowerStft(Node &node) {
   Builder &builder = node.builder;
-  Tensor x = signalOf(node), window = node.optionalTensor(2);
+  // ONNX Runtime lets a real signal lack its last axis, and exporters rely on that.
+  Tensor x = node.value(0).rank() == 2 ? unsqueeze(node.tensor(0), {2}) : signalOf(node);
+  Tensor window = node.optionalTensor(2);
   requireRank(x, 3, "the signal");
   Dim step = node.size(node.integer(1));
   Dim n = node.has(3) ? node.size(node.integer(3)) : x.dim(1);
