@@ -100,6 +100,7 @@ private:
   Types slice(Op &op);
   Types scan(Op &op);
   Types query(Op &op);
+  Types compareIntegers(Op &op);
   Types constantShape(Op &op);
   Types constraint(Op &op);
   Types assuming(Op &op);
@@ -207,6 +208,7 @@ Op Parser::operation() {
       {"stablehlo.while", &Parser::whileLoop},
       {"stablehlo.slice", &Parser::slice},
       {"chlo.scan", &Parser::scan},
+      {"arith.cmpi", &Parser::compareIntegers},
       {"shape.const_shape", &Parser::constantShape},
       {"shape.const_witness", &Parser::constraint},
       {"shape.cstr_broadcastable", &Parser::constraint},
@@ -500,6 +502,18 @@ Parser::Types Parser::query(Op &op) {
   Types types = pretty(op);
   for (Type &type : types)
     type = {Type::Tensor, op.name == "tensor.dim" ? Element::of(ElementType::I64) : type.element};
+  return types;
+}
+
+// slt, %a, %b : type    The type is that of the operands.
+Parser::Types Parser::compareIntegers(Op &op) {
+  static constexpr std::string_view kPredicates[] = {"eq",  "ne",  "slt", "sle", "sgt",
+                                                     "sge", "ult", "ule", "ugt", "uge"};
+  op.attributes.set("predicate", {int64_t{std::ranges::find(kPredicates, word()) - kPredicates}});
+  expect(",");
+  Types types = pretty(op);
+  for (Type &type : types)
+    type.element = Element::of(ElementType::Bool);
   return types;
 }
 
