@@ -53,7 +53,7 @@ def test_softmax(g, dtype):
 @pytest.mark.parametrize("channels_last", [0, 1])
 def test_pools(g, dtype, channels_last):
     x = g.input(30, 7, 9, 11, dtype=dtype)
-    operands = [x, *grid(0.0213, 120, dtype), *grid(0.0071, 110, dtype)]
+    operands = [x, *grid(0.0213, 120, dtype), *grid(0.00737, 110, dtype)]
     window = {"kernel_shape": [3, 2], "strides": [2, 1], "pads": [1, 0, 1, 1]}
     results = [
         g.ms(
