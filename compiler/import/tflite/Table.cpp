@@ -57,7 +57,10 @@ std::string_view Table::locateVector(Field field, size_t width) const {
 }
 
 void Table::spend(size_t elements) const {
-  if (buffer && (buffer->elementBudget -= elements) < 0)
+  if (!buffer)
+    return;
+  buffer->elementBudget -= elements;
+  if (buffer->elementBudget < 0)
     throw Malformed("its lists overlap");
 }
 
