@@ -13,11 +13,12 @@ from expected_refusals import REFUSALS
 from onnx.backend.test import BackendTest
 from tensmith import CompileError, onnx_backend
 
+ANY = 1e30
 # These cannot pass as they stand, and do not count as passed. They must pass with this tolerance.
 EXCUSED = {
     # They expect the numbers of NumPy's generator, so only types and shapes can be compared.
-    "bernoulli*": float("inf"),
-    "training_dropout training_dropout_mask training_dropout_default*": float("inf"),
+    "bernoulli*": ANY,
+    "training_dropout training_dropout_mask training_dropout_default*": ANY,
     # They expect the rounding errors of NumPy's transform, where the exact result is zero.
     "dft_inverse*": 1e-6,
     # Their graphs take log(1 + tiny) in two steps, which fails in ONNX's reference evaluator too.
@@ -25,7 +26,7 @@ EXCUSED = {
     # Its graph rounds to float16 after each op, and two results end up two steps away.
     "attention_4d_causal_fp16_expanded": 1e-3,
     # It divides by taps beyond the padding, which PyTorch and ONNX Runtime do not count.
-    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": float("inf"),
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": ANY,
 }
 SAMPLE_STRIDE = 23
 

@@ -53,6 +53,16 @@ def test_weights_in_a_list_of_integers(g, tensmith):
     assert tensmith.run(model, [])[0].tolist() == [-8, 7, -1]
 
 
+def test_a_product_of_eight_bit_floats(g):
+    f8 = ml_dtypes.float8_e4m3fn
+    a, b = (g.random.integers(-8, 8, shape) / 2 for shape in [(3, 5), (5, 4)])
+    zero, columns = np.zeros((), f8), np.float32([1, 2, 4, 64])
+    operands = [a.astype(f8), 0.5, zero, b.astype(f8), columns, np.zeros(4, f8), 0.25, zero]
+    y = g.Cast(g.QLinearMatMul(*operands), to=code(np.float32))
+    expected = np.clip(a @ b * columns * 2, -448, 448).astype(f8).astype(np.float32)
+    assert_close(g.run(y), [expected], tolerance=0)
+
+
 def test_codes_are_never_taken_for_numbers(g, tensmith):
     y = g.Relu(g.Cast(g.input(2), to=code(ml_dtypes.float8_e5m2)))
     assert "float8e5m2 are not supported" in tensmith("inspect", g.model_file(y), status=1).stderr

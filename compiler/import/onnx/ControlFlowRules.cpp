@@ -63,14 +63,26 @@ Values buildBoth(Node &node, const Dim &condition, const Branch &branch) {
   return build([&](bool taken) { return flatten(builder, *forms, branch(taken)); });
 }
 
-/// Why `build` fails, if it does. Leaves nothing behind.
-std::optional<std::string> findFault(Builder &builder, const std::function<void()> &build) {
+/// An If's branches still differed where its graph ended.
+struct BranchesDiffer : CompileError {
+  using CompileError::CompileError;
+};
+
+/// Why `build` fails, if it does. Leaves nothing behind. Branches that differ are no fault yet if
+/// `canImportMore`.
+std::optional<std::string> findFault(Builder &builder, bool canImportMore,
+                                     const std::function<void()> &build) {
   std::optional<std::string> fault;
   Checkpoint checkpoint(builder);
   try {
     build();
+  } catch (const BranchesDiffer &error) {
+    if (!canImportMore)
+      fault = error.what();
   } catch (const CompileError &error) {
     fault = error.what();
+  }
+  if (fault) {
     // It will be part of a message, where braces stand for values.
     std::ranges::replace(*fault, '{', '(');
     std::ranges::replace(*fault, '}', ')');
@@ -100,7 +112,7 @@ Values lowerIf(Node &node) {
   Branch branchAndRest = [&](bool taken) { return node.importRest(branch(taken), levels); };
   for (Scope *last = &node.scope;; last = last->inlinedInto, ++levels) {
     for (bool taken : {false, true}) {
-      if (auto fault = findFault(node.builder, [&] { branchAndRest(taken); })) {
+      if (auto fault = findFault(node.builder, last->inlinedInto, [&] { branchAndRest(taken); })) {
         node.builder.require(taken ? -condition : condition - 1,
                              "the inputs lead to a branch that cannot run: " + *fault);
         return only(!taken);
@@ -111,9 +123,9 @@ Values lowerIf(Node &node) {
       for (Scope *inner = &node.scope; inner != last; inner = inner->inlinedInto)
         inner->results.emplace();
       return {};
-    } catch (const CompileError &) {
+    } catch (const CompileError &error) {
       if (!last->inlinedInto)
-        throw;
+        throw BranchesDiffer(error.what());
       checkpoint.rollBack();
     }
   }

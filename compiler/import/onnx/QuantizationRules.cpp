@@ -102,9 +102,9 @@ Values lowerDynamicQuantize(Node &node) {
 
 /// A scale or zero point, shaped so that a vector runs along the axis with `axesAfter` after it.
 Tensor parameter(Node &node, size_t input, size_t axesAfter) {
-  Tensor given = node.tensor(input);
+  Tensor given = node.decoded(input);
   if (product(given.shape()) == Expr(1))
-    return node.scalar(input);
+    return reshape(given, {});
   return given.rank() == 1 ? reshape(given, join(given.shape(), Shape(axesAfter, 1))) : given;
 }
 
@@ -143,7 +143,22 @@ Values requantize(Node &node, Tensor sums, Tensor lhsScale, Tensor rhsScale) {
   })};
 }
 
+/// With 8-bit floats there is no integer product to state.
+Values multiplySmallFloats(Node &node) {
+  auto real = [&](size_t operand, size_t axesAfter) {
+    auto field = [&](size_t n) { return convert(parameter(node, operand + n, axesAfter), F32); };
+    Tensor x = elementwiseOnto(convert(node.decoded(operand), F32), field(2), std::minus());
+    return elementwiseOnto(x, field(1), std::multiplies());
+  };
+  Tensor a = real(0, 1), b = real(3, 0);
+  return node.lowerAs("QuantizeLinear",
+                      {matmul(a, b), convert(node.scalar(6), F32), node.value(7)});
+}
+
 Values lowerQLinearMatMul(Node &node) {
+  for (size_t input : {0, 3, 7})
+    if (node.value(input).dataType().isSmall())
+      return multiplySmallFloats(node);
   Tensor sums = matmul(centered(node, 0, 2, 1), centered(node, 3, 5, 0));
   return requantize(node, sums, parameter(node, 1, 1), parameter(node, 4, 0));
 }
