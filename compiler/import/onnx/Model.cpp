@@ -30,7 +30,7 @@ public:
   explicit Fields(std::string_view message) : reader(message.data(), message.size()) {}
 
   bool next() {
-    if (reader.data().data() == unread)
+    if (unread && reader.data().data() == unread)
       reader.skip();
     bool found = reader.next();
     unread = reader.data().data();
@@ -72,7 +72,8 @@ public:
 
 private:
   pbf_reader reader;
-  const char *unread = "";
+  /// Where the current field's value starts. Null before the first field.
+  const char *unread = nullptr;
 };
 
 /// The last value of a length-delimited field.
