@@ -10,6 +10,7 @@ namespace tensmith {
 std::vector<GraphPass> commonPasses() {
   return {
       {"simplify", simplify},
+      {"keep-weights-narrow", keepWeightsNarrow},
       // From here on, a weight is a constant, and fusion cannot drag its arithmetic into a kernel.
       {"fold-constants", foldConstants},
       {"simplify", simplify},
@@ -19,18 +20,26 @@ std::vector<GraphPass> commonPasses() {
 
 std::vector<GraphPass> passesFor(const Target &target, ElementType precision) {
   std::vector<GraphPass> passes = {
+      {"choose-arithmetic",
+       [&](mlir::func::FuncOp function) {
+         if (target.chooseArithmetic(function))
+           for (auto tidy : {simplify, foldConstants, simplify})
+             tidy(function);
+       }},
       {"fuse", fuse},
       {"choose-layouts", chooseLayouts},
-      {"configure", [&](mlir::func::FuncOp function) { target.configure(function); }},
-      {"fold-constants", foldConstants},
-      {"insert-copies", insertCopies},
   };
   // After the layouts, when no more views will be inlined, and before the weights are packed.
   if (precision != ElementType::F32)
-    passes.insert(passes.begin() + 2,
-                  {"lower-precision", [=](mlir::func::FuncOp function) {
-                     lowerPrecision(function, graph::irTypeOf(precision, function.getContext()));
-                   }});
+    passes.push_back({"lower-precision", [=](mlir::func::FuncOp function) {
+                        lowerPrecision(function, graph::irTypeOf(precision, function.getContext()));
+                      }});
+  passes.insert(passes.end(),
+                {
+                    {"configure", [&](mlir::func::FuncOp function) { target.configure(function); }},
+                    {"fold-constants", foldConstants},
+                    {"insert-copies", insertCopies},
+                });
   return passes;
 }
 

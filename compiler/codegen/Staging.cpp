@@ -1,5 +1,7 @@
 #include "compiler/codegen/Staging.h"
 
+#include "compiler/graph/Scalars.h"
+
 using namespace mlir;
 using namespace tensmith::graph;
 
@@ -100,7 +102,7 @@ void Stager::alignWeights(ReduceOp op) {
 }
 
 void Stager::pack(Region &region, const Order &outer, unsigned column, const Order &inner,
-                  int64_t panelWidth) {
+                  int64_t panelWidth, int64_t group) {
   Domain domain = domainAround(region);
   Order order = outer;
   order.push_back(column);
@@ -110,18 +112,27 @@ void Stager::pack(Region &region, const Order &outer, unsigned column, const Ord
   shape[outer.size()] = ceilDiv(columns, panelWidth);
   shape.emplace_back(panelWidth);
   source[column] = source[column] * panelWidth + Expr::index(order.size());
+  if (group > 1) {
+    shape[order.size() - 1] = floorDiv(shape[order.size() - 1], group);
+    source[order.back()] = source[order.back()] * group + Expr::index(shape.size());
+    shape.emplace_back(group);
+  }
   Value packed = createMap(region.getParentOp(), shape, [&](RegionWriter &writer) {
     return writer.copy(region.front(), source, {columns - 1 - source[column]});
   });
   Exprs indices = pick(indexRange(domain.size()), order);
   indices[outer.size()] = floorDiv(Expr::index(column), panelWidth);
   indices.push_back(mod(Expr::index(column), panelWidth));
+  if (group > 1) {
+    indices[order.size() - 1] = floorDiv(Expr::index(order.back()), group);
+    indices.push_back(mod(Expr::index(order.back()), group));
+  }
   // Left unsimplified, since a template also addresses the padding and what lies beyond.
   makeSoleRead(region, packed, indices);
   soleRead(region).setIndices(indices);
 }
 
-bool Stager::pad(ReadOp read, function_ref<bool(const Expr &)> isChannel) {
+bool Stager::pad(ReadOp read, function_ref<bool(const Expr &)> isChannel, int64_t padding) {
   Domain domain = domainAround(*read->getParentRegion());
   const Exprs &indices = read.getIndices();
   Order axes = orderRange(0, indices.size());
@@ -151,7 +162,8 @@ bool Stager::pad(ReadOp read, function_ref<bool(const Expr &)> isChannel) {
       4 * estimate(product(pick(domain.extents(), indicesUsedBy(*read->getParentRegion())))))
     return false;
   Value padded = createMap(read->getParentOp(), shape, [&](RegionWriter &writer) {
-    return Values{writer.read(read.getTensor(), source, guards)};
+    Value element = writer.read(read.getTensor(), source, guards);
+    return Values{padding ? paddedWith(writer, element, guards, padding) : element};
   });
   makeSoleRead(*read->getParentRegion(), padded, target);
   return true;

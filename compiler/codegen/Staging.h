@@ -19,16 +19,20 @@ public:
   /// A depthwise convolution runs along channels, where its weights have their widest stride.
   void alignWeights(graph::ReduceOp op);
   /// As `stage`, with `column` cut into panels: [outer..., panel, inner..., column in panel].
+  /// The last inner index, a multiple of `group`, has each group side by side after that.
   void pack(mlir::Region &region, const graph::Order &outer, unsigned column,
-            const graph::Order &inner, int64_t panelWidth);
+            const graph::Order &inner, int64_t panelWidth, int64_t group = 1);
   /// Makes a read of sliding windows one of a padded copy, whose last axes are those for which
-  /// `isChannel` holds of the index. False if the read is not of that kind.
-  bool pad(graph::ReadOp read, llvm::function_ref<bool(const Expr &)> isChannel);
+  /// `isChannel` holds of the index. False if the read is not of that kind. Only
+  /// integers can have a `padding` other than zero.
+  bool pad(graph::ReadOp read, llvm::function_ref<bool(const Expr &)> isChannel,
+           int64_t padding = 0);
 
-private:
+  /// Ahead of `user`, unless there is an equal one.
   mlir::Value createMap(mlir::Operation *user, const Exprs &shape,
                         llvm::function_ref<Values(graph::RegionWriter &)> fill);
 
+private:
   /// The layers of a model often stage the same mask.
   llvm::DenseMap<mlir::Block *, llvm::DenseSet<mlir::Operation *, graph::EqualOps>> made;
 };

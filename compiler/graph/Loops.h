@@ -7,6 +7,9 @@ namespace tensmith::graph {
 
 using Order = std::vector<unsigned>;
 
+/// The name of a unit attribute on an op whose template depends on the loops that it has.
+inline constexpr llvm::StringLiteral kKeepsLoops = "keeps_loops";
+
 /// New loops for an op, and its old indices in their terms.
 struct Loops {
   explicit Loops(ComputeOp op);

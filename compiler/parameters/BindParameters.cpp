@@ -1,6 +1,7 @@
 #include "compiler/parameters/BindParameters.h"
 
 #include "compiler/graph/External.h"
+#include "compiler/parameters/DecodeStored.h"
 #include "runtime/parameters/ParameterFile.h"
 #include "runtime/vm/Weights.h"
 
@@ -36,11 +37,15 @@ public:
     check(index.build(parameters->all()));
   }
 
-  /// Whether the files have it.
+  /// Whether the files have it. One that has to be decoded is left with no op.
   bool embed(MarkedConstant &constant) {
     const runtime::Parameter *found = index.find(constant.mark.scope, constant.mark.name);
     if (!found)
       return false;
+    if (canDecode(*found, constant.mark.type, dimsOf(constant.op))) {
+      replaceByDecoded(std::exchange(constant.op, {}), constant.mark.type, *found, parameters);
+      return true;
+    }
     graph::TensorType type = typeOf(constant.op);
     check(checkParameter(*found, constant.mark.type, dimsOf(constant.op),
                          type.getBytes().constantTerm()));
@@ -94,6 +99,7 @@ void importParameters(const CompileOptions &options, std::vector<MarkedConstant>
     importer.failToFind(*missing);
   if (!anyFound)
     throw CompileError("the model names no parameter, so there is nothing to import");
+  std::erase_if(constants, [](const MarkedConstant &constant) { return !constant.op; });
 }
 
 class Binder {

@@ -1,3 +1,3 @@
 tensmith_mlir_library(tensmith_parameters
-  SOURCES BindParameters.cpp Preparation.cpp
-  LIBRARIES tensmith_graph tensmith_host tensmith_runtime)
+  SOURCES BindParameters.cpp DecodeStored.cpp Preparation.cpp
+  LIBRARIES tensmith_ops tensmith_host tensmith_runtime)

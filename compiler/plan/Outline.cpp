@@ -120,7 +120,8 @@ private:
     if (hasRows)
       flattenRows(op, launch.rowRankOf(stage).value());
     auto scatter = dyn_cast<ScatterOp>(*op);
-    if (!isa<MapOp, ReduceOp, ScatterOp, ContractOp>(op) || (scatter && scatter.getIndependent()))
+    if (!isa<MapOp, ReduceOp, ScatterOp, ContractOp>(op) || op->hasAttr(kKeepsLoops) ||
+        (scatter && scatter.getIndependent()))
       return;
     Exprs exprs = addressesAndGuardsOf(op);
     Loops loops(op);

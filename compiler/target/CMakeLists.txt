@@ -11,7 +11,10 @@ tensmith_mlir_library(tensmith_target
     cpu/HalfRoutines.cpp
     cpu/Link.cpp
     cpu/Llvm.cpp
+    cpu/PackOperand.cpp
     cpu/Processor.cpp
+    cpu/TightenRounding.cpp
+    cpu/UseIntegers.cpp
     cpu/UserObjects.cpp
     cpu/UseWinograd.cpp
     cuda/Arithmetic.cpp

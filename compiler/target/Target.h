@@ -86,6 +86,9 @@ public:
 class Target {
 public:
   virtual ~Target() = default;
+  /// Before fusion: gives quantized products the types that the target multiplies fastest. False if
+  /// nothing changed.
+  virtual bool chooseArithmetic(mlir::func::FuncOp) const { return false; }
   /// Rewrites ops into the forms that the kernel templates take: packed weights, staged operands.
   virtual void configure(mlir::func::FuncOp function) const = 0;
   /// Best first. All run the configured graph, and so share its weights.

@@ -1,7 +1,9 @@
 tensmith_mlir_library(tensmith_codegen_cpu
   SOURCES
     Attention.cpp
+    Columns.cpp
     Contraction.cpp
+    Dot.cpp
     Evaluate.cpp
     KernelWriter.cpp
     Nest.cpp

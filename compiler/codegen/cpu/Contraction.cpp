@@ -8,8 +8,8 @@
 //     block of segments: the rows' part of it stays in L2
 //       column tile: its weights stay in L1 or L2, while the next ones are prefetched
 //         row tile
+#include "compiler/codegen/cpu/Columns.h"
 #include "compiler/codegen/cpu/Templates.h"
-#include "compiler/codegen/cpu/Tile.h"
 #include "compiler/graph/Loops.h"
 
 using namespace mlir;
@@ -31,13 +31,19 @@ int64_t fixedPart(const Expr &total, int64_t limit) {
 class Contraction {
 public:
   Contraction(KernelWriter &writer, ContractOp op)
-      : writer(writer), op(op), lhs(soleRead(op.getLhs())), rhs(soleRead(op.getRhs())),
-        element(lhs.getType()), rank(op.getShape().size()), columns(op.getShape().back()),
-        run(op.getOver().back()), taps(op.getOver().begin(), op.getOver().end() - 1) {
+      : writer(writer), op(op), dot(Dot::of(op, writer.machine)),
+        lhs(*op.getLhs().getOps<ReadOp>().begin()), weights(writer, op, dot),
+        element(yieldedBy(op.getLhs()).front().getType()), rank(op.getShape().size()),
+        columns(op.getShape().back()), run(op.getOver().back()),
+        taps(op.getOver().begin(), op.getOver().end() - 1) {
     for (unsigned axis = 0; axis + 1 < rank; ++axis)
-      (usesIndex(rhs, axis) ? batchAxes : rowAxes).push_back(axis);
+      (usesIndex(op.getRhs(), axis) ? batchAxes : rowAxes).push_back(axis);
     rows = product(pick(op.getShape(), rowAxes));
-    tile = chooseTile(writer.machine, rows, columns, bytesOf(element));
+    Machine machine = writer.machine;
+    machine.vectorRegisters -= dot.spareRegisters(machine);
+    tile = chooseTile(machine, rows, columns, bytesOf(element));
+    if (weights.needDecoding() && rows == 1)
+      tile.vectors = std::min(tile.vectors, Columns::kMostDecodedVectors);
     chooseBlocks();
   }
 
@@ -47,6 +53,9 @@ public:
     int64_t tileSize = tile.rows * tile.columns();
     Pointer partial = writer.allocate(
         element, depthBlocks == 1 ? tileSize : tileSize * tilesPerBlock * groupSize);
+    if (decodesAhead)
+      decoded = writer.allocate(dot.element, segmentsPerBlock * runLength * tile.columns());
+    fillPadding();
     Exprs counts = pick(op.getShape(), batchAxes);
     llvm::append_values(counts, ceilDiv(rowTiles.count(), tilesPerBlock),
                         ceilDiv(columnTiles, groupSize));
@@ -64,6 +73,7 @@ public:
                            ? partial
                            : writer.advance(partial, (at[1] * tilesPerBlock + at[2]) * tileSize);
         Expr firstColumn = columnOf(position), isLastBlock = at[0] + 1 - depthBlocks;
+        writer.when({decodesAhead ? -at[2] : -1}, [&] { decodeAhead(position); });
         rowTiles.dispatch(writer, firstTile + at[2], [&](const Expr &firstRow, int64_t height) {
           Tile shape{height, tile.vectors, tile.lanes};
           if (!isShallow)
@@ -92,20 +102,23 @@ private:
 
   void chooseBlocks() {
     const Machine &machine = writer.machine;
-    int64_t bytes = bytesOf(element), depth = typical(product(op.getOver()));
-    isShallow = depth <= kShallowDepth;
-    runLength = int64_t(llvm::alignTo(fixedPart(run, kMaxDepth), kUnroll));
+    int64_t bytes = bytesOf(dot.element), depth = typical(product(op.getOver()));
+    int64_t maxDepth = kMaxDepth * dot.group;
+    isShallow = depth <= kShallowDepth * dot.group;
+    runLength = int64_t(llvm::alignTo(fixedPart(run, maxDepth), weights.period() * dot.group));
     runParts = ceilDiv(run, runLength);
     segments = product(taps) * runParts;
     int64_t segmentDepth = std::min(runLength, typical(run));
-    segmentsPerBlock = fixedPart(segments, kMaxDepth / segmentDepth);
+    segmentsPerBlock = fixedPart(segments, maxDepth / segmentDepth);
     depthBlocks = max(ceilDiv(segments, segmentsPerBlock), 1);
 
     constexpr int64_t kFewTiles = 4, kEnoughTasks = 16;
     int64_t tileBytes = tile.rows * std::min(depth, segmentsPerBlock * segmentDepth) * bytes;
     Expr rowTiles = ceilDiv(rows, tile.rows), columnTiles = ceilDiv(columns, tile.columns());
-    streamsWeights =
-        !columns.isConstant() || depth * typical(columns) * bytes > machine.l2Bytes / 4;
+    decodesAhead =
+        weights.needDecoding() && typical(rowTiles) >= weights.passesWorthDecodingAhead();
+    streamsWeights = decodesAhead || !columns.isConstant() ||
+                     depth * typical(columns) * bytes > machine.l2Bytes / 4;
     // Weights that stay in L2 let each row be read and written once, from end to end.
     int64_t tallest = isShallow ? 1 : std::min(machine.l1Bytes / 2 / tileBytes, kFewTiles);
     Expr widest = columnTiles;
@@ -153,7 +166,63 @@ private:
     Exprs indices = startOf(segment, row, column);
     return writer.orZeros(writer.advance(writer.bufferOf(read.getTensor()),
                                          read.getIndices().front().substituteIndices(indices)),
-                          guardsOf(read, indices));
+                          guardsOf(read, indices), padding);
+  }
+
+  void fillPadding() {
+    std::optional<int64_t> value =
+        dot.group == 4 ? paddingOf(yieldedBy(op.getLhs()).front().getDefiningOp()->getOperand(0))
+                       : std::nullopt;
+    if (!value)
+      return;
+    Pointer row = writer.allocate(dot.element, runLength);
+    writer.vectorLoop(runLength, writer.machine.vectorBytes, [&](const Expr &n) {
+      writer.store(writer.constant(dot.element, double(*value)), row, n);
+    });
+    padding = row.address;
+  }
+
+  /// The whole groups in a segment, and the elements after them.
+  std::pair<Expr, Expr> stepsOf(const Expr &segment) {
+    Expr part = mod(segment, runParts), longest = runLength / dot.group;
+    Expr steps = min(longest, floorDiv(run, dot.group) - part * longest),
+         rest = mod(run, dot.group);
+    return {steps, rest == 0 ? 0 : rest * max(part + 2 - runParts, 0)};
+  }
+
+  /// Gives the tile's weights at a step of `segment`.
+  std::function<Values(const Expr &)> decoderOf(const Position &position, const Expr &segment) {
+    return weights.decoder(tile, startOf(segment, 0, 0), columnOf(position));
+  }
+
+  Pointer decodedAt(const Expr &segmentInBlock) {
+    return writer.advance(decoded, segmentInBlock * runLength * tile.columns());
+  }
+
+  /// The first pass over a tile's columns leaves them decoded for the others.
+  void decodeAhead(const Position &position) {
+    Expr first = position.depthBlock * segmentsPerBlock;
+    writer.loop(min(segmentsPerBlock, segments - first), [&](const Expr &n) {
+      Expr segment = writer.let(first + n, segments);
+      auto [steps, leftOver] = stepsOf(segment);
+      weights.store(decoderOf(position, segment), steps + min(leftOver, 1), decodedAt(n));
+    });
+  }
+
+  void setWeights(TileOperands &operands, const Position &position, const Expr &segment,
+                  const Expr &segmentInBlock) {
+    if (decodesAhead) {
+      for (int64_t column = 0; column < tile.columns(); column += tile.lanes)
+        operands.columns.push_back(writer.advance(decodedAt(segmentInBlock), column * dot.group));
+      operands.columnStep = tile.columns() * dot.group;
+    } else if (weights.needDecoding()) {
+      operands.computeColumns = decoderOf(position, segment);
+      operands.unroll = weights.period();
+    } else {
+      setColumns(writer, operands, tile, columnOf(position), columns, [&](const Expr &column) {
+        return addressOf(weights.largest, 0, column, segment);
+      });
+    }
   }
 
   /// Whether any of the rows has this segment outside the padding.
@@ -174,13 +243,14 @@ private:
         writer.let(next.group * groupSize + next.inGroup, 2 * ceilDiv(columns, tile.columns()) + 1);
     Expr first = firstTile * tile.columns();
     Expr segment = writer.let(next.depthBlock * segmentsPerBlock, segments);
-    Expr length = min(runLength, run);
+    Expr length = floorDiv(min(runLength, run), dot.group);
     setPrefetch(
         writer, operands, tile,
         [&](const Expr &column) {
-          return addressOf(rhs, 0, floorDiv(first + column, kPanelWidth) * kPanelWidth, segment);
+          return addressOf(weights.largest, 0, floorDiv(first + column, kPanelWidth) * kPanelWidth,
+                           segment);
         },
-        position.pass, segmentsPerBlock * length, segmentInBlock * length);
+        position.pass, segmentsPerBlock * length, segmentInBlock * length, weights.stepSize());
   }
 
   /// A tile that runs past the last row takes that row again.
@@ -197,27 +267,28 @@ private:
     for (int64_t row = 0; row < shape.rows; ++row)
       tileRows.push_back(rowAt(firstRow + row));
     Expr firstSegment = position.depthBlock * segmentsPerBlock;
-    return writer.loop(
-        min(segmentsPerBlock, segments - firstSegment), sums,
-        [&](const Expr &n, ValueRange before) {
-          Expr segment = writer.let(firstSegment + n, segments);
-          TileOperands operands;
-          for (const Expr &row : tileRows)
-            operands.rows.push_back(addressOf(lhs, row, 0, segment));
-          operands.rowStep = 1;
-          operands.rowsAreEven =
-              rows.isConstant() && rowAxes.size() == 1 && lhs.getGuards().empty();
-          setColumns(writer, operands, shape, columnOf(position), columns,
-                     [&](const Expr &column) { return addressOf(rhs, 0, column, segment); });
-          operands.depth = min(runLength, run - mod(segment, runParts) * runLength);
-          if (streamsWeights)
-            prefetchNext(operands, position, n);
-          auto accumulate = [&] { return multiplyTile(writer, operands, tile.lanes, before); };
-          if (lhs.getGuards().empty())
-            return accumulate();
-          return writer.branch(anyInside(tileRows, segment), accumulate,
-                               [&] { return Values(before); });
-        });
+    return writer.loop(min(segmentsPerBlock, segments - firstSegment), sums,
+                       [&](const Expr &n, ValueRange before) {
+                         Expr segment = writer.let(firstSegment + n, segments);
+                         TileOperands operands;
+                         for (const Expr &row : tileRows)
+                           operands.rows.push_back(addressOf(lhs, row, 0, segment));
+                         operands.dot = dot;
+                         operands.rowStep = dot.group;
+                         operands.rowsAreEven =
+                             rows.isConstant() && rowAxes.size() == 1 && lhs.getGuards().empty();
+                         setWeights(operands, position, segment, n);
+                         std::tie(operands.depth, operands.leftOver) = stepsOf(segment);
+                         if (streamsWeights)
+                           prefetchNext(operands, position, n);
+                         auto accumulate = [&] {
+                           return multiplyTile(writer, operands, tile.lanes, before);
+                         };
+                         if (lhs.getGuards().empty() || padding)
+                           return accumulate();
+                         return writer.branch(anyInside(tileRows, segment), accumulate,
+                                              [&] { return Values(before); });
+                       });
   }
 
   /// What the epilogue will read and write of these rows arrives while they are multiplied.
@@ -246,11 +317,12 @@ private:
 
   /// A trip through memory would be much of a shallow product's time.
   bool finishesInRegisters() {
-    constexpr size_t kShortEpilogue = 12;
+    // A requantization has many constants among its ops, and few instructions.
+    size_t shortEpilogue = element.isInteger() ? 24 : 12;
     return isShallow && depthBlocks == 1 && columns.isConstant() &&
-           llvm::hasNItemsOrLess(op.getEpilogue().front(), kShortEpilogue) &&
+           llvm::hasNItemsOrLess(op.getEpilogue().front(), shortEpilogue) &&
            llvm::none_of(op.getEpilogue().front(), [](Operation &scalar) {
-             return isa<math::MathDialect>(scalar.getDialect());
+             return isa<math::MathDialect>(scalar.getDialect()) && !isa<math::RoundEvenOp>(scalar);
            });
   }
 
@@ -259,14 +331,20 @@ private:
     forEachWidth(firstColumn, [&](const Expr &count) {
       for (int64_t n = 0; n < shape.rows; ++n) {
         Expr row = rowAt(firstRow + n);
-        for (int64_t column = 0; column < count.constantTerm(); column += shape.lanes)
-          writer.withLanes(
-              std::min(shape.lanes, count.constantTerm() - column), [&](const Expr &lane) {
-                return evaluate(writer, op.getEpilogue(),
-                                indicesOf(row, firstColumn + column + lane),
-                                writer.lanesOf(sums[n * shape.vectors + column / shape.lanes], 0,
-                                               writer.lanesInUse()));
-              });
+        for (int64_t column = 0; column < count.constantTerm();) {
+          int64_t left = count.constantTerm() - column;
+          ValueRange next = sums.drop_front(n * shape.vectors + column / shape.lanes);
+          // Two vectors of sums narrow to one.
+          Value sum = element.isInteger() && left >= 2 * shape.lanes
+                          ? vector::ShuffleOp::create(writer.ir, next[0], next[1],
+                                                      llvm::to_vector(llvm::seq(2 * shape.lanes)))
+                          : writer.lanesOf(next[0], 0, std::min(shape.lanes, left));
+          writer.withLanes(widthOf(sum), [&](const Expr &lane) {
+            return evaluate(writer, op.getEpilogue(), indicesOf(row, firstColumn + column + lane),
+                            sum);
+          });
+          column += widthOf(sum);
+        }
       }
     });
   }
@@ -286,7 +364,9 @@ private:
 
   KernelWriter &writer;
   ContractOp op;
-  ReadOp lhs, rhs;
+  Dot dot;
+  ReadOp lhs;
+  Columns weights;
   Type element;
   unsigned rank;
   Order batchAxes, rowAxes;
@@ -296,7 +376,9 @@ private:
 
   Expr runParts, segments, depthBlocks, tilesPerBlock, groupSize;
   int64_t runLength = 0, segmentsPerBlock = 0;
-  bool streamsWeights = false, isShallow = false;
+  bool streamsWeights = false, isShallow = false, decodesAhead = false;
+  Pointer decoded;
+  Value padding;
 };
 
 } // namespace

@@ -67,6 +67,13 @@ private:
     if (isa<arith::MaximumFOp, arith::MinimumFOp>(op))
       if (Value clamped = clampToConstant(op, operands))
         return clamped;
+    // One instruction, in the rounding mode that kernels run in.
+    if (auto rounding =
+            isa<arith::FPToSIOp>(op) ? operands[0].getDefiningOp<math::RoundEvenOp>() : nullptr;
+        rounding && writer.machine.hasPairDot && op.getOperand(0).getType().isF32() &&
+        op.getResult(0).getType().isInteger(32) && widthOf(rounding) > 1)
+      return LLVM::LrintOp::create(ir, VectorType::get(widthOf(rounding), ir.getI32Type()),
+                                   rounding.getOperand());
     Operation *copy = ir.clone(op);
     copy->setOperands(operands);
     if (auto vector = operands.empty() ? nullptr : dyn_cast<VectorType>(operands.front().getType()))

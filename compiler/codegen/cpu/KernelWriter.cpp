@@ -21,15 +21,6 @@ Type vectorOf(Type element, int64_t width) {
   return width == 1 ? element : VectorType::get(width, element);
 }
 
-LLVM::InlineAsmOp emptyAssembly(ImplicitLocOpBuilder &ir, ValueRange values,
-                                StringRef constraints) {
-  LLVM::InlineAsmOp::Properties properties;
-  properties.asm_string = ir.getStringAttr("");
-  properties.constraints = ir.getStringAttr(constraints);
-  properties.has_side_effects = ir.getUnitAttr();
-  return LLVM::InlineAsmOp::create(ir, values.getTypes(), values, properties);
-}
-
 } // namespace
 
 KernelWriter::KernelWriter(ImplicitLocOpBuilder &ir, const Kernel &kernel, const Machine &machine)
@@ -183,11 +174,11 @@ Value KernelWriter::addressesOf(Pointer pointer, Value index) {
                              ValueRange{index});
 }
 
-Pointer KernelWriter::orZeros(Pointer pointer, const Exprs &guards) {
+Pointer KernelWriter::orZeros(Pointer pointer, const Exprs &guards, Value padding) {
   Exprs open = domain.simplifyGuards(guards);
   if (!open.empty())
-    pointer.address = LLVM::SelectOp::create(ir, holds(open), pointer.address,
-                                             LLVM::AddressOfOp::create(ir, zeros));
+    pointer.address = LLVM::SelectOp::create(
+        ir, holds(open), pointer.address, padding ? padding : LLVM::AddressOfOp::create(ir, zeros));
   return pointer;
 }
 
@@ -199,11 +190,20 @@ void KernelWriter::prefetchLanes(Pointer pointer, const Expr &offset) {
     prefetchToL2(pointer, address - Expr::index(*lane) + n);
 }
 
-Pointer KernelWriter::settled(Pointer pointer) {
-  return {emptyAssembly(ir, pointer.address, "=r,0").getRes(), pointer.element};
+Value KernelWriter::assembly(StringRef text, StringRef constraints, TypeRange result,
+                             ValueRange operands) {
+  LLVM::InlineAsmOp::Properties properties;
+  properties.asm_string = ir.getStringAttr(text);
+  properties.constraints = ir.getStringAttr(constraints);
+  properties.has_side_effects = ir.getUnitAttr();
+  return LLVM::InlineAsmOp::create(ir, result, operands, properties).getRes();
 }
 
-void KernelWriter::fence() { emptyAssembly(ir, {}, "~{memory}"); }
+Pointer KernelWriter::settled(Pointer pointer) {
+  return {assembly("", "=r,0", pointer.address.getType(), pointer.address), pointer.element};
+}
+
+void KernelWriter::fence() { assembly("", "~{memory}", {}, {}); }
 
 bool KernelWriter::isUniform(const Expr &expr) {
   bool varies = lane && expr.usesIndex(*lane);

@@ -50,8 +50,9 @@ public:
   Pointer allocate(mlir::Type element, const Expr &count);
   Pointer bufferOf(mlir::Value argument) const { return buffers.at(argument); }
   Pointer advance(Pointer pointer, const Expr &offset);
-  /// `pointer`, or up to kZeroBytes of zeros if a guard is negative.
-  Pointer orZeros(Pointer pointer, const Exprs &guards);
+  /// `pointer`, or up to kZeroBytes of zeros if a guard is negative. `padding` is another address
+  /// for that case.
+  Pointer orZeros(Pointer pointer, const Exprs &guards, mlir::Value padding = {});
   static constexpr int64_t kZeroBytes = 8192;
   mlir::Value load(Pointer pointer, const Expr &offset, const Exprs &guards = {});
   void store(mlir::Value value, Pointer pointer, const Expr &offset, const Exprs &guards = {});
@@ -62,6 +63,9 @@ public:
   /// The lines that a vector at `offset` would touch, if its lanes lie side by side.
   void prefetchLanes(Pointer pointer, const Expr &offset);
 
+  /// Inline assembly, with at most one result.
+  mlir::Value assembly(llvm::StringRef text, llvm::StringRef constraints, mlir::TypeRange result,
+                       mlir::ValueRange operands);
   /// The same address, in a register: LLVM would otherwise work it out again inside a hot loop.
   Pointer settled(Pointer pointer);
   /// Stops LLVM from moving later loads up, where they would crowd out a tile's registers.

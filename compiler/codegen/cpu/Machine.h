@@ -10,6 +10,8 @@ struct Machine {
   int64_t vectorRegisters;
   bool hasFma;
   int64_t l1Bytes, l2Bytes; ///< Of one core's data.
+  /// The instructions of Dot.h. Code for quads or for bf16 also runs with only those for pairs.
+  bool hasPairDot = false, hasQuadDot = false, hasBF16Dot = false;
 
   int64_t lanes(int64_t elementBytes = 4) const { return vectorBytes / elementBytes; }
 };

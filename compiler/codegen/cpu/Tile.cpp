@@ -73,30 +73,58 @@ Values multiplyTile(KernelWriter &writer, TileOperands operands, int64_t lanes, 
   for (Pointer &row : operands.rows)
     if (!operands.rowsAreEven)
       row = writer.settled(row);
-  auto step = [&](const Expr &k, ValueRange before) {
-    Values columns, after;
+  const Dot &dot = operands.dot;
+  auto step = [&](const Expr &k, ValueRange before, function_ref<Value(Pointer)> loadRow) {
+    Values columns = operands.computeColumns ? operands.computeColumns(k) : Values(), after;
     for (Pointer column : operands.columns)
-      columns.push_back(writer.loadVector(column, k * operands.columnStep, lanes));
+      columns.push_back(writer.loadVector(column, k * operands.columnStep, lanes * dot.group));
     for (Pointer row : operands.rows) {
-      Value element = writer.splat(writer.loadVector(row, k * operands.rowStep, 1), lanes);
+      Value element = writer.splat(loadRow(writer.advance(row, k * operands.rowStep)), lanes);
+      if (dot.group > 1)
+        element = vector::BitCastOp::create(
+            writer.ir, VectorType::get(lanes * dot.group, dot.element), element);
       for (Value column : columns)
-        after.push_back(writer.multiplyAdd(element, column, before[after.size()]));
+        after.push_back(dot.multiplyAdd(writer, element, column, before[after.size()]));
     }
-    writer.fence();
+    // The steps of one row have registers to spare, and scales to share.
+    if (operands.rows.size() > 1 || !operands.computeColumns)
+      writer.fence();
     return after;
   };
-  Expr depth = writer.domain.simplify(operands.depth), whole = floorDiv(depth, kUnroll);
+  auto loadGroup = [&](Pointer row) {
+    return writer.loadVector({row.address, dot.group > 1 ? writer.ir.getI32Type() : row.element}, 0,
+                             1);
+  };
+  Expr depth = writer.domain.simplify(operands.depth), whole = floorDiv(depth, operands.unroll);
   Values result = writer.loop(whole, sums, [&](const Expr &round, ValueRange before) {
     for (Pointer next : operands.prefetched)
       writer.prefetchToL2(next, round * operands.prefetchStep);
     Values after(before);
-    for (int64_t k = 0; k < kUnroll; ++k)
-      after = step(round * kUnroll + k, after);
+    for (int64_t k = 0; k < operands.unroll; ++k)
+      after = step(round * operands.unroll + k, after, loadGroup);
     return after;
   });
-  return writer.loop(mod(depth, kUnroll), result, [&](const Expr &k, ValueRange before) {
-    return step(whole * kUnroll + k, before);
+  result = writer.loop(mod(depth, operands.unroll), result, [&](const Expr &k, ValueRange before) {
+    return step(whole * operands.unroll + k, before, loadGroup);
   });
+
+  // What lies past a row's end may not be read. Zeros take its place.
+  auto loadRest = [&](Pointer row) {
+    int64_t bits = 32 / dot.group;
+    Value word = writer.constant(writer.ir.getI32Type(), 0);
+    for (int64_t n = 0; n + 1 < dot.group; ++n) {
+      Value element = writer.load({row.address, writer.ir.getIntegerType(bits)}, n,
+                                  {operands.leftOver - 1 - n});
+      element = writer.ir.createOrFold<arith::ExtUIOp>(word.getType(), element);
+      word = writer.binary<arith::OrIOp>(
+          word,
+          writer.binary<arith::ShLIOp>(element, writer.constant(word.getType(), double(n * bits))));
+    }
+    return word;
+  };
+  return writer.branch(
+      {operands.leftOver - 1}, [&] { return step(depth, result, loadRest); },
+      [&] { return result; });
 }
 
 Values loadTile(KernelWriter &writer, const Tile &tile, Pointer first, const Expr &stride) {
@@ -126,21 +154,23 @@ void setColumns(KernelWriter &writer, TileOperands &operands, const Tile &tile, 
   for (int64_t vector = 0; vector < tile.vectors; ++vector)
     operands.columns.push_back(
         panelAt(writer.domain.simplify(min(first + vector * tile.lanes, last))));
-  operands.columnStep = kPanelWidth;
+  operands.columnStep = kPanelWidth * operands.dot.group;
 }
 
 void setPrefetch(KernelWriter &writer, TileOperands &operands, const Tile &tile, ColumnAddress next,
-                 const Pass &pass, const Expr &depth, const Expr &done) {
-  constexpr int64_t kRound = kUnroll * kPanelWidth;
+                 const Pass &pass, const Expr &depth, const Expr &done, int64_t stepSize) {
+  int64_t round = operands.unroll * stepSize;
   // One pass has no time to spare, and streams as fast as the memory allows by itself.
   if (pass.typicalCount < 2)
     return;
-  operands.prefetchStep = writer.let(ceilDiv(kRound, pass.count), kRound + 1);
-  Expr offset = floorDiv(pass.index * depth + done, kUnroll) * operands.prefetchStep;
+  operands.prefetchStep = writer.let(ceilDiv(round, pass.count), round + 1);
+  Expr offset = floorDiv(pass.index * depth + done, operands.unroll) * operands.prefetchStep;
   for (int64_t column = 0; column < tile.columns(); column += kPanelWidth) {
-    operands.prefetched.push_back(writer.advance(next(column), offset));
-    if (pass.typicalCount < kUnroll)
-      operands.prefetched.push_back(writer.advance(operands.prefetched.back(), kPanelWidth));
+    Pointer first = writer.advance(next(column), offset);
+    operands.prefetched.push_back(first);
+    if (int64_t line = int64_t(kBufferAlignment) / bytesOf(first.element);
+        pass.typicalCount * line < round)
+      operands.prefetched.push_back(writer.advance(first, line));
   }
 }
 

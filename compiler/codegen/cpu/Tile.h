@@ -1,7 +1,7 @@
 // The register tile under every product: contraction, attention and Winograd.
 #pragma once
 
-#include "compiler/codegen/cpu/KernelWriter.h"
+#include "compiler/codegen/cpu/Dot.h"
 
 namespace tensmith::cpu {
 
@@ -43,16 +43,24 @@ private:
   int64_t height;
 };
 
-/// Element `k` of a row is at `k * rowStep`, and vector `k` of a column at `k * columnStep`.
+inline constexpr int64_t kUnroll = 4;
+
+/// A step takes one group of the sum. Step `k` of a row is at `k * rowStep`, and that of a column
+/// at `k * columnStep`.
 struct TileOperands {
   llvm::SmallVector<Pointer> rows, columns;
   Expr rowStep, columnStep, depth;
-  /// What to fetch meanwhile: each of these advances by `prefetchStep` for every kUnroll of depth.
+  Dot dot;
+  /// Of elements after the `depth` steps, too few for a group.
+  Expr leftOver;
+  /// If set, it gives a step's vectors in place of `columns`.
+  std::function<Values(const Expr &k)> computeColumns;
+  int64_t unroll = kUnroll;
+  /// What to fetch meanwhile: each of these advances by `prefetchStep` for every `unroll` steps.
   llvm::SmallVector<Pointer> prefetched;
   Expr prefetchStep;
   bool rowsAreEven = true;
 };
-inline constexpr int64_t kUnroll = 4;
 
 Values multiplyTile(KernelWriter &writer, TileOperands operands, int64_t lanes,
                     mlir::ValueRange sums);
@@ -73,8 +81,10 @@ struct Pass {
   int64_t typicalCount;
 };
 /// Has this pass over `operands` fetch its share of the tile's columns at `next`,
-/// which has `depth`. `done` of that depth has been multiplied in this pass already.
+/// which has `depth`. `done` of that depth has been multiplied in this pass already. A panel has
+/// `stepSize` elements for each step.
 void setPrefetch(KernelWriter &writer, TileOperands &operands, const Tile &tile, ColumnAddress next,
-                 const Pass &pass, const Expr &depth, const Expr &done = 0);
+                 const Pass &pass, const Expr &depth, const Expr &done = 0,
+                 int64_t stepSize = kPanelWidth);
 
 } // namespace tensmith::cpu

@@ -2,6 +2,7 @@
 //
 // A task transforms a block of input patches, multiplies each of their points by that point of the
 // filters for a group of columns, and transforms the sums back, all within a worker's scratch.
+// Integers take F(2x2, 3x3), which only adds and subtracts, and so is exact.
 #include "compiler/codegen/cpu/Templates.h"
 #include "compiler/codegen/cpu/Tile.h"
 
@@ -39,8 +40,13 @@ public:
   }
 
 private:
-  Value add(Value a, Value b) { return writer.binary<arith::AddFOp>(a, b); }
-  Value subtract(Value a, Value b) { return writer.binary<arith::SubFOp>(a, b); }
+  static bool isInteger(Value x) { return getElementTypeOrSelf(x).isInteger(); }
+  Value add(Value a, Value b) {
+    return isInteger(a) ? writer.binary<arith::AddIOp>(a, b) : writer.binary<arith::AddFOp>(a, b);
+  }
+  Value subtract(Value a, Value b) {
+    return isInteger(a) ? writer.binary<arith::SubIOp>(a, b) : writer.binary<arith::SubFOp>(a, b);
+  }
   Value addScaled(Value a, double factor, Value b) {
     return writer.multiplyAdd(writer.constant(writer.ir.getF32Type(), factor), b, a);
   }
@@ -51,17 +57,21 @@ private:
 class Winograd {
 public:
   Winograd(KernelWriter &writer, WinogradOp op)
-      : writer(writer), op(op), f32(writer.ir.getF32Type()), side(int64_t(op.getTile())),
+      : writer(writer), op(op), dot{yieldedBy(op.getInput()).front().getType()},
+        sumType(op.getEpilogue().getArgument(0).getType()), side(int64_t(op.getTile())),
         span(side + 2), channels(op.getOver()[0]), columns(op.getShape()[3]),
         dilation(int64_t(op.getDilation())),
         grid{op.getShape()[0], dilation, dilation, ceilDiv(op.getShape()[1], side * dilation),
              ceilDiv(op.getShape()[2], side * dilation)},
         patches(product(grid)) {
+    dot.group = bytesOf(sumType) / bytesOf(dot.element);
+    Machine machine = writer.machine;
+    machine.vectorRegisters -= dot.spareRegisters(machine);
     // Each block streams all the filters, which costs more than its patches' leaving L2 does.
     constexpr int64_t kMostPatches = 64;
     blockSize = evenPart(patches, kMostPatches);
     mostPatches = blockSize.constant().value_or(kMostPatches);
-    tile = chooseTile(writer.machine, patches.isConstant() ? blockSize : patches, columns);
+    tile = chooseTile(machine, patches.isConstant() ? blockSize : patches, columns);
     // The sums of a group take about half of L2.
     constexpr int64_t kL2BytesPerColumn = 16 << 10;
     groupSize = std::clamp<int64_t>(writer.machine.l2Bytes / kL2BytesPerColumn / tile.columns(), 1,
@@ -69,14 +79,14 @@ public:
     groupWidth = groupSize * tile.columns();
     // An odd number of cache lines apart, the points of a patch fall in different cache sets.
     auto padded = [](const Expr &size) { return roundUp(size, 2 * kPanelWidth) + kPanelWidth; };
-    inputStride = padded((mostPatches + tile.rows) * channels);
+    inputStride = padded(ceilDiv((mostPatches + tile.rows) * channels, dot.group)) * dot.group;
     sumStride = padded((mostPatches + tile.rows) * groupWidth);
   }
 
   void emit() {
-    inputs = writer.allocate(f32, span * span * inputStride);
-    sums = writer.allocate(f32, span * span * sumStride);
-    pixels = writer.allocate(f32, side * side * groupWidth);
+    inputs = writer.allocate(dot.element, span * span * inputStride);
+    sums = writer.allocate(sumType, span * span * sumStride);
+    pixels = writer.allocate(sumType, side * side * groupWidth);
     Expr blocks = ceilDiv(patches, blockSize);
     blockSize = writer.let(blockSize, mostPatches + 1);
     writer.forEachTask({blocks, ceilDiv(columns, groupWidth)}, [&](const Exprs &task) {
@@ -126,7 +136,7 @@ private:
   }
 
   void transformInput(const Exprs &origin, const Expr &n) {
-    writer.vectorLoop(channels, writer.machine.lanes(), [&](const Expr &channel) {
+    writer.vectorLoop(channels, writer.machine.lanes() * dot.group, [&](const Expr &channel) {
       auto load = [&](int64_t y, int64_t x) {
         Expr row = origin[1] + y * dilation, column = origin[2] + x * dilation;
         return evaluate(writer, op.getInput(), {origin[0], 0, 0, 0, channel, 0, row, column}, {},
@@ -158,8 +168,9 @@ private:
       for (int64_t row = 0; row < height; ++row)
         operands.rows.push_back(
             writer.advance(inputs, point * inputStride + (first + row) * channels));
-      operands.rowStep = 1;
-      operands.depth = channels;
+      operands.dot = dot;
+      operands.rowStep = dot.group;
+      operands.depth = floorDiv(channels, dot.group);
       setColumns(writer, operands, shape, groupColumn + inGroup * tile.columns(), columns,
                  [&](const Expr &column) { return filterAt(column, point); });
       setPrefetch(
@@ -168,9 +179,11 @@ private:
             return filterAt(floorDiv(nextColumn + column, kPanelWidth) * kPanelWidth,
                             mod(nextPoint, span * span));
           },
-          {pass, rowTiles.count(), (mostPatches + tile.rows - 1) / tile.rows}, channels);
+          {pass, rowTiles.count(), (mostPatches + tile.rows - 1) / tile.rows}, operands.depth, 0,
+          kPanelWidth * dot.group);
       storeTile(
-          writer, shape, multiplyTile(writer, operands, tile.lanes, zeroTile(writer, shape, f32)),
+          writer, shape,
+          multiplyTile(writer, operands, tile.lanes, zeroTile(writer, shape, sumType)),
           writer.advance(sums, point * sumStride + first * groupWidth + inGroup * tile.columns()),
           groupWidth);
     });
@@ -207,7 +220,8 @@ private:
 
   KernelWriter &writer;
   WinogradOp op;
-  Type f32;
+  Dot dot;
+  Type sumType;
   int64_t side, span;
   Expr channels, columns;
   int64_t dilation;

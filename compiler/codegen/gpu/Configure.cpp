@@ -64,7 +64,13 @@ private:
     for (ReadOp read : region.getOps<ReadOp>()) {
       Order used = indices;
       std::erase_if(used, [&](unsigned index) { return !usesIndex(read, index); });
-      if (isWeight(read) && read.getDynamic().empty() && orderByStride(read, used) != used)
+      // Packed codes and the scales of blocks would grow to an element for each weight.
+      Exprs extents = pick(cast<ComputeOp>(region.getParentOp()).getDomain().extents(), used);
+      bool isShared =
+          !soleRead(region) &&
+          estimate(product(extents)) >= 2 * estimate(typeOf(read.getTensor()).getNumElements());
+      if (isWeight(read) && !isShared && read.getDynamic().empty() &&
+          orderByStride(read, used) != used)
         stager.stage(read, used);
     }
   }

@@ -3,6 +3,9 @@
 #include "compiler/codegen/Products.h"
 #include "compiler/codegen/Staging.h"
 #include "compiler/graph/Inline.h"
+#include "compiler/graph/Scalars.h"
+#include "compiler/target/cpu/PackOperand.h"
+#include "compiler/target/cpu/TightenRounding.h"
 #include "compiler/target/cpu/UseWinograd.h"
 
 using namespace mlir;
@@ -43,36 +46,122 @@ double runLengthOf(ContractOp op) {
              : 0;
 }
 
+/// Groups and blocks are counted from the start of a run, so the summed loops are joined now and
+/// must then stay as they are.
+void settleRun(ContractOp op) {
+  unsigned rank = op.getShape().size();
+  Loops loops(op);
+  loops.dropUnitLoops(rank);
+  loops.applyTo(op);
+  op->setDiscardableAttr(kKeepsLoops, UnitAttr::get(op.getContext()));
+  ReadOp read = soleRead(op.getLhs());
+  // A piece of a concatenation may come to have gaps between its rows.
+  if (llvm::any_of(read.getTensor().getUsers(), llvm::IsaPred<ConcatOp>))
+    return;
+  Exprs taps = op.getOver(), joined;
+  auto continuesRun = [&](unsigned index) {
+    return addressOf(read).strideOf(index) == product(joined) &&
+           llvm::none_of(read.getGuards(),
+                         [&](const Expr &guard) { return guard.usesIndex(index); });
+  };
+  for (; !taps.empty() && continuesRun(rank + taps.size() - 1); taps.pop_back())
+    joined.insert(joined.begin(), taps.back());
+  Exprs indices = indexRange(rank + taps.size()), flat = indices;
+  Expr position = Expr::index(indices.size());
+  llvm::append_range(indices, delinearize(position, joined));
+  flat.resize(indices.size());
+  flat.back() = position;
+  // The template needs only the address, and an even one.
+  Exprs source = read.getIndices();
+  for (Expr &index : source)
+    index = index.substituteIndices(flat);
+  taps.push_back(product(joined));
+  reindex(op, op.getShape(), taps, indices);
+  soleRead(op.getLhs()).setIndices(source);
+}
+
 class Configurer {
 public:
   explicit Configurer(const Machine &machine) : machine(machine) {}
 
   void visit(Operation *op) {
+    if (auto compute = dyn_cast<ComputeOp>(op))
+      tightenRounding(compute);
     if (auto attention = dyn_cast<AttentionOp>(op))
-      return stager.putLast(attention.getScore(), queryIndexOf(attention).value(),
-                            [](ReadOp) { return true; });
-    auto contract = dyn_cast<ContractOp>(op);
-    if (!contract)
-      return;
-    if (!suitsRegisterTile(contract))
-      return stager.alignWeights(rewriteAsReduction(contract));
-    if (ReadOp read = soleRead(contract.getLhs()))
-      orderSum(read);
-    if (useWinograd(contract, machine, stager))
-      return;
-    makeRunsContiguous(contract);
-    // The input may have come to be read in channel order only now.
-    if (useWinograd(contract, machine, stager))
-      return;
-    unsigned rank = contract.getShape().size();
-    Order batch = orderRange(0, rank - 1);
-    std::erase_if(batch, [&](unsigned axis) { return isRow(contract, axis); });
-    stager.pack(contract.getRhs(), batch, rank - 1,
-                orderRange(rank, rank + contract.getOver().size()), kPanelWidth);
+      stager.putLast(attention.getScore(), queryIndexOf(attention).value(),
+                     [](ReadOp) { return true; });
+    else if (auto contract = dyn_cast<ContractOp>(op))
+      suitsRegisterTile(contract) ? configureTile(contract) : configureReduction(contract);
   }
 
+  Dots dots;
+
 private:
-  void makeRunsContiguous(ContractOp op) {
+  void configureReduction(ContractOp op) {
+    // A depthwise convolution has few weights, and uses each of them many times.
+    constexpr double kManyUses = 16;
+    Region &rhs = op.getRhs();
+    Domain domain = cast<ComputeOp>(*op).getDomain();
+    Order used = indicesUsedBy(rhs);
+    if (!soleRead(rhs) && !used.empty() && llvm::all_of(rhs.getOps<ReadOp>(), isConstant) &&
+        estimate(product(domain.extents())) >=
+            kManyUses * estimate(product(pick(domain.extents(), used)))) {
+      std::ranges::stable_partition(used,
+                                    [&](unsigned index) { return index >= op.getShape().size(); });
+      Dot dot = Dot::of(op, machine);
+      rewriteYield(rhs, std::bind_front(&Dot::narrowed, dot));
+      stager.stage(rhs, used);
+      rewriteYield(rhs, [&](auto &ir, Value narrow) { return dot.widened(ir, narrow, false); });
+    }
+    stager.alignWeights(rewriteAsReduction(op));
+  }
+
+  void configureTile(ContractOp op) {
+    Dot dot = Dot::of(op, machine);
+    if (dot.element.isBF16() ? !machine.hasBF16Dot : dot.group == 4 && !machine.hasQuadDot)
+      dot = {yieldedBy(op.getLhs()).front().getType()};
+    // Until it is widened again, the operand is the plain read that staging looks for.
+    std::optional<int64_t> padding;
+    rewriteYield(op.getLhs(), [&](ImplicitLocOpBuilder &ir, Value wide) {
+      Value narrow = dot.narrowed(ir, wide);
+      padding = dot.group == 4 ? paddingOf(narrow) : std::nullopt;
+      return padding ? narrow.getDefiningOp<arith::SelectOp>().getTrueValue() : narrow;
+    });
+    dots.integers |= dot.group > 1 && dot.element.isInteger();
+    dots.bf16 |= dot.element.isBF16();
+    if (ReadOp read = soleRead(op.getLhs()))
+      orderSum(read);
+    if (useWinograd(op, machine, stager))
+      return;
+    makeRunsContiguous(op, padding.value_or(0));
+    // The input may have come to be read in channel order only now.
+    if (useWinograd(op, machine, stager))
+      return;
+
+    if (dot.group == 1 && !isNarrowWeight(op)) {
+      unsigned rank = op.getShape().size();
+      Order batch = orderRange(0, rank - 1);
+      std::erase_if(batch, [&](unsigned axis) { return isRow(op, axis); });
+      return stager.pack(op.getRhs(), batch, rank - 1, orderRange(rank, rank + op.getOver().size()),
+                         kPanelWidth);
+    }
+    settleRun(op);
+    packOperand(op, dot, stager);
+    restorePadding(op, padding.value_or(0));
+    rewriteYield(op.getLhs(),
+                 [&](auto &ir, Value narrow) { return dot.widened(ir, narrow, true); });
+  }
+
+  static void restorePadding(ContractOp op, int64_t padding) {
+    rewriteYield(op.getLhs(), [&](ImplicitLocOpBuilder &ir, Value element) {
+      RegionWriter writer(ir, cast<ComputeOp>(*op).getDomain());
+      return padding
+                 ? paddedWith(writer, element, element.getDefiningOp<ReadOp>().getGuards(), padding)
+                 : element;
+    });
+  }
+
+  void makeRunsContiguous(ContractOp op, int64_t padding) {
     constexpr double kShortRun = 16;
     unsigned rank = op.getShape().size();
     auto usesAny = [&](const Expr &index, bool rows) {
@@ -92,12 +181,13 @@ private:
       auto isChannel = [&](const Expr &index) {
         return index.uses(AtomKind::Index) && !usesAny(index, true);
       };
-      if ((run == 0 || gainsByPadding || isPlanar) && stager.pad(read, isChannel))
+      if ((run == 0 || gainsByPadding || isPlanar) && stager.pad(read, isChannel, padding))
         if (ReadOp padded = soleRead(op.getLhs()))
           orderSum(padded);
     }
     if (runLengthOf(op) > 0)
       return;
+    restorePadding(op, padding);
     Order order = indicesUsedBy(op.getLhs());
     std::erase_if(order, [&](unsigned index) { return index >= rank; });
     Loops loops(op);
@@ -113,11 +203,12 @@ private:
 
 } // namespace
 
-void configure(func::FuncOp function, const Machine &machine) {
+Dots configure(func::FuncOp function, const Machine &machine) {
   Configurer configurer(machine);
   for (Operation *op : graphOpsOf(function))
     configurer.visit(op);
   eraseDeadOps(function);
+  return configurer.dots;
 }
 
 } // namespace tensmith::cpu

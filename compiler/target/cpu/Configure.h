@@ -5,7 +5,12 @@
 
 namespace tensmith::cpu {
 
+/// The kinds of codegen/cpu/Dot.h that a function's products use.
+struct Dots {
+  bool integers = false, bf16 = false;
+};
+
 /// Gives each op's operands the form that its template takes. Expects layouts to have been chosen.
-void configure(mlir::func::FuncOp function, const Machine &machine);
+Dots configure(mlir::func::FuncOp function, const Machine &machine);
 
 } // namespace tensmith::cpu

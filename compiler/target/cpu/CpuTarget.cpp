@@ -4,6 +4,7 @@
 #include "compiler/target/cpu/Configure.h"
 #include "compiler/target/cpu/HalfRoutines.h"
 #include "compiler/target/cpu/Link.h"
+#include "compiler/target/cpu/UseIntegers.h"
 #include "compiler/target/cpu/UserObjects.h"
 
 using namespace mlir;
@@ -16,7 +17,10 @@ public:
   explicit CpuBackend(Processor processor) : processor(std::move(processor)) {}
 
   Description describe() const override {
-    return {"cpu:" + processor.level, "cpu", processor.features};
+    std::string name = "cpu:" + processor.level;
+    for (const std::string &extension : processor.extensions)
+      name += "+" + extension;
+    return {name, "cpu", processor.features};
   }
 
   Schedule translate(const Kernel &kernel) override {
@@ -69,25 +73,36 @@ class CpuTarget final : public Target {
 public:
   explicit CpuTarget(std::vector<Processor> processors) : processors(std::move(processors)) {}
 
+  bool chooseArithmetic(func::FuncOp function) const override {
+    return useIntegers(function, processors.front().machine);
+  }
+
   void configure(func::FuncOp function) const override {
-    cpu::configure(function, processors.front().machine);
+    Dots dots = cpu::configure(function, processors.front().machine);
+    used = {used.integers || dots.integers, used.bf16 || dots.bf16};
   }
 
   std::vector<std::unique_ptr<Backend>> createBackends() const override {
     std::vector<std::unique_ptr<Backend>> backends;
-    for (const Processor &processor : processors)
+    for (const Processor &processor : withExtensions(processors, used.integers, used.bf16))
       backends.push_back(std::make_unique<CpuBackend>(processor));
     return backends;
   }
 
 private:
   std::vector<Processor> processors;
+  /// By the functions that have been configured.
+  mutable Dots used;
 };
 
 } // namespace
 
-std::unique_ptr<Target> createCpuTarget(std::string_view processor, const CompileOptions &) {
-  return std::make_unique<CpuTarget>(findProcessors(StringRef(processor).lower()));
+std::unique_ptr<Target> createCpuTarget(std::string_view processor, const CompileOptions &options) {
+  std::vector<Processor> processors = findProcessors(StringRef(processor).lower());
+  // That instruction flushes subnormal numbers, so it waits to be asked for.
+  for (Processor &each : processors)
+    each.machine.hasBF16Dot &= options.precision == ElementType::BF16;
+  return std::make_unique<CpuTarget>(processors);
 }
 
 } // namespace tensmith::cpu

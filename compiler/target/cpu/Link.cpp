@@ -52,7 +52,10 @@ SmallString<0> objectOf(ModuleOp source, const Processor &processor) {
     function.addFnAttr("prefer-vector-width", vectorBits);
     function.addFnAttr("min-legal-vector-width", vectorBits);
   }
-  auto machine = createTargetMachine(processor, hasNarrowLanes(source) ? "" : "-avx512bw");
+  std::string features = hasNarrowLanes(source) ? "" : "-avx512bw";
+  for (const std::string &extension : processor.extensions)
+    features += ",+" + extension;
+  auto machine = createTargetMachine(processor, features);
   return emitCode(*module, *machine, kKernelOptimizations);
 }
 
