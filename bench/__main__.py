@@ -17,9 +17,11 @@ from bench.commands import (
     matmul,
     parameters,
     pool,
+    quantized,
     speed,
     startup,
     stream,
+    tflite,
     xla,
 )
 from bench.engines.tensmith import TENSMITH
@@ -27,6 +29,8 @@ from bench.report import Report
 
 COMMANDS = [
     speed,
+    quantized,
+    tflite,
     iree,
     xla,
     matmul,

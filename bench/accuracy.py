@@ -19,3 +19,12 @@ def relative_error(actual: Sequence[Array], expected: Sequence[Array]) -> float:
         return math.inf
     errors = [np.abs(a - e).max() / np.abs(e).max() for a, e in zip(actual, expected, strict=True)]
     return float(np.nan_to_num(errors, nan=math.inf, posinf=math.inf).max())
+
+
+def rms_error(actual: Sequence[Array], expected: Sequence[Array]) -> float:
+    """The same by the root mean square, for quantized models, where any one result may be far off."""
+    if [a.shape for a in actual] != [e.shape for e in expected]:
+        return math.inf
+    pairs = [(a.astype(float), e.astype(float)) for a, e in zip(actual, expected, strict=True)]
+    errors = [np.linalg.norm(a - e) / (np.linalg.norm(e) or 1) for a, e in pairs]
+    return float(np.nan_to_num(errors, nan=math.inf, posinf=math.inf).max())

@@ -12,7 +12,7 @@ from statistics import geometric_mean
 Cell = str | int | float | None
 Row = dict[str, Cell]
 
-PEERS = ("onnxruntime", "openvino", "iree-base-compiler", "jaxlib")
+PEERS = ("onnxruntime", "openvino", "ai-edge-litert", "iree-base-compiler", "jaxlib")
 
 
 def ratio(numerator: float | None, denominator: float | None, scale: float = 1) -> float | None:

@@ -1,5 +1,6 @@
 """ONNX Runtime and OpenVINO, set up as their manuals advise for the lowest latency in f32."""
 
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -9,8 +10,10 @@ from bench.models.inputs import Array
 from bench.models.store import Workload
 
 
+@dataclass(frozen=True)
 class OnnxRuntime:
-    name = "ONNX Runtime"
+    name: str = "ONNX Runtime"
+    optimized: bool = True
 
     def library(self) -> ModuleType:
         return import_module("onnxruntime")
@@ -21,7 +24,10 @@ class OnnxRuntime:
     def load(self, file: Path, threads: int) -> Session:
         onnxruntime = self.library()
         options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+        levels = onnxruntime.GraphOptimizationLevel
+        options.graph_optimization_level = (
+            levels.ORT_ENABLE_ALL if self.optimized else levels.ORT_DISABLE_ALL
+        )
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])

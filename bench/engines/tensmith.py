@@ -22,14 +22,14 @@ class Tensmith:
         return c_api.library()
 
     def compile(self, workload: Workload, module: Path) -> None:
-        command = [TOOL, "compile", workload.onnx, "-o", module, *self.flags]
+        command = [TOOL, "compile", workload.model, "-o", module, *self.flags]
         subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True)
 
     def prepare(self, workload: Workload) -> Path:
         """Compiles, unless the module is newer than both the model and the compiler."""
         module = BUILD / "bench/modules" / quote(f"{workload.name}{''.join(self.flags)}.tsm", "=")
         module.parent.mkdir(parents=True, exist_ok=True)
-        changed = max(TOOL.stat().st_mtime, workload.onnx.stat().st_mtime)
+        changed = max(TOOL.stat().st_mtime, workload.model.stat().st_mtime)
         if not module.exists() or module.stat().st_mtime <= changed:
             self.compile(workload, module)
         return module

@@ -27,9 +27,17 @@ class Downloaded:
 
 
 @dataclass(frozen=True)
+class Quantized:
+    """Another model in int8: calibrated and in QDQ form, or with its ranges found at each call."""
+
+    original: "Model"
+    scheme: Literal["static", "dynamic"]
+
+
+@dataclass(frozen=True)
 class Model:
     name: str
-    source: Exported | Downloaded
+    source: Exported | Downloaded | Quantized
     inputs: Callable[[Random], list[Array]]
 
 
@@ -102,6 +110,18 @@ BATCHED = [
     _batched("gpt-2", _tokens),
 ]
 
+
+def _int8(name: str, scheme: Literal["static", "dynamic"]) -> Model:
+    original = next(model for model in CORE if model.name == name)
+    return Model(f"{name}-int8", Quantized(original, scheme), original.inputs)
+
+
+INT8 = [
+    _int8("mobilenet-v2", "static"),
+    _int8("resnet-50", "static"),
+    _int8("bert-base", "dynamic"),
+]
+
 ALL = [*CORE, *TORCHSCRIPT, *WIDE[len(CORE) :], DYNAMIC_RESNET]
 
 GROUPS = {
@@ -111,12 +131,13 @@ GROUPS = {
     "all": ALL,
     "offline": OFFLINE,
     "batched": BATCHED,
+    "int8": INT8,
 }
 
 
 def select(names: str) -> list[Model]:
     """Looks up a comma-separated list of models and groups."""
-    known = GROUPS | {model.name: [model] for model in ALL + OFFLINE + BATCHED}
+    known = GROUPS | {model.name: [model] for model in ALL + OFFLINE + BATCHED + INT8}
     chosen: dict[str, Model] = {}
     for name in names.lower().replace(",", " ").split():
         if name not in known:

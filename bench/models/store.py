@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.models.catalog import Downloaded, Model
+from bench.models.catalog import Downloaded, Model, Quantized
 from bench.models.inputs import Array
 from bench.paths import CACHE, ROOT, cached
 
@@ -26,6 +26,11 @@ class Workload:
     @property
     def onnx(self) -> Path:
         return self.folder / "model.onnx"
+
+    @property
+    def model(self) -> Path:
+        """A TFLite file may stand in place of the ONNX one."""
+        return next(self.folder.glob("model.tflite"), self.onnx)
 
     @property
     def size_bytes(self) -> int:
@@ -53,6 +58,7 @@ def _make(model: Model, workload: Workload) -> None:
 
         shutil.copyfile(hf_hub_download(model.source.repository, model.source.file), workload.onnx)
     else:
-        command = [sys.executable, "-m", "bench.models.export", model.name, str(workload.onnx)]
+        tool = "quantize" if isinstance(model.source, Quantized) else "export"
+        command = [sys.executable, "-m", f"bench.models.{tool}", model.name, str(workload.onnx)]
         subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True)
     workload.save_inputs(model.inputs(np.random.default_rng(0)))

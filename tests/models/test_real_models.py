@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bench.accuracy import TOLERANCE, relative_error
+from bench.accuracy import TOLERANCE, relative_error, rms_error
 from bench.models import catalog
 from bench.models.inputs import image, sentences
 from bench.models.store import fetch
@@ -52,3 +52,12 @@ def test_one_minilm_module_serves_every_shape(assert_agrees):
 def test_one_resnet_module_serves_every_batch(assert_agrees):
     random = np.random.default_rng(0)
     assert_agrees(fetch(catalog.DYNAMIC_RESNET), *(image(random, batch=n) for n in (2, 5)))
+
+
+@pytest.mark.parametrize("model", catalog.INT8, ids=lambda model: model.name)
+def test_int8_models_are_as_near_their_floats_as_the_reference_is(tensmith, oracle, model):
+    workload = fetch(model)
+    inputs = workload.load_inputs()
+    exact = oracle(fetch(model.source.original).onnx, inputs)
+    actual = tensmith.run(workload.onnx, inputs, outputs=len(exact))
+    assert rms_error(actual, exact) < 1.25 * rms_error(oracle(workload.onnx, inputs), exact)
