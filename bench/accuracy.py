@@ -22,7 +22,7 @@ def relative_error(actual: Sequence[Array], expected: Sequence[Array]) -> float:
 
 
 def rms_error(actual: Sequence[Array], expected: Sequence[Array]) -> float:
-    """The same by the root mean square, for quantized models, where any one result may be far off."""
+    """The same by the root mean square, since any one result of a quantized model may be off."""
     if [a.shape for a in actual] != [e.shape for e in expected]:
         return math.inf
     pairs = [(a.astype(float), e.astype(float)) for a, e in zip(actual, expected, strict=True)]

@@ -12,7 +12,7 @@ from bench.models.store import Workload
 
 @dataclass(frozen=True)
 class OnnxRuntime:
-    name: str = "ONNX Runtime"
+    name = "ONNX Runtime"
     optimized: bool = True
 
     def library(self) -> ModuleType:

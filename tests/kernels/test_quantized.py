@@ -68,7 +68,7 @@ def test_padding_holds_the_zero_point(g, form, left):
 def test_winograd_is_exact_on_integers(g, level, extreme):
     fill = (lambda shape: np.full(shape, 255)) if extreme else None
     x = g.input(1, 64, 27, 30, dtype=U8, fill=fill)
-    w = np.zeros((72, 64, 3, 3), U8) if extreme else g.array(72, 64, 3, 3, dtype=U8)
+    w = g.array(72, 64, 3, 3, dtype=U8) // (128 if extreme else 1)
     sums = g.ConvInteger(x, w, U8(3), U8(255), pads=[1, 1, 1, 1])
     g.check(sums, reference=True)
     assert "winograd" in g.kernels(sums) or g.tensmith.device != "cpu"
