@@ -12,29 +12,49 @@ using namespace tensmith::graph;
 namespace tensmith {
 namespace {
 
-/// The maps that compute a tensor from constants alone.
+/// The maps that compute a tensor from weights alone, and the narrowest form of those weights.
 struct Decoder {
-  DenseSet<Operation *> maps, constants;
-  double storedBytes = 0;
+  llvm::SetVector<Operation *> maps;
+  llvm::SetVector<Value> stored;
   size_t size = 0;
-  bool widens = false;
+
+  double storedBytes() const {
+    double bytes = 0;
+    for (Value tensor : stored)
+      bytes += estimate(typeOf(tensor).getBytes());
+    return bytes;
+  }
+
+  bool widens() const {
+    return llvm::any_of(maps, [](Operation *map) {
+      return llvm::any_of(map->getRegion(0).front(),
+                          llvm::IsaPred<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp,
+                                        arith::SIToFPOp, arith::UIToFPOp>);
+    });
+  }
 
   bool add(Value tensor) {
     constexpr size_t kMaxOps = 192;
-    if (auto constant = tensor.getDefiningOp<ConstantOp>()) {
-      storedBytes += constants.insert(constant).second ? estimate(typeOf(tensor).getBytes()) : 0;
+    if (tensor.getDefiningOp<ConstantOp>()) {
+      stored.insert(tensor);
       return true;
     }
     auto map = tensor.getDefiningOp<MapOp>();
     if (!map || !hasSmallIndices(map))
       return false;
-    maps.insert(map);
-    for (Operation &op : map.getBody().front()) {
-      widens |=
-          isa<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp, arith::SIToFPOp, arith::UIToFPOp>(op);
-      if (++size > kMaxOps || (isa<ReadOp>(op) && !add(cast<ReadOp>(op).getTensor())))
-        return false;
+    Decoder inner{.size = size + map.getBody().front().getOperations().size()};
+    if (inner.size > kMaxOps ||
+        !llvm::all_of(readsOf(map), [&](ReadOp read) { return inner.add(read.getTensor()); }))
+      return false;
+    size = inner.size;
+    // Training leaves float weights that are quantized first. That step is left to be folded.
+    if (inner.storedBytes() >= 2 * estimate(typeOf(tensor).getBytes()) && !viewedRead(map)) {
+      stored.insert(tensor);
+      return true;
     }
+    maps.insert(map);
+    maps.insert_range(inner.maps);
+    stored.insert_range(inner.stored);
     return true;
   }
 };
@@ -45,9 +65,9 @@ void inlineDecoders(ComputeOp op) {
   for (ReadOp read : readsOf(op)) {
     bool isTable = !read.getDynamic().empty() && shapeOf(read.getTensor()).size() > 1;
     Decoder decoder;
-    if ((isa<ContractOp>(op) || isTable) && decoder.add(read.getTensor()) && decoder.widens &&
-        decoder.storedBytes > 0 &&
-        decoder.storedBytes <= kLargestShare * estimate(typeOf(read.getTensor()).getBytes()))
+    if ((isa<ContractOp>(op) || isTable) && decoder.add(read.getTensor()) && decoder.widens() &&
+        !decoder.stored.empty() &&
+        decoder.storedBytes() <= kLargestShare * estimate(typeOf(read.getTensor()).getBytes()))
       chosen.insert_range(decoder.maps);
   }
   if (!chosen.empty())

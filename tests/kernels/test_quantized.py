@@ -122,6 +122,13 @@ def test_a_qdq_model_stores_no_float_weights(g):
     assert module.stat().st_size < 1.3 * 256 * 256 * 9
 
 
+def test_float_weights_that_the_model_quantizes_are_stored_as_codes(g):
+    x = requantized(g, g.input(9, 600), 1 / 32, U8(128))
+    y = x @ requantized(g, g.array(600, 500), 1 / 32, I8(0))
+    g.check(y, reference=True)
+    assert g.tensmith.compile(g.model(y)).stat().st_size < 1.3 * 600 * 500
+
+
 def test_scales_along_the_sum_stay_inside_it(g, form):
     x = g.DequantizeLinear(g.input(9, 40, dtype=I8), np.abs(g.array(40)), axis=1)
     g.check(x @ g.DequantizeLinear(g.array(40, 33, dtype=I8), 0.01), reference=True)

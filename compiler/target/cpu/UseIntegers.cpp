@@ -387,7 +387,8 @@ private:
     Centered x(lhs.integer);
     const Exprs &shape = shapeOf(stored);
     copies.maps.insert(stored.getDefiningOp());
-    if (x.read && x.read.getGuards().empty() && shapeOf(x.read.getTensor()) == shape &&
+    if (x.read && x.code.getType().isInteger(32) && x.read.getGuards().empty() &&
+        shapeOf(x.read.getTensor()) == shape &&
         x.read.getIndices() == Domain(shape).simplify(indexRange(shape.size())))
       copies.ofCodes.insert({x.read.getTensor(), {stored, offset, x.isSigned()}});
   }
@@ -409,7 +410,6 @@ bool useIntegers(func::FuncOp function, const Machine &machine) {
   function.walk([&](ContractOp op) { products.push_back(op); });
   Copies copies;
   for (ContractOp op : products)
-
     for (ReadOp read : readsOf(op))
       if (auto map = read.getTensor().getDefiningOp<MapOp>())
         inlineMaps(map, onlyWidens);
