@@ -119,26 +119,12 @@ tensmith_mlir_library(tensmith_import
   LIBRARIES tensmith_files tensmith_ops tensmith_runtime
 )
 
-tensmith_unit_test(onnx_rules_test SOURCES onnx/RulesTest.cpp LIBRARIES tensmith_import)
-set_source_files_properties(onnx/RulesTest.cpp PROPERTIES
-  COMPILE_DEFINITIONS ONNX_MANUAL="${PROJECT_SOURCE_DIR}/docs/onnx.md")
-if(TARGET onnx_rules_test)
-  add_custom_target(onnx-manual COMMAND onnx_rules_test --update)
-endif()
-
-tensmith_unit_test(contrib_rules_test
-  SOURCES onnx/contrib/RulesTest.cpp LIBRARIES tensmith_import)
-set_source_files_properties(onnx/contrib/RulesTest.cpp PROPERTIES
-  COMPILE_DEFINITIONS MANUAL="${PROJECT_SOURCE_DIR}/docs/onnx-runtime-ops.md")
-
-tensmith_unit_test(program_rules_test
-  SOURCES program/RulesTest.cpp LIBRARIES tensmith_import)
-set_source_files_properties(program/RulesTest.cpp PROPERTIES
+tensmith_unit_test(op_lists_test SOURCES OpListsTest.cpp LIBRARIES tensmith_import)
+set_source_files_properties(OpListsTest.cpp PROPERTIES
   COMPILE_DEFINITIONS MANUAL_FOLDER="${PROJECT_SOURCE_DIR}/docs/")
-
-tensmith_unit_test(tflite_rules_test SOURCES tflite/RulesTest.cpp LIBRARIES tensmith_import)
-set_source_files_properties(tflite/RulesTest.cpp PROPERTIES
-  COMPILE_DEFINITIONS TFLITE_MANUAL="${PROJECT_SOURCE_DIR}/docs/tflite.md")
+if(TARGET op_lists_test)
+  add_custom_target(op-lists COMMAND op_lists_test --update)
+endif()
 
 tensmith_unit_test(read_bytecode_test
   SOURCES stablehlo/read/ReadBytecodeTest.cpp LIBRARIES tensmith_import)
