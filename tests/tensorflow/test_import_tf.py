@@ -29,6 +29,8 @@ def models(tmp_path_factory):
 @pytest.fixture
 def ours(in_scratch_directory, monkeypatch):
     monkeypatch.setenv("PATH", f"{ENVIRONMENT}:{os.environ['PATH']}")
+    # JAX sets it in this process, when other tests import that.
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
     return tools_in(BUILD / "iree/bin")
 
 

@@ -31,9 +31,11 @@ std::optional<Value> foldVector(const Value &x, const Axes &axes, onnx::Fold fol
   if (!x.elements() || x.elements()->empty() || axes.size() != x.rank())
     return std::nullopt;
   std::optional<Number> total = x.elements()->front();
-  for (size_t n = 1; total && n < x.elements()->size(); ++n)
-    if ((total = fold({*total, (*x.elements())[n]}, x.type())))
+  for (size_t n = 1; total && n < x.elements()->size(); ++n) {
+    total = fold({*total, (*x.elements())[n]}, x.type());
+    if (total)
       total = onnx::foldCast(*total, x.type(), x.type());
+  }
   return total ? std::optional(Value(x.type(), {}, {*total})) : std::nullopt;
 }
 
