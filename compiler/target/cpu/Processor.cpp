@@ -86,9 +86,11 @@ std::vector<Processor> withExtensions(const std::vector<Processor> &processors, 
                                       bool bf16Dot) {
   std::vector<Processor> distinct;
   for (Processor processor : processors) {
-    if (processor.machine.hasQuadDot &= quadDot)
+    processor.machine.hasQuadDot &= quadDot;
+    processor.machine.hasBF16Dot &= bf16Dot;
+    if (processor.machine.hasQuadDot)
       processor.extensions.emplace_back(quadDotFeatureOf(processor));
-    if (processor.machine.hasBF16Dot &= bf16Dot)
+    if (processor.machine.hasBF16Dot)
       processor.extensions.emplace_back(kBF16DotFeature);
     llvm::append_range(processor.features, processor.extensions);
     if (distinct.empty() || distinct.back().features != processor.features)
