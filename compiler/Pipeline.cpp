@@ -10,6 +10,7 @@ namespace tensmith {
 std::vector<GraphPass> commonPasses() {
   return {
       {"simplify", simplify},
+      {"sharpen-log-sums", sharpenLogSums},
       {"keep-weights-narrow", keepWeightsNarrow},
       // From here on, a weight is a constant, and fusion cannot drag its arithmetic into a kernel.
       {"fold-constants", foldConstants},

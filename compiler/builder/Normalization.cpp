@@ -51,18 +51,8 @@ Tensor softmax(Tensor x, const Axes &axes) {
 Tensor logSoftmax(Tensor x, const Axes &axes) {
   Tensor wide = widen(x);
   Tensor shifted = withReduced(wide, reduce(wide, axes, Reduction::Max), axes, std::minus());
-  // The peak's term is 1, and would round away small ones, so it is counted apart from their sum.
-  Builder &builder = x.builder();
-  Tensors sums = builder.reduce(
-      dropAxes(x.shape(), axes), pickAxes(x.shape(), axes),
-      [&](Indices i, Indices k) {
-        Scalar element = shifted.at(mergeAxes(i, k, axes)), isPeak = element == 0;
-        return Scalars{select(isPeak, 0, exp(element)), convert(isPeak, wide.type())};
-      },
-      [&] { return Scalars(2, constantScalar(builder, wide.type(), 0)); },
-      [](const Scalars &a, const Scalars &b) { return Scalars{a[0] + b[0], a[1] + b[1]}; });
-  Tensor logSum = elementwise(sums[0], sums[1],
-                              [](Scalar rest, Scalar peaks) { return log1p(rest + (peaks - 1)); });
+  Tensor sums = reduce(elementwise(shifted, [](Scalar a) { return exp(a); }), axes, Reduction::Sum);
+  Tensor logSum = elementwise(sums, [](Scalar sum) { return log(sum); });
   return convert(withReduced(shifted, logSum, axes, std::minus()), x.type());
 }
 

@@ -122,3 +122,16 @@ def test_running_totals_and_sorts(g, axis):
     x = g.input("m", "n")
     totals = g.CumSum(g.Tanh(x), axis) + g.CumSum(x, axis, exclusive=1, reverse=1)
     g.check(totals, *g.TopK(x, [1], axis=axis, largest=0, outputs=2), m=[1, 37], n=[1, 1025])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_logarithm_of_a_sum_keeps_small_terms(g, dtype):
+    """With a term of 1, with several, with none, and with terms that are not finite."""
+    rows = [[0, -40, -41], [0, -3, 0], [-40, -50, -45], [2, 1, 0], [-np.inf] * 3, [0, np.inf, 1]]
+    array = np.array([*rows, [0, np.nan, 1]], dtype)
+    sums = g.ReduceSum(g.Exp(g.given(array)), [1], keepdims=0)
+    logs, totals = g.run(g.Log(sums), sums)
+    with np.errstate(invalid="ignore"):
+        expected = np.logaddexp.reduce(array.astype(np.float64), axis=1)
+    np.testing.assert_allclose(logs, expected, rtol=1e-6)
+    np.testing.assert_allclose(totals, np.exp(expected), rtol=1e-6)
