@@ -6,6 +6,7 @@ tensmith_mlir_library(tensmith_builder
     Checkpoint.cpp
     ControlFlow.cpp
     Parameters.cpp
+    Rounding.cpp
     Scalar.cpp
   LIBRARIES tensmith_graph
 )

@@ -1,5 +1,7 @@
 #include "compiler/builder/Quantization.h"
 
+#include "compiler/builder/Rounding.h"
+
 namespace tensmith {
 namespace {
 
@@ -26,7 +28,8 @@ Tensor quantize(Tensor x, const Quantization &quantization, ElementType type) {
   auto scale = readerOf(quantization.scale, x, quantization);
   auto zeroPoint = readerOf(quantization.zeroPoint, x, quantization);
   return x.builder().map(x.shape(), [&](Indices i) {
-    Scalar steps = widen(convert(x.at(i), quantization.scale.type()) / scale(i));
+    auto rounded = [&](Scalar y) { return widen(convertStrictly(y, quantization.scale.type())); };
+    Scalar steps = rounded(rounded(x.at(i)) / widen(scale(i)));
     if (isInteger(type))
       steps = roundEven(steps);
     return convert(steps + convert(zeroPoint(i), steps.type()), type);

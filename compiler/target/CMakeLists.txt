@@ -17,6 +17,7 @@ tensmith_mlir_library(tensmith_target
     cpu/UseIntegers.cpp
     cpu/UserObjects.cpp
     cpu/UseWinograd.cpp
+    cpu/WidenHalves.cpp
     cuda/Arithmetic.cpp
     cuda/Chip.cpp
     cuda/CudaTarget.cpp

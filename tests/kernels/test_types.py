@@ -73,6 +73,22 @@ def test_floats(g, dtype):
     assert_close(g.run(*results), [array.astype(dtype) for array in expected])
 
 
+@pytest.mark.parametrize("dtype", ["float16", BF16], ids=str)
+def test_a_cpu_rounds_halves_only_where_the_model_casts(g, dtype):
+    if g.tensmith.device != "cpu":
+        pytest.skip("other devices round after each op")
+    g.dtype = dtype
+    a, b, c = g.array(9, 40), g.array(40, 40), g.array(9, 40, dtype=np.float32)
+    x, f32 = g.given(a), code(np.float32)
+    scores = g.Where(g.Less(x, 0.0), -1.0, g.Transpose(g.Transpose(x @ b)) * x)
+    kept = g.Cast(g.Softmax(scores / 8.0) @ b, to=f32)
+    cast = g.Cast(g.Cast(g.given(c), to=code(dtype)) + x, to=f32)
+    a, b = a.astype(np.float32), b.astype(np.float32)
+    terms = np.exp(np.where(a < 0, -1, a @ b * a).astype(float) / 8)
+    expected = np.float32(terms / terms.sum(1, keepdims=True) @ b)
+    assert_close(g.run(kept, cast), [expected, c.astype(dtype).astype(np.float32) + a], 1e-5)
+
+
 @pytest.mark.parametrize("source", ALL, ids=str)
 def test_casts(g, source):
     array = g.array(67, dtype=source)

@@ -1,5 +1,6 @@
 // Conversions between element types, and the tests that also take small floats.
 #include "compiler/builder/Elementwise.h"
+#include "compiler/builder/Rounding.h"
 #include "compiler/import/onnx/Rules.h"
 
 #include <cmath>
@@ -23,7 +24,10 @@ Values castTo(Node &node, const DataType &to) {
   if (x.elements())
     if (std::optional<Value> folded = tabulate(*to.storage, x.shape(), castElement))
       return {*folded};
-  return {convert(x.tensor(node.builder), *to.storage)};
+  if (x.type() == *to.storage)
+    return {x};
+  return {elementwise(x.tensor(node.builder),
+                      [&](Scalar number) { return convertStrictly(number, *to.storage); })};
 }
 
 Values lowerCast(Node &node) { return castTo(node, node.dataType("to")); }

@@ -2,6 +2,7 @@
 
 #include "compiler/builder/BuilderState.h"
 #include "compiler/builder/Elementwise.h"
+#include "compiler/builder/Rounding.h"
 #include "compiler/import/onnx/Importer.h"
 
 #include <fmt/format.h>
@@ -123,6 +124,7 @@ void buildMain(Importer &importer, const Model &model, const CompileOptions &opt
   fixShapes(builder, inputs, options);
   importer.weights.configure(options, model.graph);
   builder.beginFunction(model.functionName.empty() ? "main" : model.functionName);
+  allowExcessPrecision(builder);
   Scope scope{model.graph, nullptr, model.opset};
   for (const ValueInfo &input : inputs)
     scope.values[input.name] = declareInput(builder, input);

@@ -6,6 +6,7 @@
 #include "compiler/target/cpu/Link.h"
 #include "compiler/target/cpu/UseIntegers.h"
 #include "compiler/target/cpu/UserObjects.h"
+#include "compiler/target/cpu/WidenHalves.h"
 
 using namespace mlir;
 
@@ -74,7 +75,8 @@ public:
   explicit CpuTarget(std::vector<Processor> processors) : processors(std::move(processors)) {}
 
   bool chooseArithmetic(func::FuncOp function) const override {
-    return useIntegers(function, processors.front().machine);
+    bool hasWidened = widenHalves(function);
+    return useIntegers(function, processors.front().machine) || hasWidened;
   }
 
   void configure(func::FuncOp function) const override {
