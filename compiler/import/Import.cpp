@@ -56,11 +56,15 @@ std::optional<std::string_view> describeOtherFormat(llvm::StringRef bytes) {
 
 void importModel(const std::string &path, const CompileOptions &options, Builder &builder) {
   MappedFile file = mapFile(path);
-  if (program::isProgram(file.bytes))
-    return program::importProgram(path, file, options, builder);
-  // First, since the number that it starts with can look like another format's.
-  if (tflite::isTflite(file.bytes) && !options.selfTest)
+  bool isProgram = program::isProgram(file.bytes);
+  // Before the other formats, since the number that it starts with can look like theirs.
+  if (!isProgram && tflite::isTflite(file.bytes) && !options.selfTest)
     return tflite::importTflite(path, file, options, builder);
+  // Only TFLite has reference kernels in integer arithmetic to be exact with.
+  if (options.exactIntegers)
+    throw CompileError(fmt::format("{}: --exact-integers is only for TFLite models", path));
+  if (isProgram)
+    return program::importProgram(path, file, options, builder);
   if (std::optional<std::string_view> description = describeOtherFormat(file.bytes))
     throw CompileError(fmt::format("{}: the file is {}", path, *description));
   if (options.selfTest)

@@ -142,3 +142,9 @@ def test_bad_graph(g, attempt, message):
     model = g.model(g.Relu(g.input(3) + g.array(3)))
     BAD_GRAPHS[message](model)
     assert message in attempt(model)
+
+
+def test_exact_integers_are_refused(g, tensmith, tmp_path):
+    model, module = g.model_file(g.Relu(g.input(3))), tmp_path / "model.tsm"
+    result = tensmith("compile", model, "-o", module, "--exact-integers", status=1)
+    assert "--exact-integers is only for TFLite models" in result.stderr
