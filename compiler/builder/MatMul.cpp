@@ -1,6 +1,7 @@
 #include "compiler/builder/MatMul.h"
 
 #include "compiler/builder/Reductions.h"
+#include "compiler/builder/Views.h"
 
 #include <fmt/format.h>
 
@@ -191,6 +192,14 @@ Tensor widenedMatmul(Tensor a, Tensor b) {
       [&](Indices i, Indices k) {
         return b.at(join(inBatch(bBatch, i), k, hasColumns ? Exprs{i.back()} : Exprs{}));
       });
+}
+
+Tensor transposedIf(bool transposed, Tensor x) {
+  if (!transposed || x.rank() < 2)
+    return x;
+  Axes permutation = axisRange(0, x.rank());
+  std::swap(permutation[x.rank() - 2], permutation[x.rank() - 1]);
+  return transpose(x, permutation);
 }
 
 Tensor matmul(Tensor a, Tensor b) { return convert(widenedMatmul(a, b), a.type()); }

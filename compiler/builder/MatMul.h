@@ -9,6 +9,8 @@ namespace tensmith {
 Tensor matmul(Tensor a, Tensor b);
 /// The same, left in the accumulator's type.
 Tensor widenedMatmul(Tensor a, Tensor b);
+/// Swaps the last two axes, if there are two.
+Tensor transposedIf(bool transposed, Tensor x);
 
 /// NumPy's `einsum`. Operands are contracted from left to right.
 Tensor einsum(std::string_view equation, const Tensors &operands);

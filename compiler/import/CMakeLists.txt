@@ -1,6 +1,7 @@
 tensmith_mlir_library(tensmith_import
   SOURCES
     Import.cpp
+    UnsupportedOps.cpp
     linalg/read/IreeDialects.cpp
     linalg/read/IreeShaders.cpp
     linalg/read/Lower.cpp
@@ -40,6 +41,7 @@ tensmith_mlir_library(tensmith_import
     onnx/SequenceRules.cpp
     onnx/ShapeRules.cpp
     onnx/SignalRules.cpp
+    onnx/Sizes.cpp
     onnx/SliceRules.cpp
     onnx/SortNodes.cpp
     onnx/SourceRules.cpp
@@ -75,6 +77,8 @@ tensmith_mlir_library(tensmith_import
     program/Value.cpp
     stablehlo/read/AttributeParser.cpp
     stablehlo/read/BytecodeTables.cpp
+    stablehlo/read/CustomForms.cpp
+    stablehlo/read/OpParser.cpp
     stablehlo/read/Properties.cpp
     stablehlo/read/ReadBytecode.cpp
     stablehlo/read/ReadText.cpp

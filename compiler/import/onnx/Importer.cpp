@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/Importer.h"
 
 #include "compiler/builder/Elementwise.h"
+#include "compiler/import/UnsupportedOps.h"
 #include "compiler/import/onnx/Rules.h"
 #include "compiler/import/onnx/contrib/Rules.h"
 
@@ -10,7 +11,6 @@ namespace tensmith::onnx {
 namespace {
 
 constexpr int64_t kBaseNodeBudget = 200'000, kImportsPerNode = 16;
-constexpr size_t kNodesNamedPerOp = 3;
 
 void forEachNode(const Graph &graph, const std::function<void(const NodeProto &)> &visit) {
   for (const NodeProto &node : graph.nodes) {
@@ -70,7 +70,7 @@ const Function *Importer::functionFor(const NodeProto &node) const {
 }
 
 void Importer::requireSupportedOps() {
-  std::map<std::string, std::vector<Name>> unsupported;
+  UnsupportedOps unsupported;
   std::set<const Function *> called;
   for (std::vector<const Graph *> pending = {&model.graph}; !pending.empty();) {
     const Graph *graph = pending.back();
@@ -86,17 +86,7 @@ void Importer::requireSupportedOps() {
       }
     });
   }
-  if (unsupported.empty())
-    return;
-  std::string message = "the model uses ops that are not supported:";
-  for (const auto &[op, nodes] : unsupported) {
-    size_t named = std::min(nodes.size(), kNodesNamedPerOp);
-    message += fmt::format("\n  {}: node{} {:?}", op, nodes.size() == 1 ? "" : "s",
-                           fmt::join(std::span(nodes).first(named), ", "));
-    if (named < nodes.size())
-      message += fmt::format(" and {} more", nodes.size() - named);
-  }
-  builder.fail(message);
+  requireNone(builder, unsupported);
 }
 
 Value Importer::lookUp(const Scope &scope, Name name) {

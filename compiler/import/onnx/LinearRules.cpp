@@ -10,14 +10,6 @@ namespace {
 
 Values lowerMatMul(Node &node) { return {matmul(node.tensor(0), node.tensor(1))}; }
 
-Tensor transposedIf(bool transposed, Tensor x) {
-  if (!transposed || x.rank() < 2)
-    return x;
-  Axes permutation = axisRange(0, x.rank());
-  std::swap(permutation[x.rank() - 2], permutation[x.rank() - 1]);
-  return transpose(x, permutation);
-}
-
 Values lowerGemm(Node &node) {
   Tensor a = node.tensor(0), b = node.tensor(1), c = node.optionalTensor(2);
   requireRank(b, 2, "the second operand");

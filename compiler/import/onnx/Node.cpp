@@ -1,7 +1,7 @@
 #include "compiler/import/onnx/Node.h"
 
-#include "compiler/builder/Elementwise.h"
 #include "compiler/import/onnx/Rules.h"
+#include "compiler/import/onnx/Sizes.h"
 
 #include "llvm/ADT/StringRef.h"
 
@@ -10,20 +10,7 @@
 namespace tensmith::onnx {
 namespace {
 
-/// Above any size, and small enough that sums and small products of such values do not overflow.
-constexpr int64_t kMaxMagnitude = int64_t{1} << 48;
 constexpr int64_t kMaxPositiveAttribute = int64_t{1} << 31;
-
-/// A symbol is never negative, so a value that may be is the difference of two.
-Number readBackSigned(Tensor integer) {
-  auto part = [&](int sign) {
-    return integer.builder().readBack(elementwise(integer, [&](Scalar x) {
-      return clamp(convert(x, ElementType::I64), -kMaxMagnitude, kMaxMagnitude) * sign;
-    }));
-  };
-  Dim positive = part(1);
-  return {isSigned(integer.type()) ? positive - part(-1) : positive};
-}
 
 } // namespace
 
@@ -68,20 +55,7 @@ int64_t Node::integerCount(size_t input) {
 }
 
 Numbers Node::integers(size_t input) {
-  const Value &given = value(input);
-  int64_t count = integerCount(input);
-  Numbers numbers;
-  if (given.elements()) {
-    for (const Number &number : *given.elements())
-      numbers.push_back(number.isConstant()
-                            ? Number{min(max(number.value, -kMaxMagnitude), kMaxMagnitude)}
-                            : number);
-    return numbers;
-  }
-  for (int64_t n = 0; n < count; ++n)
-    numbers.push_back(readBackSigned(
-        rearrange(tensor(input), {{}, [&](Indices) { return delinearize(n, given.shape()); }})));
-  return numbers;
+  return integersOf(builder, value(input), integerCount(input));
 }
 
 Number Node::integer(size_t input) {
@@ -93,12 +67,7 @@ Number Node::integer(size_t input) {
   return integers(input).front();
 }
 
-Dim Node::size(const Number &number) {
-  if (number.isNonNegative())
-    return number.value;
-  builder.require(number.value, "a size of {} is negative", {number.value});
-  return max(number.value, 0);
-}
+Dim Node::size(const Number &number) { return sizeFrom(builder, number); }
 
 Shape Node::sizes(size_t input) {
   Shape shape;

@@ -2,6 +2,7 @@
 #include "compiler/builder/Elementwise.h"
 #include "compiler/import/onnx/AxisChoice.h"
 #include "compiler/import/onnx/Rules.h"
+#include "compiler/import/onnx/Sizes.h"
 
 #include <algorithm>
 
@@ -96,16 +97,8 @@ Values lowerSqueeze(Node &node) {
     return reshapeInput(node, choice.drop(shape, shape.size() - count));
   }
   Axes axes = node.axes(node.constantsFrom("axes", 1), shape.size());
-  if (axes.empty()) {
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] == Expr(1))
-        axes.push_back(axis);
-      else
-        node.builder.require(max(shape[axis] - 2, -shape[axis]),
-                             "with no axes given, a dynamic dimension of 1 would change the rank; "
-                             "fix the input shapes with --shape");
-    }
-  }
+  if (axes.empty())
+    axes = axesOfSizeOne(node.builder, shape);
   return rearrangeInput(node, squeezeView(node.builder, shape, axes));
 }
 

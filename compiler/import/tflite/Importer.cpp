@@ -1,11 +1,10 @@
 #include "compiler/import/tflite/Importer.h"
 
+#include "compiler/import/UnsupportedOps.h"
 #include "compiler/import/tflite/Rules.h"
 
 namespace tensmith::tflite {
 namespace {
-
-constexpr size_t kNodesNamedPerOp = 3;
 
 /// Operators have no names, so each goes by that of its first output. Converters join the names of
 /// all the ops that they fused, of which the first is enough.
@@ -79,7 +78,7 @@ void Importer::importOperator(Scope &scope, const Operator &op) {
 }
 
 void requireSupportedOps(Builder &builder, const Model &model) {
-  std::map<std::string, std::vector<Name>> unsupported;
+  UnsupportedOps unsupported;
   std::vector<size_t> pending;
   for (const EntryPoint &entry : model.entryPoints)
     pending.push_back(entry.subgraph);
@@ -94,17 +93,7 @@ void requireSupportedOps(Builder &builder, const Model &model) {
         unsupported[op.name].push_back(nameOf(model.subgraphs[index], op));
     }
   }
-  if (unsupported.empty())
-    return;
-  std::string message = "the model uses ops that are not supported:";
-  for (const auto &[op, nodes] : unsupported) {
-    size_t named = std::min(nodes.size(), kNodesNamedPerOp);
-    message += fmt::format("\n  {}: node{} {:?}", op, nodes.size() == 1 ? "" : "s",
-                           fmt::join(std::span(nodes).first(named), ", "));
-    if (named < nodes.size())
-      message += fmt::format(" and {} more", nodes.size() - named);
-  }
-  builder.fail(message);
+  requireNone(builder, unsupported);
 }
 
 } // namespace tensmith::tflite

@@ -1,27 +1,8 @@
 #include "compiler/import/tflite/Node.h"
 
-#include "compiler/builder/Elementwise.h"
-
-#include <algorithm>
+#include "compiler/import/onnx/Sizes.h"
 
 namespace tensmith::tflite {
-namespace {
-
-/// Above any size, and small enough that sums and small products of such values do not overflow.
-constexpr int64_t kMaxMagnitude = int64_t{1} << 48;
-
-/// A symbol is never negative, so a value that may be is the difference of two.
-Number readBackSigned(Tensor integer) {
-  auto part = [&](int sign) {
-    return integer.builder().readBack(elementwise(integer, [&](Scalar x) {
-      return clamp(convert(x, ElementType::I64), -kMaxMagnitude, kMaxMagnitude) * sign;
-    }));
-  };
-  Dim positive = part(1);
-  return {positive - part(-1)};
-}
-
-} // namespace
 
 const TensorInfo &Node::info(size_t input) const {
   if (!has(input))
@@ -61,24 +42,13 @@ Tensor Node::scalar(size_t input) const { return reshape(stored(input), {}); }
 
 Numbers Node::integers(size_t input) const {
   Value given = value(input);
-  if (isFloat(given.type()))
-    fail("input {} must have an integer type, got {}", input, nameOf(given.type()));
+  if (isFloat(given.type()) || info(input).type->kind != TensorType::Plain)
+    fail("input {} must have an integer type, got {}", input, info(input).type->name);
   std::optional<int64_t> count = product(given.shape()).constant();
   if (!count || *count > onnx::kMaxKnownElements)
     fail("input {} must have a small, fixed number of elements, got shape {}", input,
          builder.describe(given.shape()));
-  Numbers numbers;
-  for (int64_t n = 0; n < *count; ++n) {
-    Exprs position = delinearize(n, given.shape());
-    Number number =
-        given.elements()
-            ? given.element(position)
-            : readBackSigned(rearrange(tensor(input), {{}, [&](Indices) { return position; }}));
-    if (number.isConstant())
-      number.value = std::clamp(number.value.constantTerm(), -kMaxMagnitude, kMaxMagnitude);
-    numbers.push_back(number);
-  }
-  return numbers;
+  return onnx::integersOf(builder, given, *count);
 }
 
 Number Node::integer(size_t input) const {
@@ -88,12 +58,7 @@ Number Node::integer(size_t input) const {
   return numbers.front();
 }
 
-Dim Node::size(const Number &number) const {
-  if (number.isNonNegative())
-    return number.value;
-  builder.require(number.value, "a size of {} is negative", {number.value});
-  return max(number.value, 0);
-}
+Dim Node::size(const Number &number) const { return onnx::sizeFrom(builder, number); }
 
 Shape Node::sizes(size_t input) const {
   Shape shape;

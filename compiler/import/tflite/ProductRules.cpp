@@ -268,9 +268,7 @@ Values lowerBatchMatMul(const Node &node) {
   enum { TransposesLhs, TransposesRhs, IsAsymmetric };
   auto oriented = [&](Tensor x, Field transposes) {
     requireMinRank(x, 2, "each operand");
-    Axes order = axisRange(0, x.rank());
-    std::swap(order[x.rank() - 1], order[x.rank() - 2]);
-    return node.options.flag(transposes) ? transpose(x, order) : x;
+    return transposedIf(node.options.flag(transposes), x);
   };
   return {lowerLayer(
       node,

@@ -1,5 +1,6 @@
 // Ops that move elements to positions that depend only on shapes. Quantized elements move as they
 // are stored.
+#include "compiler/import/onnx/Sizes.h"
 #include "compiler/import/tflite/Quantized.h"
 #include "compiler/import/tflite/Rules.h"
 
@@ -98,16 +99,8 @@ Values lowerReshape(const Node &node) {
 Values lowerSqueeze(const Node &node) {
   Shape shape = node.value(0).shape();
   Axes axes = distinctAxes(node, node.options.list<int32_t, int64_t>(0), shape.size());
-  if (axes.empty()) {
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] == Expr(1))
-        axes.push_back(axis);
-      else
-        node.builder.require(max(shape[axis] - 2, -shape[axis]),
-                             "with no axes given, a dynamic dimension of 1 would change the rank; "
-                             "fix the input shapes with --shape");
-    }
-  }
+  if (axes.empty())
+    axes = onnx::axesOfSizeOne(node.builder, shape);
   return rearrangeInput(node, squeezeView(node.builder, shape, axes));
 }
 

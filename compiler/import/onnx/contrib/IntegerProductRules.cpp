@@ -1,4 +1,5 @@
 // Products of quantized matrices, with their scales and biases.
+#include "compiler/builder/MatMul.h"
 #include "compiler/import/onnx/RecurrentRules.h"
 #include "compiler/import/onnx/contrib/Operands.h"
 #include "compiler/import/onnx/contrib/Rules.h"

@@ -43,12 +43,4 @@ Tensor scaledProduct(Node &node, const QuantizedOperand &a, const QuantizedOpera
                          elementwise(scaleOf(a), scaleOf(b), std::multiplies()), std::multiplies());
 }
 
-Tensor transposedIf(bool transposed, Tensor x) {
-  if (!transposed || x.rank() < 2)
-    return x;
-  Axes permutation = axisRange(0, x.rank());
-  std::swap(permutation[x.rank() - 2], permutation[x.rank() - 1]);
-  return transpose(x, permutation);
-}
-
 } // namespace tensmith::onnx::contrib

@@ -29,7 +29,4 @@ struct QuantizedOperand {
 };
 Tensor scaledProduct(Node &node, const QuantizedOperand &a, const QuantizedOperand &b);
 
-/// Swaps the last two axes, if there are two.
-Tensor transposedIf(bool transposed, Tensor x);
-
 } // namespace tensmith::onnx::contrib
