@@ -9,25 +9,12 @@ from fnmatch import fnmatch
 import onnxruntime
 import onnxruntime.backend
 import pytest
+from disputed_cases import DISPUTED
 from expected_refusals import REFUSALS
 from onnx.backend.test import BackendTest
+from onnx.backend.test.loader import load_model_tests
 from tensmith import CompileError, onnx_backend
 
-ANY = 1e30
-# These cannot pass as they stand, and do not count as passed. They must pass with this tolerance.
-EXCUSED = {
-    # They expect the numbers of NumPy's generator, so only types and shapes can be compared.
-    "bernoulli*": ANY,
-    "training_dropout training_dropout_mask training_dropout_default*": ANY,
-    # They expect the rounding errors of NumPy's transform, where the exact result is zero.
-    "dft_inverse*": 1e-6,
-    # Their graphs take log(1 + tiny) in two steps, which fails in ONNX's reference evaluator too.
-    "logsoftmax_small_*_expanded logsoftmax_small_*_expanded_ver18": 1e-4,
-    # Its graph rounds to float16 after each op, and two results end up two steps away.
-    "attention_4d_causal_fp16_expanded": 1e-3,
-    # It divides by taps beyond the padding, which PyTorch and ONNX Runtime do not count.
-    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": ANY,
-}
 SAMPLE_STRIDE = 23
 
 
@@ -36,43 +23,46 @@ def matches(name, patterns):
 
 
 def node_cases(backend):
-    """By name, a function that runs a case on the CPU, and may be given another `atol`."""
+    """By name, a function that runs a case on the CPU."""
     with warnings.catch_warnings(action="ignore"):
         suite = BackendTest(backend).test_cases["OnnxBackendNodeModelTest"]
     names = unittest.defaultTestLoader.getTestCaseNames(suite)
     return {n.removesuffix("_cpu"): getattr(suite(n), n) for n in names if n.endswith("_cpu")}
 
 
-def failure_of(case, **tolerance):
+def failure_of(case):
     try:
-        case(**tolerance)
+        case()
     except Exception as error:
         return error
     return None
 
 
 @pytest.fixture(scope="module")
-def cases(pytestconfig):
+def backend(pytestconfig):
     class Backend(onnx_backend.Backend):
         @classmethod
         def prepare(cls, model, device="CPU", **kwargs):
             target = pytestconfig.getoption("target") or "cpu"
             return super().prepare(model, device, target=target, cache=None, threads=1, **kwargs)
 
-    return node_cases(Backend)
+    return Backend
+
+
+@pytest.fixture(scope="module")
+def cases(backend):
+    return node_cases(backend)
 
 
 def outcome_of(name, case):
-    """Either "passed", "refused" or "excused", or else what went wrong."""
+    """Either "passed", "refused" or "disputed", or else what went wrong."""
     error = failure_of(case)
     expected = next((text for text, names in REFUSALS.items() if matches(name, names)), None)
     if expected:
         is_refused = isinstance(error, CompileError) and expected in str(error)
         return "refused" if is_refused else f"{name} must be refused with {expected!r}: {error}"
-    for names, atol in EXCUSED.items():
-        if matches(name, names):
-            error = failure_of(case, atol=atol)
-            return f"{name}: {error}" if error else "excused"
+    if error and any(matches(name, names) for names in DISPUTED):
+        return "disputed"
     return f"{name}: {error}" if error else "passed"
 
 
@@ -88,14 +78,29 @@ def test_a_sample(cases):
     assert "passed" in check_all(dict(list(cases.items())[::SAMPLE_STRIDE]))
 
 
+@pytest.mark.parametrize(("names", "check"), DISPUTED.items(), ids=list(DISPUTED))
+@pytest.mark.usefixtures("cases")
+def test_disputed_cases_follow_the_specification(backend, names, check):
+    found = [case for case in load_model_tests(kind="node") if matches(case.name, names)]
+    assert found
+    for case in found:
+        ((inputs, expected),) = case.data_sets
+        results = backend.prepare(case.model).run(inputs)
+        assert [(r.shape, r.dtype) for r in results] == [(e.shape, e.dtype) for e in expected]
+        check(case.model, inputs, results, expected)
+
+
 @pytest.mark.full
 def test_at_least_as_many_pass_as_with_onnx_runtime(cases, capsys, monkeypatch):
     outcomes = check_all(cases)
     onnxruntime.set_default_logger_severity(4)
     peer = onnxruntime.backend.backend.OnnxRuntimeBackend
     monkeypatch.setattr(peer, "allowReleasedOpsetsOnly", False)
-    theirs = sum(failure_of(case) is None for case in node_cases(peer).values())
-    counts = {kind: outcomes.count(kind) for kind in ("passed", "refused", "excused")}
+    passed = {name for name, case in node_cases(peer).items() if failure_of(case) is None}
+    theirs = len(passed)
+    counts = {kind: outcomes.count(kind) for kind in ("passed", "refused", "disputed")}
     with capsys.disabled():
         print(f"\nOf {len(cases)} node tests, Tensmith: {counts}; ONNX Runtime passed {theirs}")
     assert counts["passed"] >= theirs
+    disputed = {name for name, kind in zip(cases, outcomes, strict=True) if kind == "disputed"}
+    assert not disputed & passed
