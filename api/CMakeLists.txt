@@ -1,21 +1,54 @@
-# The shared libraries that programs embed, in build/lib. They export only what include/ declares.
-function(tensmith_shared_library name file)
-  add_library(${name} SHARED $<TARGET_OBJECTS:tensmith_runtime> ${ARGN})
-  target_link_libraries(${name} PRIVATE tensmith_runtime)
-  target_link_options(${name} PRIVATE
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map,--undefined-version)
-  set_target_properties(${name} PROPERTIES OUTPUT_NAME ${file} SOVERSION 1 LINKER_LANGUAGE CXX
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-  tensmith_install(${name})
+# The libraries that programs embed, in build/lib, and the packages that find them once installed.
+function(tensmith_library name kind file alias)
+  add_library(${name} ${kind} $<TARGET_OBJECTS:tensmith_runtime> $<TARGET_OBJECTS:tensmith_format>
+    ${ARGN})
+  add_library(Tensmith::${alias} ALIAS ${name})
+  target_include_directories(${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME ${file} EXPORT_NAME ${alias} SOVERSION 1
+    LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  tensmith_install(${name} EXPORT Tensmith)
 endfunction()
 
+# It exports only what include/ declares.
+function(tensmith_shared_library name file alias)
+  tensmith_library(${name} SHARED ${file} ${alias} ${ARGN})
+  target_link_libraries(${name} PRIVATE tensmith_runtime)
+  target_link_options(${name} PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map,--undefined-version,--gc-sections)
+endfunction()
+
+tensmith_library(tensmith_static_runtime STATIC tensmith-runtime runtime_static)
+if(TENSMITH_OS)
+  tensmith_shared_library(tensmith_shared_runtime tensmith-runtime runtime)
+  # A C program's link does not bring these in by itself.
+  set(system_libraries ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+  list(FILTER system_libraries INCLUDE REGEX "^(stdc|c)\\+\\+$|^m$")
+  list(TRANSFORM system_libraries PREPEND -l)
+  list(APPEND system_libraries -pthread -l${CMAKE_DL_LIBS})
+  target_link_libraries(tensmith_static_runtime INTERFACE ${system_libraries})
+endif()
+
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tensmith TYPE INCLUDE)
-tensmith_shared_library(tensmith_shared_runtime tensmith-runtime)
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Tensmith)
+install(EXPORT Tensmith NAMESPACE Tensmith:: FILE TensmithConfig.cmake DESTINATION ${package})
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(TensmithConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/TensmithConfigVersion.cmake DESTINATION ${package})
+
+list(JOIN system_libraries " " system_libraries)
+file(RELATIVE_PATH headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(tensmith-runtime.pc.in tensmith-runtime.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tensmith-runtime.pc
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
 if(NOT TARGET tensmith_compiler)
   return()
 endif()
 
-tensmith_shared_library(tensmith_shared tensmith CheckCall.cpp Jit.cpp ModelBuilder.cpp Ops.cpp)
+tensmith_shared_library(tensmith_shared tensmith compiler
+  CheckCall.cpp Jit.cpp ModelBuilder.cpp Ops.cpp)
 target_link_libraries(tensmith_shared PRIVATE tensmith_compiler)
 
 if(TENSMITH_BUILD_TESTS)

@@ -140,7 +140,7 @@ private:
     dump("codegen", [&](raw_ostream &file) { backend.dump(file); });
     std::vector<std::byte> executable =
         backend.link([&](size_t done, size_t total) { report("kernels", done, total); });
-    auto [target, device, features] = backend.describe();
+    auto [target, device, features, loader] = backend.describe();
     if (!options.dumpDirectories.empty())
       backend.dumpFiles([&](const std::string &name, StringRef contents) {
         std::string prefix = fmt::format("{}{}-", device, output.variants.size());
@@ -152,6 +152,7 @@ private:
       variant.kernelNames.push_back(kernel.getName().str());
     variant.arenaSize = planned.arenaSize;
     variant.external = external;
+    variant.loader = loader;
     hostPrograms.push_back(std::move(planned.host));
   }
 

@@ -40,6 +40,11 @@ struct CompileOptions {
   /// The last two are for MLIR functions on memrefs.
   enum class Emit { Module, Object, Header } emit = Emit::Module;
   std::vector<std::string> targets = {"cpu"};
+  /// How a CPU's kernels get into the process that runs them.
+  enum class Loader { Embedded, System, Static } loader = Loader::Embedded;
+  /// The static loader needs both: a C identifier that starts its symbols, and where its files go.
+  std::string staticPrefix;
+  std::function<void(std::span<const std::byte> object, std::string_view header)> exportStatic;
   /// Fixes the shapes of inputs, by name. -1 leaves a dimension as the model has it.
   std::map<std::string, std::vector<int64_t>> inputShapes;
   /// The model's named parameters that these have are embedded in the module.

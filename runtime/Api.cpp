@@ -84,6 +84,13 @@ tensmith_status *tensmith_module_load_memory(const void *data, size_t size,
   return create(module, [&](Module &created) { return created.load(bytes); }).release();
 }
 
+tensmith_status *tensmith_module_load_static(const tensmith_static_module *linked,
+                                             tensmith_module **module) {
+  if (!linked || !module)
+    return nullArgument(__func__).release();
+  return create(module, [&](Module &created) { return created.load(*linked); }).release();
+}
+
 const void *tensmith_module_bytes(const tensmith_module *module, size_t *size) {
   *size = module->bytes().size();
   return module->bytes().data();

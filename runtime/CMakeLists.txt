@@ -1,30 +1,16 @@
-find_package(Threads REQUIRED)
-
 add_library(tensmith_runtime STATIC
   Api.cpp
-  base/Mapping.cpp
-  base/Posix.cpp
   base/Status.cpp
-  device/CommandList.cpp
   device/Device.cpp
-  device/GpuQueue.cpp
   device/cpu/CpuDevice.cpp
   device/cpu/CpuFeatures.cpp
-  device/cpu/ElfImage.cpp
-  device/cpu/ThreadPool.cpp
-  device/cpu/UsableCores.cpp
-  device/cuda/CudaDevice.cpp
-  device/cuda/CudaQueue.cpp
-  device/cuda/Driver.cpp
-  device/cuda/Gpu.cpp
-  device/cuda/Graph.cpp
-  device/cuda/Kernels.cpp
-  device/plugin/Plugin.cpp
-  device/plugin/PluginDevice.cpp
+  device/cpu/Elf.cpp
+  device/cpu/Loaders.cpp
+  device/cpu/Workers.cpp
   module/BytecodeVerifier.cpp
-  module/Disassembler.cpp
   module/Module.cpp
   module/Verifier.cpp
+  parameters/ParameterFile.cpp
   parameters/Parameters.cpp
   vm/Arguments.cpp
   vm/Context.cpp
@@ -33,31 +19,49 @@ add_library(tensmith_runtime STATIC
   vm/Staging.cpp
   vm/Weights.cpp
   vm/Workspaces.cpp)
-# Only tensmith_parameters_add_file leads here, so a program that never calls it links none of this.
-target_sources(tensmith_runtime PRIVATE
-  parameters/Json.cpp
-  parameters/ParameterFile.cpp
-  parameters/ReadGguf.cpp
-  parameters/ReadIrpa.cpp
-  parameters/ReadSafetensors.cpp
-  parameters/StoredTypes.cpp)
+set(gpu device/CommandList.cpp device/GpuQueue.cpp)
+
+tensmith_part(OS base/Mapping.cpp base/Posix.cpp)
+tensmith_part(THREADS device/cpu/ThreadPool.cpp device/cpu/UsableCores.cpp)
+tensmith_part(CUDA ${gpu}
+  device/cuda/CudaDevice.cpp
+  device/cuda/CudaQueue.cpp
+  device/cuda/Driver.cpp
+  device/cuda/Gpu.cpp
+  device/cuda/Graph.cpp
+  device/cuda/Kernels.cpp)
+tensmith_part(VULKAN ${gpu}
+  device/vulkan/Gpu.cpp
+  device/vulkan/Instance.cpp
+  device/vulkan/Pipelines.cpp
+  device/vulkan/Recording.cpp
+  device/vulkan/VulkanDevice.cpp
+  device/vulkan/VulkanQueue.cpp)
+tensmith_part(PLUGINS device/plugin/Plugin.cpp device/plugin/PluginDevice.cpp)
+tensmith_part(EMBEDDED_LOADER device/cpu/ElfImage.cpp)
+tensmith_part(SYSTEM_LOADER device/cpu/SystemLibrary.cpp)
+tensmith_part(PORTABLE_LOADER)
+tensmith_part(IRPA parameters/Json.cpp parameters/ReadIrpa.cpp parameters/StoredTypes.cpp)
+tensmith_part(SAFETENSORS
+  parameters/Json.cpp parameters/ReadSafetensors.cpp parameters/StoredTypes.cpp)
+tensmith_part(GGUF parameters/ReadGguf.cpp parameters/StoredTypes.cpp)
+configure_file(Parts.h.in Parts.h @ONLY)
+
+target_link_libraries(tensmith_runtime PUBLIC tensmith_format)
+if(TENSMITH_OS)
+  find_package(Threads REQUIRED)
+  target_link_libraries(tensmith_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+else()
+  target_sources(tensmith_runtime PRIVATE base/Arena.cpp base/BareMetal.cpp base/Format.cpp)
+endif()
 if(TENSMITH_VULKAN)
   # Only its header. The loader is opened at run time.
-  find_path(VULKAN_HEADERS vulkan/vulkan_core.h REQUIRED)
-  target_include_directories(tensmith_runtime SYSTEM PRIVATE ${VULKAN_HEADERS})
-  target_sources(tensmith_runtime PRIVATE
-    device/vulkan/Gpu.cpp
-    device/vulkan/Instance.cpp
-    device/vulkan/Pipelines.cpp
-    device/vulkan/Recording.cpp
-    device/vulkan/VulkanDevice.cpp
-    device/vulkan/VulkanQueue.cpp)
-else()
-  target_sources(tensmith_runtime PRIVATE device/vulkan/Absent.cpp)
+  tensmith_use_headers(tensmith_runtime vulkan/vulkan_core.h vulkan vk_video)
 endif()
-target_compile_options(tensmith_runtime PRIVATE -fno-exceptions -fno-rtti)
-target_link_libraries(tensmith_runtime
-  PUBLIC tensmith_format PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+if(TENSMITH_BUILD_TOOLS)
+  target_sources(tensmith_runtime PRIVATE module/Disassembler.cpp)
+endif()
+target_compile_options(tensmith_runtime PRIVATE ${TENSMITH_RUNTIME_FLAGS})
 set_source_files_properties(Api.cpp PROPERTIES
   COMPILE_DEFINITIONS TENSMITH_VERSION="${PROJECT_VERSION}")
 
@@ -79,7 +83,9 @@ target_compile_definitions(tensmith_test_module PRIVATE
 add_dependencies(tensmith_test_module tensmith_test_kernels)
 
 tensmith_unit_test(runtime_test
-  SOURCES AllocationTest.cpp ApiTest.cpp device/cpu/ElfImageTest.cpp device/cpu/ThreadPoolTest.cpp
+  SOURCES AllocationTest.cpp ApiTest.cpp base/Arena.cpp base/ArenaTest.cpp base/Format.cpp
+          base/FormatTest.cpp device/cpu/ElfImageTest.cpp device/cpu/LoadersTest.cpp
+          device/cpu/ThreadPoolTest.cpp
           device/cpu/UsableCoresTest.cpp module/VerifierTest.cpp parameters/ParameterFileTest.cpp
   LIBRARIES tensmith_test_module)
 target_link_options(runtime_test PRIVATE LINKER:--wrap=aligned_alloc,--wrap=malloc,--wrap=_Znwm)

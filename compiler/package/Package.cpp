@@ -104,6 +104,7 @@ std::unique_ptr<schema::VariantT> convert(const Variant &variant, const Package 
   converted->target = variant.target;
   converted->device = variant.device;
   converted->features = variant.features;
+  converted->loader = variant.loader;
   converted->arena_size = variant.arenaSize;
   converted->kernels = variant.kernelNames;
   const auto *executable = reinterpret_cast<const uint8_t *>(variant.executable.data());

@@ -85,6 +85,8 @@ struct Variant {
   /// The arena's size in bytes, for people to read: "4096", or "3072*batch*seq".
   std::string arenaSize;
   ExternalWeights external;
+  /// As in format/Module.fbs.
+  std::string loader;
 };
 
 struct Package {

@@ -61,6 +61,8 @@ public:
   struct Description {
     std::string target, device;
     std::vector<std::string> features;
+    /// As in format/Module.fbs.
+    std::string loader;
   };
   using Progress = std::function<void(size_t done, size_t total)>;
 

@@ -17,6 +17,17 @@ extern "C" {
 /// Of the runtime, such as "0.1.0".
 const char *tensmith_version(void);
 
+//===--- Without an operating system ------------------------------------------------------===//
+
+// Only a runtime that is built for bare metal has these two, and it serves one thread at a time.
+// See docs/deploying.md.
+
+/// Gives the runtime the memory from which it takes all that it allocates. Whatever it had made in
+/// an earlier arena is forgotten.
+void tensmith_arena_set(void *memory, size_t size);
+/// The smallest size at which this arena would have served every request so far.
+size_t tensmith_arena_peak(void);
+
 //===--- Status ---------------------------------------------------------------------------===//
 
 /// A failure. Functions return NULL on success; the caller frees any other status.
@@ -80,6 +91,10 @@ typedef struct tensmith_module tensmith_module;
 tensmith_status *tensmith_module_load_file(const char *path, tensmith_module **module);
 /// Borrows `data` until the module is freed. It is copied only if it is not aligned to 64 bytes.
 tensmith_status *tensmith_module_load_memory(const void *data, size_t size,
+                                             tensmith_module **module);
+/// What `tensmith compile --loader=static` puts in its object, and declares in its header.
+typedef struct tensmith_static_module tensmith_static_module;
+tensmith_status *tensmith_module_load_static(const tensmith_static_module *linked,
                                              tensmith_module **module);
 /// The module's whole file, for as long as the module lives.
 const void *tensmith_module_bytes(const tensmith_module *module, size_t *size);

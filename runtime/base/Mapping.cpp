@@ -36,6 +36,8 @@ Status Mapping::mapFile(const char *path) {
   else if (!S_ISREG(info.st_mode))
     status = Status::error(TENSMITH_IO_ERROR, "%s",
                            S_ISDIR(info.st_mode) ? "is a directory" : "is not a regular file");
+  else if (!std::in_range<ptrdiff_t>(info.st_size))
+    status = outOfMemory(info.st_size);
   else
     status = map(info.st_size, PROT_READ, MAP_PRIVATE, file);
   close(file);
@@ -44,6 +46,17 @@ Status Mapping::mapFile(const char *path) {
 
 Status Mapping::mapZeros(size_t bytes) {
   return map(bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+}
+
+size_t Mapping::pageBytes() { return sysconf(_SC_PAGESIZE); }
+
+Status Mapping::seal(std::span<std::byte> range, bool isCode) {
+  auto *begin = reinterpret_cast<char *>(range.data());
+  if (isCode)
+    __builtin___clear_cache(begin, begin + range.size());
+  if (mprotect(begin, range.size(), isCode ? PROT_READ | PROT_EXEC : PROT_READ) != 0)
+    return Status::error(TENSMITH_UNSUPPORTED, "needs executable memory: %s", std::strerror(errno));
+  return {};
 }
 
 Status Mapping::map(size_t bytes, int protection, int flags, int file) {

@@ -1,4 +1,4 @@
-// Pages from the operating system.
+// Pages from the operating system, or on bare metal from the arena.
 #pragma once
 
 #include "runtime/base/Status.h"
@@ -22,10 +22,16 @@ public:
 
   std::span<std::byte> bytes() const { return pages; }
 
+  static size_t pageBytes();
+  /// Makes whole pages read-only. If they are code, the processor then sees what was written there.
+  static Status seal(std::span<std::byte> range, bool isCode);
+
 private:
   Status map(size_t bytes, int protection, int flags, int file);
 
   std::span<std::byte> pages;
+  /// On bare metal, what the pages are cut from.
+  [[maybe_unused]] void *allocation = nullptr;
 };
 
 } // namespace tensmith::runtime

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <malloc.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 namespace tensmith::runtime {
@@ -43,6 +44,12 @@ void freeMemory(void *memory) {
 }
 
 MemoryCounts countMemory() { return {peakBytes, allocatedBytes, allocatedBytes - liveBytes}; }
+
+const char *environmentVariable(const char *name) {
+  // Android has no secure_getenv.
+  const char *value = getauxval(AT_SECURE) ? nullptr : std::getenv(name);
+  return value && *value ? value : nullptr;
+}
 
 int64_t nowNs() {
   timespec now{};

@@ -1,8 +1,10 @@
 #include "runtime/base/Status.h"
 
+#include "runtime/base/Format.h"
 #include "runtime/base/Platform.h"
 
 #include <algorithm>
+#include <cinttypes>
 #include <cstdio>
 #include <cstring>
 #include <new>
@@ -61,8 +63,8 @@ Status Status::in(const char *placeFormat, ...) && {
   return error(code(), "%s: %s", place.str(), message());
 }
 
-Status outOfMemory(size_t bytes) {
-  return Status::error(TENSMITH_OUT_OF_RESOURCES, "cannot allocate %zu bytes", bytes);
+Status outOfMemory(uint64_t bytes) {
+  return Status::error(TENSMITH_OUT_OF_RESOURCES, "cannot allocate %" PRIu64 " bytes", bytes);
 }
 
 Status nullArgument(const char *function) {
@@ -77,7 +79,8 @@ void Message::append(const char *format, ...) {
 }
 
 void Message::appendList(const char *format, va_list arguments) {
-  int written = std::vsnprintf(text + length, sizeof text - length, format, arguments);
+  constexpr auto print = kHasOs ? std::vsnprintf : formatText;
+  int written = print(text + length, sizeof text - length, format, arguments);
   length = std::min(length + std::max(written, 0), sizeof text - 1);
 }
 

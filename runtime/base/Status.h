@@ -1,6 +1,7 @@
 // Errors as values. Success is a null pointer, and costs nothing.
 #pragma once
 
+#include "runtime/Parts.h"
 #include "tensmith/tensmith.h"
 
 #include <cstdarg>
@@ -49,7 +50,7 @@ private:
   tensmith_status *failure = nullptr;
 };
 
-Status outOfMemory(size_t bytes);
+Status outOfMemory(uint64_t bytes);
 /// For a function of the C API.
 Status nullArgument(const char *function);
 
@@ -60,9 +61,11 @@ public:
   TENSMITH_PRINTF(2) void append(const char *format, ...);
   void appendList(const char *format, va_list arguments);
   const char *str() const { return text; }
+  char *data() { return text; }
 
 private:
-  char text[1024];
+  /// Bare metal has little stack.
+  char text[kHasOs ? 1024 : 256];
   size_t length = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "runtime/device/Device.h"
 
+#include "runtime/Parts.h"
 #include "runtime/device/cpu/CpuDevice.h"
 #include "runtime/device/cuda/CudaDevice.h"
 #include "runtime/device/plugin/Plugin.h"
@@ -21,11 +22,26 @@ struct Driver {
   bool isGpu = false;
 };
 
+Status createAbsent(size_t, size_t, std::unique_ptr<Device> &) {
+  return Status::error(TENSMITH_NOT_FOUND, "this runtime was built without that kind of device");
+}
+
+/// A driver that is left out of the build keeps its name, and nothing refers to its functions.
+template <bool isBuilt, auto &create, auto &list>
+constexpr Driver gpuDriver(std::string_view name) {
+  if constexpr (isBuilt)
+    return {name, [](size_t ordinal, size_t, auto &device) { return create(ordinal, device); },
+            list, true};
+  else
+    return {name, createAbsent, [](DeviceVisitor, void *) {}, true};
+}
+
 /// The first is the default.
 constexpr Driver kDrivers[] = {
     {"cpu", [](size_t, size_t threads, auto &device) { return createCpuDevice(threads, device); },
      [](DeviceVisitor visit, void *user) {
-       tensmith_device_info info{"cpu", "a pool of threads", "cpu"};
+       tensmith_device_info info{"cpu", kHasThreads ? "a pool of threads" : "the calling thread",
+                                 "cpu"};
        visit(user, &info);
      }},
     {"cpu-sync", [](size_t, size_t, auto &device) { return createCpuDevice(1, device); },
@@ -33,13 +49,9 @@ constexpr Driver kDrivers[] = {
        tensmith_device_info info{"cpu-sync", "the calling thread", "cpu"};
        visit(user, &info);
      }},
-    {"cuda", [](size_t ordinal, size_t, auto &device) { return createCudaDevice(ordinal, device); },
-     listCudaDevices, true},
-    {"hip", [](size_t ordinal, size_t, auto &device) { return createHipDevice(ordinal, device); },
-     listHipDevices, true},
-    {"vulkan",
-     [](size_t ordinal, size_t, auto &device) { return createVulkanDevice(ordinal, device); },
-     listVulkanDevices, true},
+    gpuDriver<kHasCuda, createCudaDevice, listCudaDevices>("cuda"),
+    gpuDriver<kHasCuda, createHipDevice, listHipDevices>("hip"),
+    gpuDriver<kHasVulkan, createVulkanDevice, listVulkanDevices>("vulkan"),
 };
 
 bool hasVariantFor(const schema::Module &module, std::string_view kind) {
@@ -103,10 +115,12 @@ Status createDevice(const char *name, size_t threads, std::unique_ptr<Device> &d
     known.append("%s%.*s%s", &driver == kDrivers ? "" : ", ", TENSMITH_TEXT(driver.name),
                  driver.isGpu ? "[:N]" : "");
   }
-  const tensmith_plugin *plugin = nullptr;
-  TENSMITH_TRY(findPlugin(name, plugin));
-  if (plugin && plugin->device)
-    return createPluginDevice(name, *plugin->device, device);
+  if constexpr (kHasPlugins) {
+    const tensmith_plugin *plugin = nullptr;
+    TENSMITH_TRY(findPlugin(name, plugin));
+    if (plugin && plugin->device)
+      return createPluginDevice(name, *plugin->device, device);
+  }
   return Status::error(TENSMITH_NOT_FOUND, "unknown device \"%s\"; the devices are %s", name,
                        known.str());
 }

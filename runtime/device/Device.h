@@ -8,6 +8,8 @@
 
 namespace tensmith::runtime {
 
+class Module;
+
 /// The arrays need to live only until Queue::launch returns.
 struct Launch {
   uint32_t kernel;
@@ -84,7 +86,8 @@ public:
   /// As variants name it.
   virtual const char *kind() const = 0;
   /// Loads the kernels of a variant that has passed the check.
-  virtual Status createQueue(const schema::Variant &variant, std::unique_ptr<Queue> &queue) = 0;
+  virtual Status createQueue(const Module &module, const schema::Variant &variant,
+                             std::unique_ptr<Queue> &queue) = 0;
 };
 
 /// Opens a device by the name that users know it by.

@@ -57,6 +57,17 @@ Status Module::load(std::span<const std::byte> bytes) {
   return {};
 }
 
+Status Module::load(const tensmith_static_module &linked) {
+  kernelTables = linked.kernels;
+  return load({linked.data, linked.bytes});
+}
+
+const CpuKernel *Module::linkedKernels(const schema::Variant &variant) const {
+  const auto &all = *metadata().variants();
+  return kernelTables ? kernelTables[std::find(all.begin(), all.end(), &variant) - all.begin()]
+                      : nullptr;
+}
+
 Status Module::findSignature(const char *name, const Signature *&found) const {
   if (!name)
     name = signatureTable.size() == 1 ? signatureTable[0].name : "main";

@@ -3,6 +3,7 @@
 
 #include "format/FileHeader.h"
 #include "format/Module_generated.h"
+#include "format/StaticModule.h"
 #include "runtime/base/Memory.h"
 
 #include <span>
@@ -26,6 +27,7 @@ class Module : public Allocated {
 public:
   /// Verifies `bytes` and borrows them, or copies them if they are not aligned. Call it once.
   Status load(std::span<const std::byte> bytes);
+  Status load(const tensmith_static_module &linked);
 
   std::span<const std::byte> bytes() const { return file; }
   const FileHeader &header() const { return *reinterpret_cast<const FileHeader *>(file.data()); }
@@ -37,6 +39,8 @@ public:
   /// Null past the last.
   const char *importName(size_t index) const;
   bool hasState() const;
+  /// By ordinal. Null unless the module came from a static object.
+  const CpuKernel *linkedKernels(const schema::Variant &variant) const;
 
   /// What the file holds of a constant: all of it, or the pattern of a splat.
   std::span<const std::byte> storedBytes(const schema::Constant &constant) const {
@@ -50,6 +54,7 @@ private:
   std::span<const std::byte> file;
   Array<std::byte> alignedCopy;
   Array<Signature> signatureTable;
+  const CpuKernel *const *kernelTables = nullptr;
 };
 
 /// The module behind a handle of the C API.

@@ -20,22 +20,28 @@ constexpr std::pair<std::string_view, const char *> kLookalikes[] = {
     {"\x89TSM", "a compiled module"},
 };
 
-Status read(MappedParameters file, FileMetadata &metadata) {
-  if (isSafetensors(file.bytes))
-    return readSafetensors(file, metadata);
-  if (file.bytes.starts_with("IRPA"))
-    return readIrpa(file);
-  if (file.bytes.starts_with("GGUF"))
-    return readGguf(file, metadata);
+Status read(MappedParameters file, [[maybe_unused]] FileMetadata &metadata) {
+  if constexpr (kHasSafetensors)
+    if (isSafetensors(file.bytes))
+      return readSafetensors(file, metadata);
+  if constexpr (kHasIrpa)
+    if (file.bytes.starts_with("IRPA"))
+      return readIrpa(file);
+  if constexpr (kHasGguf)
+    if (file.bytes.starts_with("GGUF"))
+      return readGguf(file, metadata);
 
   // An editor may have left a byte-order mark.
   std::string_view text = file.bytes.substr(file.bytes.starts_with("\xef\xbb\xbf") ? 3 : 0);
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  if (text.starts_with('{')) {
-    file.bytes = text;
-    return readShardIndex(file, metadata);
-  }
-  const char *what = text.empty() ? "empty" : "not an IRPA, safetensors or GGUF file";
+  file.bytes = text;
+  if constexpr (kHasSafetensors)
+    if (text.starts_with('{'))
+      return readShardIndex(file, metadata);
+  const char *what = text.empty() ? "empty"
+                     : kHasIrpa && kHasSafetensors && kHasGguf
+                         ? "not an IRPA, safetensors or GGUF file"
+                         : "in no format that this runtime was built with";
   for (auto [prefix, description] : kLookalikes)
     if (text.starts_with(prefix))
       what = description;

@@ -16,7 +16,8 @@ Status Context::initialize(Device &device, std::span<const tensmith_import> give
 Status Context::open(Device &device) {
   owner = &device;
   TENSMITH_TRY(chooseVariant(module.metadata(), device, chosen));
-  TENSMITH_TRY(device.createQueue(*chosen, queue).in("variant %s", chosen->target()->c_str()));
+  TENSMITH_TRY(
+      device.createQueue(module, *chosen, queue).in("variant %s", chosen->target()->c_str()));
   TENSMITH_TRY(splats.resize(module.metadata().constants()->size()));
   TENSMITH_TRY(placedConstants.resize(splats.size()));
   TENSMITH_TRY(placedWeights.resize(chosen->weights()->size()));

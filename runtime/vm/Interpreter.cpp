@@ -301,7 +301,7 @@ Status Interpreter::launch() {
   TENSMITH_TRY(context.pointers.resize(sources.size()));
   for (size_t i = 0; i < sources.size(); ++i)
     context.pointers[i] = std::bit_cast<void *>(
-        reinterpret_cast<uintptr_t>(buffers[sources[i]].data) + ints[offsets[i]]);
+        reinterpret_cast<uintptr_t>(buffers[sources[i]].data) + uintptr_t(ints[offsets[i]]));
   TENSMITH_TRY(gatherScalars(scalars));
   Launch work{kernel, tasks, static_cast<uint64_t>(scratchBytes), context.pointers,
               context.scalars};

@@ -6,7 +6,7 @@
 namespace tensmith::runtime {
 
 /// Uses `threads` threads, the caller's included, but never more than there are usable cores, which
-/// is also what 0 means. With one, launches run inline and no thread is started.
+/// is also what 0 means. With one, or in a runtime built without threads, launches run inline.
 Status createCpuDevice(size_t threads, std::unique_ptr<Device> &device);
 
 } // namespace tensmith::runtime

@@ -1,27 +1,9 @@
 #include "runtime/device/cpu/ElfImage.h"
 
-#include <cerrno>
 #include <cstring>
-#include <sys/mman.h>
-#include <unistd.h>
 
 namespace tensmith::runtime {
 namespace {
-
-struct Architecture {
-  uint16_t machine;
-  uint32_t relativeRelocation;
-};
-
-#if defined(__x86_64__)
-constexpr Architecture kHost = {EM_X86_64, R_X86_64_RELATIVE};
-#elif defined(__aarch64__)
-constexpr Architecture kHost = {EM_AARCH64, R_AARCH64_RELATIVE};
-#elif defined(__riscv) && __riscv_xlen == 64
-constexpr Architecture kHost = {EM_RISCV, R_RISCV_RELATIVE};
-#else
-#error "The ELF loader does not know this architecture"
-#endif
 
 /// Position-independent code reaches its data with 32-bit displacements.
 constexpr uint64_t kMaxImageBytes = INT32_MAX;
@@ -30,12 +12,11 @@ Status invalid(const char *reason) {
   return Status::error(TENSMITH_INVALID_MODULE, "the executable %s", reason);
 }
 
-size_t pageBytes() { return sysconf(_SC_PAGESIZE); }
-size_t firstPageOf(const ElfW(Phdr) & segment) {
-  return segment.p_vaddr / pageBytes() * pageBytes();
+size_t firstPageOf(const elf::Segment &segment) {
+  return segment.p_vaddr / Mapping::pageBytes() * Mapping::pageBytes();
 }
-size_t pageAfter(const ElfW(Phdr) & segment) {
-  return roundUp(segment.p_vaddr + segment.p_memsz, pageBytes());
+size_t pageAfter(const elf::Segment &segment) {
+  return roundUp(segment.p_vaddr + segment.p_memsz, Mapping::pageBytes());
 }
 
 } // namespace
@@ -51,34 +32,35 @@ Status ElfImage::readTable(uint64_t offset, uint64_t count, Array<T> &table) con
 
 Status ElfImage::load(std::span<const std::byte> bytes) {
   file = bytes;
-  ElfW(Ehdr) header;
+  elf::Header header;
   if (file.size() < sizeof header || std::memcmp(file.data(), ELFMAG, SELFMAG) != 0)
     return invalid("is not an ELF file");
   std::memcpy(&header, file.data(), sizeof header);
-  if (header.e_machine != kHost.machine || header.e_ident[EI_CLASS] != ELFCLASS64)
-    return Status::error(TENSMITH_UNSUPPORTED, "needs a CPU of another architecture");
+  TENSMITH_TRY(elf::checkArchitecture(file));
   if (header.e_type != ET_DYN)
     return invalid("is not position-independent");
 
-  Array<ElfW(Phdr)> segments;
-  Array<ElfW(Shdr)> sections;
+  Array<elf::Segment> segments;
+  Array<elf::Section> sections;
   TENSMITH_TRY(readTable(header.e_phoff, header.e_phnum, segments));
   TENSMITH_TRY(readTable(header.e_shoff, header.e_shnum, sections));
   TENSMITH_TRY(copySegments(segments));
   for (const auto &section : sections) {
     if (section.sh_type == SHT_RELA && (section.sh_flags & SHF_ALLOC))
-      TENSMITH_TRY(relocate(section));
+      TENSMITH_TRY(relocate<elf::Rela>(section));
+    else if (section.sh_type == SHT_REL && (section.sh_flags & SHF_ALLOC))
+      TENSMITH_TRY(relocate<elf::Rel>(section));
     else if (section.sh_type == SHT_DYNSYM && section.sh_link < sections.size())
       TENSMITH_TRY(readExports(section, sections[section.sh_link]));
-    else if (section.sh_type == SHT_REL || section.sh_type == SHT_RELR)
-      return invalid("has relocations in a form other than RELA");
+    else if (section.sh_type == elf::kPackedRelocations)
+      return invalid("has packed relocations");
     else if (section.sh_type == SHT_INIT_ARRAY || (section.sh_flags & SHF_TLS))
       return invalid("has constructors or thread-local storage");
   }
   return protectSegments(segments);
 }
 
-Status ElfImage::copySegments(std::span<const ElfW(Phdr)> segments) {
+Status ElfImage::copySegments(std::span<const elf::Segment> segments) {
   size_t imageBytes = 0;
   for (const auto &segment : segments) {
     if (segment.p_type != PT_LOAD)
@@ -101,26 +83,33 @@ Status ElfImage::copySegments(std::span<const ElfW(Phdr)> segments) {
   return {};
 }
 
-Status ElfImage::relocate(const ElfW(Shdr) & section) {
-  Array<ElfW(Rela)> relocations;
-  TENSMITH_TRY(readTable(section.sh_offset, section.sh_size / sizeof(ElfW(Rela)), relocations));
+template <typename Relocation>
+Status ElfImage::relocate(const elf::Section &section) {
+  Array<Relocation> relocations;
+  TENSMITH_TRY(readTable(section.sh_offset, section.sh_size / sizeof(Relocation), relocations));
   std::span pages = image.bytes();
-  for (const auto &relocation : relocations) {
+  for (const Relocation &relocation : relocations) {
     // Linking with -Bsymbolic leaves no other kind, unless a symbol is undefined.
-    if (ELF64_R_TYPE(relocation.r_info) != kHost.relativeRelocation)
+    if (relocation.r_info != elf::kHost.relativeRelocation)
       return invalid("refers to a symbol outside itself");
-    uintptr_t address = reinterpret_cast<uintptr_t>(pages.data()) + relocation.r_addend;
+    uintptr_t address = 0;
     if (!fitsWithin(relocation.r_offset, sizeof address, pages.size()))
       return invalid("has a relocation out of bounds");
-    std::memcpy(pages.data() + relocation.r_offset, &address, sizeof address);
+    std::byte *place = pages.data() + relocation.r_offset;
+    if constexpr (std::is_same_v<Relocation, elf::Rela>)
+      address = relocation.r_addend;
+    else
+      std::memcpy(&address, place, sizeof address);
+    address += reinterpret_cast<uintptr_t>(pages.data());
+    std::memcpy(place, &address, sizeof address);
   }
   return {};
 }
 
-Status ElfImage::readExports(const ElfW(Shdr) & symbolSection, const ElfW(Shdr) & nameSection) {
-  Array<ElfW(Sym)> symbols;
+Status ElfImage::readExports(const elf::Section &symbolSection, const elf::Section &nameSection) {
+  Array<elf::Symbol> symbols;
   TENSMITH_TRY(
-      readTable(symbolSection.sh_offset, symbolSection.sh_size / sizeof(ElfW(Sym)), symbols));
+      readTable(symbolSection.sh_offset, symbolSection.sh_size / sizeof(elf::Symbol), symbols));
   if (!fitsWithin(nameSection.sh_offset, nameSection.sh_size, file.size()))
     return invalid("is cut off");
   std::string_view names(reinterpret_cast<const char *>(file.data()) + nameSection.sh_offset,
@@ -137,18 +126,13 @@ Status ElfImage::readExports(const ElfW(Shdr) & symbolSection, const ElfW(Shdr) 
   return {};
 }
 
-Status ElfImage::protectSegments(std::span<const ElfW(Phdr)> segments) {
+Status ElfImage::protectSegments(std::span<const elf::Segment> segments) {
   for (const auto &segment : segments) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W))
       continue;
-    char *begin = reinterpret_cast<char *>(image.bytes().data()) + firstPageOf(segment);
-    size_t bytes = pageAfter(segment) - firstPageOf(segment);
-    bool isCode = segment.p_flags & PF_X;
-    if (isCode)
-      __builtin___clear_cache(begin, begin + bytes);
-    if (mprotect(begin, bytes, isCode ? PROT_READ | PROT_EXEC : PROT_READ) != 0)
-      return Status::error(TENSMITH_UNSUPPORTED, "needs executable memory: %s",
-                           std::strerror(errno));
+    size_t first = firstPageOf(segment);
+    TENSMITH_TRY(Mapping::seal(image.bytes().subspan(first, pageAfter(segment) - first),
+                               segment.p_flags & PF_X));
   }
   return {};
 }

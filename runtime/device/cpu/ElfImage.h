@@ -3,8 +3,8 @@
 
 #include "runtime/base/Mapping.h"
 #include "runtime/base/Memory.h"
+#include "runtime/device/cpu/Elf.h"
 
-#include <link.h>
 #include <string_view>
 
 namespace tensmith::runtime {
@@ -27,10 +27,11 @@ private:
 
   template <typename T>
   Status readTable(uint64_t offset, uint64_t count, Array<T> &table) const;
-  Status copySegments(std::span<const ElfW(Phdr)> segments);
-  Status relocate(const ElfW(Shdr) & section);
-  Status readExports(const ElfW(Shdr) & symbols, const ElfW(Shdr) & names);
-  Status protectSegments(std::span<const ElfW(Phdr)> segments);
+  Status copySegments(std::span<const elf::Segment> segments);
+  template <typename Relocation>
+  Status relocate(const elf::Section &section);
+  Status readExports(const elf::Section &symbols, const elf::Section &names);
+  Status protectSegments(std::span<const elf::Segment> segments);
 
   std::span<const std::byte> file;
   Mapping image;

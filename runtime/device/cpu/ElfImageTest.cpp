@@ -23,7 +23,7 @@ TEST(ElfImage, RelocatesAndRunsFromAnyAlignment) {
 
 TEST(ElfImage, RefusesAnotherArchitecture) {
   std::vector<uint8_t> file = test::kernelExecutable();
-  file[offsetof(ElfW(Ehdr), e_machine)] = EM_MIPS;
+  file[offsetof(elf::Header, e_machine)] = EM_MIPS;
   EXPECT_EQ(loadAlone(file).code(), TENSMITH_UNSUPPORTED);
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/device/cpu/ThreadPool.h"
 
+#include "runtime/device/cpu/UsableCores.h"
+
 #include <csignal>
 #include <cstring>
 #include <sched.h>
@@ -72,6 +74,15 @@ struct ThreadPool::Registry {
     unlock();
   }
 };
+
+Status createThreadPool(size_t threads, std::unique_ptr<Scheduler> &pool) {
+  std::unique_ptr<ThreadPool> created;
+  TENSMITH_TRY(make(created));
+  // A thread with no core of its own could only take time, or quota, from those that have one.
+  TENSMITH_TRY(created->start(std::min(threads ? threads : SIZE_MAX, usableCores())));
+  pool = std::move(created);
+  return {};
+}
 
 Status ThreadPool::start(size_t workerCount) {
   TENSMITH_TRY(workers.resize(workerCount));

@@ -6,43 +6,27 @@
 // within about a part of each other, and nobody waits for a worker that has claimed nothing.
 #pragma once
 
-#include "format/KernelAbi.h"
-#include "runtime/base/Memory.h"
+#include "runtime/device/cpu/Scheduler.h"
 
 #include <atomic>
 #include <pthread.h>
 
 namespace tensmith::runtime {
 
-struct Job {
-  CpuKernel kernel;
-  void *const *buffers;
-  const int64_t *scalars;
-  int64_t tasks;
-  /// Worker `w` gets the memory at `scratch + w * scratchStride`.
-  std::byte *scratch;
-  size_t scratchStride;
-
-  void run(int64_t begin, int64_t end, size_t worker) const {
-    kernel(buffers, scalars, begin, end, scratch + worker * scratchStride);
-  }
-};
-
-class ThreadPool {
+class ThreadPool final : public Scheduler {
 public:
-  ~ThreadPool();
+  ~ThreadPool() override;
 
   /// Starts `workerCount - 1` threads. Call it once.
   Status start(size_t workerCount);
-  size_t workerCount() const { return workers.size(); }
+  size_t workerCount() const override { return workers.size(); }
 
-  /// Returns when every task has run. Any thread may call this: one that finds the pool busy with
-  /// another's job runs its own alone.
-  void run(const Job &job);
+  /// A thread that finds the pool busy with another's job runs its own alone.
+  void run(const Job &job) override;
 
-  /// Between these two, more jobs are coming and idle workers do not park. They nest.
-  void hold() { holds.fetch_add(1, std::memory_order_relaxed); }
-  void release() { holds.fetch_sub(1, std::memory_order_relaxed); }
+  /// Idle workers do not park while the pool is held.
+  void hold() override { holds.fetch_add(1, std::memory_order_relaxed); }
+  void release() override { holds.fetch_sub(1, std::memory_order_relaxed); }
 
 private:
   static constexpr size_t kCacheLine = 64;

@@ -20,7 +20,8 @@ public:
   const char *kind() const override { return kindOf(gpu.driver.vendor); }
   Status check(const schema::Variant &variant) const override { return checkKernels(variant, gpu); }
 
-  Status createQueue(const schema::Variant &variant, std::unique_ptr<Queue> &queue) override {
+  Status createQueue(const Module &, const schema::Variant &variant,
+                     std::unique_ptr<Queue> &queue) override {
     std::unique_ptr<CudaQueue> created;
     TENSMITH_TRY(make(created, gpu, variant, mirrors));
     TENSMITH_TRY(created->open());

@@ -1,7 +1,8 @@
 #include "runtime/device/plugin/Plugin.h"
 
+#include "runtime/base/Platform.h"
+
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
 #include <string_view>
@@ -35,14 +36,14 @@ Status open(const char *path, const tensmith_plugin *&plugin) {
 
 Status findPlugin(const char *name, const tensmith_plugin *&plugin) {
   plugin = nullptr;
-  const char *variable = secure_getenv("TENSMITH_PLUGIN_PATH");
+  const char *variable = environmentVariable("TENSMITH_PLUGIN_PATH");
   if (!variable || std::strchr(name, '/'))
     return {};
   for (std::string_view folders = variable; !folders.empty();) {
     std::string_view folder = folders.substr(0, folders.find(':'));
     folders.remove_prefix(std::min(folder.size() + 1, folders.size()));
     Message path;
-    path.append("%.*s/tensmith-%s.so", static_cast<int>(folder.size()), folder.begin(), name);
+    path.append("%.*s/tensmith-%s.so", TENSMITH_TEXT(folder), name);
     if (!folder.empty() && access(path.str(), F_OK) == 0)
       return open(path.str(), plugin);
   }

@@ -72,7 +72,8 @@ public:
   const char *kind() const override { return name.str(); }
   Status check(const schema::Variant &) const override { return {}; }
 
-  Status createQueue(const schema::Variant &variant, std::unique_ptr<Queue> &queue) override {
+  Status createQueue(const Module &, const schema::Variant &variant,
+                     std::unique_ptr<Queue> &queue) override {
     std::unique_ptr<PluginQueue> created;
     TENSMITH_TRY(make(created, plugin, name.str()));
     TENSMITH_TRY(created->load(variant));

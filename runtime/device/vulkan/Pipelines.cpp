@@ -134,7 +134,7 @@ PipelineCache::~PipelineCache() {
 Status PipelineCache::open() {
   VkPipelineCacheCreateInfo info{VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO};
   Mapping file;
-  const char *path = secure_getenv("TENSMITH_PIPELINE_CACHE");
+  const char *path = environmentVariable("TENSMITH_PIPELINE_CACHE");
   if (uint64_t checksum = 0;
       path && file.mapFile(path).ok() && file.bytes().size() > sizeof checksum) {
     std::span data = file.bytes().subspan(sizeof checksum);
@@ -147,7 +147,7 @@ Status PipelineCache::open() {
 }
 
 void PipelineCache::save() {
-  const char *path = secure_getenv("TENSMITH_PIPELINE_CACHE");
+  const char *path = environmentVariable("TENSMITH_PIPELINE_CACHE");
   std::scoped_lock lock(mutex);
   size_t bytes = 0;
   Array<std::byte> data;

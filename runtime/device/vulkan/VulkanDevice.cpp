@@ -24,7 +24,8 @@ public:
     return checkShaders(variant, gpu.capabilities);
   }
 
-  Status createQueue(const schema::Variant &variant, std::unique_ptr<Queue> &queue) override {
+  Status createQueue(const Module &, const schema::Variant &variant,
+                     std::unique_ptr<Queue> &queue) override {
     TENSMITH_TRY(checkProcess());
     std::unique_ptr<VulkanQueue> created;
     TENSMITH_TRY(make(created, gpu, variant, mirrors));
