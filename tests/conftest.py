@@ -13,6 +13,7 @@ import onnxruntime
 import pytest
 
 from tests.graphs import Graph
+from tests.machines import link_static, machine_for
 from tests.mlir_programs import Programs
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -23,6 +24,7 @@ CHECKS = {"MALLOC_PERTURB_": "1"}
 # Vulkan's layer, where it is installed, checks each call and shader, and finds missing barriers.
 CHECKS["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
 CHECKS["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
+RUN_FLAGS = "--input=", "--function=", "--device=", "--threads=", "--parameters=", "--import="
 
 
 def pytest_addoption(parser):
@@ -37,6 +39,8 @@ class Tool:
         self.target = target
         # For compiling, and for running.
         self.flags, self.run_flags = (), ()
+        # A machine of tests/machines.py to run on, whatever the target, and the devices to try there.
+        self.chosen_machine, self.drivers = None, ("cpu",)
         self._serial = itertools.count()
 
     def __call__(self, *args, status=0):
@@ -54,8 +58,18 @@ class Tool:
     def device(self):
         return str(self.target or "cpu").partition(":")[0]
 
+    @property
+    def machine(self):
+        """None if `tensmith` itself runs the modules."""
+        return self.chosen_machine or machine_for(self.target)
+
     def compile(self, model, *flags):
-        """Returns the path of the compiled module."""
+        """Returns the path of the compiled module, or of a library made of a static object."""
+        if "--loader=static" in self.flags:
+            folder = self._fresh("")
+            folder.mkdir()
+            self("compile", self.path(model), "-o", folder / "test.o", *self._with_target(flags))
+            return link_static(folder)
         module = self._fresh(".tsm")
         self("compile", self.path(model), "-o", module, *self._with_target(flags))
         return module
@@ -73,6 +87,8 @@ class Tool:
             given = [f"--input=@{self._save(value)}" for value in inputs]
         results = [self._fresh(".npy") for _ in range(outputs)]
         flags = (*flags, *self.run_flags)
+        if self.machine:
+            return self._run_on_machine(model, (*given, *flags), results)
         self("run", self.path(model), *given, *(f"--output=@{path}" for path in results), *flags)
         return [np.load(path) for path in results]
 
@@ -89,6 +105,22 @@ class Tool:
         onnx.save(model, path)
         return path
 
+    def _run_on_machine(self, model, flags, results):
+        """Each driver must give the same bits."""
+        running = [flag for flag in flags if str(flag).startswith(RUN_FLAGS)]
+        if isinstance(model, onnx.ModelProto) or Path(model).suffix not in (".tsm", ".so"):
+            compiling = [flag for flag in flags if flag not in (*running, *self.flags)]
+            model = self.compile(model, *compiling)
+        running += [f"--output=@{path}" for path in results]
+        contents = set()
+        for driver in self.drivers:
+            for path in results:
+                path.unlink(missing_ok=True)
+            self.machine.run(model, f"--device={driver}", *running)
+            contents.add(tuple(path.read_bytes() for path in results))
+        assert len(contents) == 1
+        return [np.load(path) for path in results]
+
     def _with_target(self, flags):
         if not self.target or any(str(flag).startswith("--target") for flag in flags):
             return (*flags, *self.flags)
@@ -99,7 +131,7 @@ class Tool:
 
     def _save(self, array):
         path = self._fresh(".npy")
-        np.save(path, array)
+        np.save(path, np.asarray(array, order="C") if self.machine else array)
         return path
 
 
@@ -126,7 +158,7 @@ def levels():
 @pytest.fixture(params=["cpu:x86-64-v2", "cpu:x86-64-v3", "cpu:x86-64-v4"])
 def level(request, levels, tensmith):
     """Runs a test once for each level of the instruction set."""
-    if tensmith.device != "cpu":
+    if tensmith.device != "cpu" or tensmith.machine:
         if request.param_index > 0:
             pytest.skip(f"{tensmith.target} has no levels")
         return

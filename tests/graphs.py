@@ -201,6 +201,8 @@ class Graph:
 
     def check_fenced(self, *results, tolerance=None, threads=3, **sizes):
         """Like `check`, with every call on one context and on buffers that have no slack."""
+        if self.tensmith.machine:
+            return self.check(*results, tolerance=tolerance, **sizes)
         model = self.model(*results)
         context = Context(self.tensmith.compile(model), self.tensmith.device, threads)
         for turn, at_end in itertools.product(_turns(sizes) or [{}], (True, False)):

@@ -22,7 +22,7 @@ struct Driver {
   bool isGpu = false;
 };
 
-Status createAbsent(size_t, size_t, std::unique_ptr<Device> &) {
+[[maybe_unused]] Status createAbsent(size_t, size_t, std::unique_ptr<Device> &) {
   return Status::error(TENSMITH_NOT_FOUND, "this runtime was built without that kind of device");
 }
 

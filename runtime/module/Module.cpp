@@ -59,7 +59,7 @@ Status Module::load(std::span<const std::byte> bytes) {
 
 Status Module::load(const tensmith_static_module &linked) {
   kernelTables = linked.kernels;
-  return load({linked.data, linked.bytes});
+  return load(std::span(linked.data, linked.bytes));
 }
 
 const CpuKernel *Module::linkedKernels(const schema::Variant &variant) const {

@@ -1,0 +1,126 @@
+"""Other machines, under QEMU. Each one's runtime is cross-built when a test first needs it.
+
+`pytest tests/kernels --target=cpu:aarch64` runs tests on one. For those with Linux, QEMU_CPU in the
+environment chooses another processor, such as cortex-a53.
+"""
+
+import fcntl
+import functools
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.paths import BUILD, ROOT
+
+
+def call(*command, **options):
+    """Gives the standard output of a command that must succeed."""
+    words = [str(word) for word in command]
+    result = subprocess.run(words, capture_output=True, text=True, timeout=900, **options)
+    assert result.returncode == 0, f"{' '.join(words)}\n{result.stdout}{result.stderr}"
+    return result.stdout
+
+
+def build_runtime(name, *definitions, then=lambda folder: None):
+    """Builds the runtime alone, with no warning, and gives the folder. Workers take turns."""
+    folder = BUILD / "runtimes" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        definitions += ("-DCMAKE_CXX_COMPILER_LAUNCHER=ccache", "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON")
+        call("cmake", "-S", ROOT, "-B", folder, "-GNinja", *definitions)
+        call("cmake", "--build", folder, "--parallel", os.cpu_count())
+        then(folder)
+    return folder
+
+
+def link_static(folder):
+    """Makes of a folder's test.o the library that tensmith-mini-static takes."""
+    call("ld.lld-22", "-shared", "--no-undefined", folder / "test.o", "-o", folder / "test.so")
+    return folder / "test.so"
+
+
+def toolchain(name):
+    return f"--toolchain={ROOT}/cmake/toolchains/{name}.cmake"
+
+
+@dataclass(frozen=True)
+class Linux:
+    architecture: str
+    processor: str
+    has_files = True
+
+    @functools.cached_property
+    def folder(self):
+        name = f"{self.architecture}-linux"
+        flags = "-DTENSMITH_CUDA=OFF", "-DTENSMITH_VULKAN=OFF", "-DCMAKE_BUILD_TYPE=MinSizeRel"
+        # QEMU is slow to load the C++ library.
+        flags += ("-DCMAKE_EXE_LINKER_FLAGS=-static-libstdc++ -static-libgcc",)
+        return build_runtime(name, toolchain(name), *flags)
+
+    def run(self, *words):
+        """Runs tensmith-mini, which must succeed."""
+        emulator = f"qemu-{self.architecture}", "-L", f"/usr/{self.architecture}-linux-gnu"
+        environment = {"QEMU_CPU": self.processor, "MALLOC_PERTURB_": "1"} | os.environ
+        call(*emulator, self.folder / "bin/tensmith-mini", *words, env=environment)
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    emulator: str
+    link: str
+    arena_megabytes: int
+    has_files = False
+
+    @functools.cached_property
+    def folder(self):
+        def link(folder):
+            inputs = [ROOT / "tests/devices/semihosted.c", *folder.glob("tools/mini/**/*.obj")]
+            inputs += folder / "lib/libtensmith-runtime.a", f"-I{ROOT}/include", "-lm", "-std=c2x"
+            flags = "-Wl,--wrap=main,--wrap=tensmith_module_load_file"
+            arena = f"-DARENA_BYTES={self.arena_megabytes << 20}"
+            call(*self.link.split(), *inputs, flags, arena, "-o", folder / "draft.elf")
+            (folder / "draft.elf").replace(folder / "mini.elf")
+
+        return build_runtime(self.name, toolchain(self.name), then=link)
+
+    def run(self, *words):
+        image = self.folder / "mini.elf"
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "arguments").write_text("".join(f"{w}\0" for w in ("mini", *words)))
+            flags = "-display", "none", "-nic", "none", "-semihosting", "-kernel", image
+            call(*self.emulator.split(), *flags, cwd=folder, stdin=subprocess.DEVNULL)
+
+
+@dataclass(frozen=True)
+class ThisMachine:
+    program: str
+    has_files = True
+
+    def run(self, *words):
+        call(BUILD / self.program, *words, env={"MALLOC_PERTURB_": "1"} | os.environ)
+
+
+ARM = "arm-none-eabi-gcc -mthumb --specs=rdimon.specs -Wl,--section-start=.vectors=0 -mcpu="
+MACHINES = {
+    "cpu:aarch64": Linux("aarch64", "max,sve=off"),
+    "cpu:riscv64": Linux("riscv64", "rv64,v=true,vlen=512,vext_spec=v1.0"),
+    "cpu:riscv32": Board(
+        "riscv32",
+        "qemu-system-riscv32 -M virt -m 256M -bios none -cpu rv32,d=false,Zve32f=true,vlen=512",
+        "riscv64-unknown-elf-gcc -march=rv32imac -mabi=ilp32 --specs=picolibc.specs "
+        "--oslib=semihost --crt0=semihost -Wl,--defsym=__flash=0x80000000,--defsym=__flash_size=4M,"
+        "--defsym=__ram=0x80400000,--defsym=__ram_size=200M,--defsym=__stack_size=1M",
+        64,
+    ),
+    "cpu:cortex-m4": Board("cortex-m4", "qemu-system-arm -M mps2-an386", ARM + "cortex-m4", 9),
+    "cpu:cortex-m55": Board("cortex-m55", "qemu-system-arm -M mps3-an547", ARM + "cortex-m55", 64),
+}
+
+
+def machine_for(target):
+    """The emulated machine that runs a target's code, or None for this one."""
+    return next((MACHINES[name] for name in MACHINES if str(target).startswith(name)), None)
