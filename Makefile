@@ -7,7 +7,7 @@
 #   make test-full   those, and real models against ONNX Runtime (several GB of downloads)
 #   make lint        check formatting, static analysis and types
 #   make format      reformat the sources
-#   make bench       time real models against other runtimes; ARGS=--help lists the rest
+#   make bench       time real models against other runtimes, and write build/results/report.html
 
 VENV ?= .venv
 PYTHON := $(VENV)/bin/python
@@ -58,7 +58,7 @@ format: $(VENV)/test.installed
 	$(PYTHON) -m ruff format
 
 bench: build $(VENV)/test.installed $(VENV)/models.installed $(VENV)/peers.installed
-	$(PYTHON) -m bench $(ARGS)
+	build/bin/tensmith-suite $(or $(ARGS),run --preset=x86_64 --out=build/results)
 
 configure: build/build.ninja
 

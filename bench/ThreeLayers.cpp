@@ -1,4 +1,4 @@
-// Makes the network of `bench embedding` with the public builder, and prints the seconds that this
+// Makes the network of the study `embedding` with the public builder, and prints the seconds that this
 // and compiling take. Arguments: the module to write, the batch, and each layer's width. The
 // weights and biases come on standard input.
 #include "tensmith/builder.h"

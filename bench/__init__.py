@@ -1,1 +1,1 @@
-"""Measures Tensmith against other runtimes. Start with `python -m bench --help`."""
+"""The benchmark suite, `tensmith-suite`. See docs/benchmarking.md."""

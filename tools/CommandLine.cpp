@@ -88,11 +88,7 @@ void addTargets(CLI::App &command, ModelOptions &model) {
   addChoice(command, "--precision", {"f32", "f16", "bf16", "tf32"},
             "How an f32 model's weights and activations are stored (f32). Sums stay f32.\n"
             "tf32 stores f32, and lets CUDA round the operands of products",
-            [&](const std::string &name) {
-              using enum ElementType;
-              compile.precision = name == "f16" ? F16 : name == "bf16" ? BF16 : F32;
-              compile.allowsTf32 = name == "tf32";
-            })
+            [&](const std::string &name) { setPrecision(name, compile); })
       ->group("Compiling");
   addChoice(command, "--bindings", {"descriptors", "addresses"},
             "How Vulkan kernels get their buffers (descriptors)",

@@ -60,4 +60,10 @@ void parseShape(std::string_view text, CompileOptions &options) {
     fail<UsageError>("--shape is given twice for {}", quote(name));
 }
 
+void setPrecision(std::string_view name, CompileOptions &options) {
+  using enum ElementType;
+  options.precision = name == "f16" ? F16 : name == "bf16" ? BF16 : F32;
+  options.allowsTf32 = name == "tf32";
+}
+
 } // namespace tensmith::tools

@@ -1,12 +1,16 @@
-"""The runtimes under test, behind one interface.
+"""The runtimes that take turns, behind one interface.
 
 An engine imports its library on first use, so that a process pays only for those it measures.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from pathlib import Path
-from typing import Protocol
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
 
+from bench.definitions.configs import RunConfig
+from bench.definitions.entities import SourceType
 from bench.models.inputs import Array
 from bench.models.store import Workload
 
@@ -16,16 +20,28 @@ Call = Callable[[], list[Array]]
 Session = Callable[[list[Array]], Call]
 
 
-class Named(Protocol):
-    @property
-    def name(self) -> str: ...
+class Engine(ABC):
+    name: str
+    # The Python module that it needs.
+    module = "numpy"
+    reads = SourceType.EXPORTED_ONNX
+    # Whether it counts toward a speedup. Another way to run Tensmith does not.
+    is_peer = True
+    # For one that computes in a narrower type than the model's.
+    tolerance = 0.0
 
+    def is_installed(self) -> bool:
+        return find_spec(self.module.partition(".")[0]) is not None
 
-class Engine(Named, Protocol):
-    def library(self) -> object:
-        """Loads the engine's own code."""
+    def suits(self, run: RunConfig) -> bool:
+        return run.module.model.source_type is self.reads and not run.execution.is_on_gpu
 
-    def prepare(self, workload: Workload) -> Path:
-        """Does the ahead-of-time work, and returns the file to load."""
+    def library(self) -> Any:
+        return import_module(self.module)
 
-    def load(self, file: Path, threads: int) -> Session: ...
+    def prepare(self, workload: Workload) -> float | None:
+        """Does what can be done ahead of time. Gives the seconds that compiling took, if it did."""
+        return None
+
+    @abstractmethod
+    def load(self, workload: Workload, threads: int) -> Session: ...

@@ -2,11 +2,11 @@
 
 import ctypes
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Sized
 from ctypes import POINTER, byref, c_char, c_char_p, c_int, c_int64, c_size_t, c_void_p
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -61,6 +61,7 @@ Profiler = ctypes.CFUNCTYPE(None, c_void_p, POINTER(LaunchEvent))
 def library() -> ctypes.CDLL:
     api = ctypes.CDLL(str(BUILD / "bench/libtensmith_bench.so"))
     api.tensmith_status_message.restype = c_char_p
+    api.tensmith_context_invoke.restype = c_void_p
     api.tensmith_bench_ceilings.restype = Ceilings
     return api
 
@@ -71,14 +72,18 @@ def measure_ceilings(threads: int, max_lanes: int = 16) -> Ceilings:
     return ceilings
 
 
+def _raise(status: int) -> NoReturn:
+    message = library().tensmith_status_message(c_void_p(status)).decode()
+    library().tensmith_status_free(c_void_p(status))
+    raise RuntimeError(message)
+
+
 def _check(name: str, *args: Any) -> None:
     """Calls a function that returns a status."""
     function = getattr(library(), f"tensmith_{name}")
     function.restype = c_void_p
     if status := function(*args):
-        message = library().tensmith_status_message(c_void_p(status)).decode()
-        library().tensmith_status_free(c_void_p(status))
-        raise RuntimeError(message)
+        _raise(status)
 
 
 def _adopt(output: Output) -> Array:
@@ -86,18 +91,25 @@ def _adopt(output: Output) -> Array:
     owned = Output.from_buffer_copy(output)
     shape, dtype = owned.tensor.dims[: owned.tensor.rank], TYPES[owned.tensor.type]
     size = int(np.prod(shape)) * dtype.itemsize
-    memory = (c_char * size).from_address(owned.tensor.data)
+    memory = (c_char * size).from_address(owned.tensor.data or 0)
     weakref.finalize(memory, library().tensmith_output_release, byref(owned))
     output.storage, output.storage_bytes, output.allocation = owned.tensor.data, size, None
     return np.frombuffer(memory, dtype).reshape(shape)
 
 
 class Context:
-    """A module's main function, ready to run on a device of its own."""
+    """A module's function, ready to run on a device of its own."""
 
     def __init__(
-        self, file: Path, device_name: str, threads: int, archive: Path | None = None
+        self,
+        file: Path,
+        device_name: str,
+        threads: int,
+        *,
+        function: str | None = None,
+        archives: Sequence[tuple[str, Path]] = (),
     ) -> None:
+        """`archives` are files of parameters, each after its scope."""
         handles = {
             kind: c_void_p() for kind in ("context", "weights", "parameters", "device", "module")
         }
@@ -105,13 +117,16 @@ class Context:
         self._context, weights, parameters, device, module = handles.values()
         self._function = POINTER(Function)()
         _check("module_load_file", bytes(file), byref(module))
-        _check("module_find_function", module, None, byref(self._function))
+        _check(
+            "module_find_function", module, function and function.encode(), byref(self._function)
+        )
         _check("device_create", device_name.encode(), c_size_t(threads), byref(device))
-        if archive is None:
+        if not archives:
             _check("context_create", module, device, byref(self._context))
             return
         _check("parameters_create", byref(parameters))
-        _check("parameters_add_file", parameters, None, bytes(archive))
+        for scope, archive in archives:
+            _check("parameters_add_file", parameters, scope.encode(), bytes(archive))
         _check("weights_create", module, device, parameters, byref(weights))
         _check("context_create_with_weights", weights, byref(self._context))
 
@@ -132,17 +147,26 @@ class Context:
         for output, result in zip(outputs, results, strict=False):
             output.storage, output.storage_bytes = result.ctypes.data, result.nbytes
 
+        invoke = self._invoker(tensors, outputs)
+
         def call() -> list[Array]:
-            arguments = tensors, c_size_t(len(inputs)), outputs, c_size_t(len(outputs))
-            _check("context_invoke", self._context, self._function, *arguments)
+            if status := invoke():
+                _raise(status)
             if not results:
                 results.extend(map(_adopt, outputs))
             return results
 
+        # The tensors point into the inputs, and the invocation into this context.
+        vars(call)["owners"] = self, inputs
         return call
 
+    def _invoker(self, inputs: Sized, outputs: Sized) -> Callable[[], int | None]:
+        """With all that ctypes can prepare done, since a small model takes only microseconds."""
+        arguments = inputs, c_size_t(len(inputs)), outputs, c_size_t(len(outputs))
+        return partial(library().tensmith_context_invoke, self._context, self._function, *arguments)
+
     def on_device(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> Call:
-        """Binds PyTorch's tensors, which must outlive the call and be dense."""
+        """Binds PyTorch's tensors, which must be dense."""
         tensors, results = (Tensor * len(inputs))(), (Output * len(outputs))()
         for tensor, value in zip(tensors, inputs, strict=True):
             name = str(value.dtype).removeprefix("torch.").replace("bfloat16", "V2")
@@ -150,12 +174,14 @@ class Context:
             tensor.dims, tensor.data = (c_int64 * value.ndim)(*value.shape), value.data_ptr()
         for result, value in zip(results, outputs, strict=True):
             result.storage, result.storage_bytes = value.data_ptr(), value.nbytes
-        arguments = tensors, c_size_t(len(inputs)), results, c_size_t(len(outputs))
+        invoke = self._invoker(tensors, results)
 
         def call() -> list[Array]:
-            _check("context_invoke", self._context, self._function, *arguments)
+            if status := invoke():
+                _raise(status)
             return []
 
+        vars(call)["owners"] = self, inputs, outputs
         return call
 
     def launches(self, call: Call) -> list[LaunchEvent]:

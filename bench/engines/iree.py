@@ -1,22 +1,17 @@
 """IREE. Its imports and modules are cached, with the time they took, since they are slow."""
 
-import subprocess
 import sys
-import time
-from dataclasses import dataclass
 from importlib import import_module, metadata
 from pathlib import Path
-from types import ModuleType
 
-import onnx
-
-from bench.engines import Call, Session
+from bench.engines import Call, Engine, Session
+from bench.isolation import run_tool
 from bench.models.inputs import Array
-from bench.models.store import Workload
-from bench.paths import CACHE, cached
+from bench.models.store import Workload, files_of, type_of
+from bench.paths import CACHE, cached, digest
+from bench.timing import elapsed
 
 TOOLS = Path(sys.executable).parent
-TIME_LIMIT_SECONDS = 1800
 OLDEST_OPSET = 17  # That IREE supports well.
 FLAGS = [
     "--iree-hal-target-device=local",
@@ -38,14 +33,11 @@ VARIANTS = {
 }
 
 
-def run_tool(name: str, *args: str | Path) -> None:
-    command = [TOOLS / name, *args]
-    subprocess.run(command, check=True, capture_output=True, text=True, timeout=TIME_LIMIT_SECONDS)
-
-
 def import_onnx(workload: Workload, folder: Path, *flags: str, half: bool = False) -> None:
     """Fixes the inputs' shapes first: IREE is faster with them, and refuses some models without."""
-    model = onnx.load(workload.onnx)
+    import onnx
+
+    model = onnx.load(workload.file)
     for declared, value in zip(model.graph.input, workload.load_inputs(), strict=True):
         for dim, size in zip(declared.type.tensor_type.shape.dim, value.shape, strict=True):
             dim.dim_value = size
@@ -59,38 +51,32 @@ def import_onnx(workload: Workload, folder: Path, *flags: str, half: bool = Fals
         import_module("onnxruntime.transformers.onnx_model").OnnxModel(model).topological_sort()
     fixed = folder / "model.onnx"
     onnx.save(model, fixed)
-    run_tool("iree-import-onnx", fixed, *flags, "-o", folder / "model.mlir")
+    run_tool(TOOLS / "iree-import-onnx", fixed, *flags, "-o", folder / "model.mlir")
     fixed.unlink()
 
 
-@dataclass(frozen=True)
-class Iree:
-    variant: str
+class Iree(Engine):
+    module = "iree.runtime"
 
-    @property
-    def name(self) -> str:
-        return f"IREE {self.variant}"
+    def __init__(self, variant: str) -> None:
+        self.name, self._variant = f"IREE {variant}", variant
 
-    def library(self) -> ModuleType:
-        return import_module("iree.runtime")
-
-    def prepare(self, workload: Workload) -> Path:
-        home = CACHE / "iree" / metadata.version("iree-base-compiler") / workload.name
+    def prepare(self, workload: Workload) -> float:
+        """The time is `iree-compile`'s, without the import that comes before it."""
+        types = list(map(type_of, workload.load_inputs()))
+        key = digest(types, FLAGS, VARIANTS, files=files_of(workload.file))
+        home = CACHE / "iree" / metadata.version("iree-base-compiler") / key
 
         def build(folder: Path) -> None:
             source = cached(home / "imported", lambda at: import_onnx(workload, at)) / "model.mlir"
-            flags = [*FLAGS, *VARIANTS[self.variant]]
-            start = time.perf_counter()
-            run_tool("iree-compile", source, *flags, "-o", folder / "model.vmfb")
-            (folder / "seconds").write_text(str(time.perf_counter() - start))
+            words = *FLAGS, *VARIANTS[self._variant], "-o", str(folder / "model.vmfb")
+            seconds = elapsed(lambda: run_tool(TOOLS / "iree-compile", source, *words))
+            (folder / "seconds").write_text(str(seconds))
 
-        return cached(home / self.variant, build) / "model.vmfb"
+        self._file = cached(home / self._variant, build) / "model.vmfb"
+        return float(self._file.with_name("seconds").read_text())
 
-    def compile_seconds(self, workload: Workload) -> float:
-        """What `iree-compile` took, without the import that comes before it."""
-        return float(self.prepare(workload).with_name("seconds").read_text())
-
-    def load(self, file: Path, threads: int) -> Session:
+    def load(self, workload: Workload, threads: int) -> Session:
         runtime = self.library()
         runtime.flags.parse_flags(
             f"--task_topology_group_count={threads}", "--task_worker_stack_size=1048576"
@@ -100,7 +86,7 @@ class Iree:
         driver = runtime.get_driver("local-sync" if threads == 1 else "local-task")
         device = driver.create_default_device(allocators=["caching"])
         config = runtime.Config(device=device)
-        module = runtime.VmModule.mmap(config.vm_instance, str(file))
+        module = runtime.VmModule.mmap(config.vm_instance, str(self._file))
         [name] = (name for name in module.function_names if "$" not in name and name != "__init")
         function = runtime.load_vm_module(module, config)[name]
 

@@ -1,36 +1,25 @@
-"""LiteRT, with the XNNPACK delegate that it applies by default."""
+"""LiteRT, with the XNNPACK delegate that it applies by default, or with its reference kernels."""
 
-from importlib import import_module
-from pathlib import Path
-from types import ModuleType
-from typing import Any
-
-from bench.engines import Call, Session
+from bench.definitions.entities import SourceType
+from bench.engines import Call, Engine, Session
 from bench.models.inputs import Array
 from bench.models.store import Workload
 
 
-class LiteRt:
-    name = "LiteRT"
+class LiteRt(Engine):
+    name, module, reads = "LiteRT", "ai_edge_litert.interpreter", SourceType.EXPORTED_TFLITE
 
-    def library(self) -> ModuleType:
-        return import_module("ai_edge_litert.interpreter")
+    def __init__(self, *, optimized: bool = True) -> None:
+        self._optimized = optimized
 
-    def prepare(self, workload: Workload) -> Path:
-        return workload.model
-
-    def interpreter(self, file: Path, threads: int = 1, *, reference: bool = False) -> Any:
+    def load(self, workload: Workload, threads: int) -> Session:
         kinds = self.library().OpResolverType
         interpreter = self.library().Interpreter(
-            str(file),
+            str(workload.file),
             num_threads=threads,
-            experimental_op_resolver_type=kinds.BUILTIN_REF if reference else kinds.AUTO,
+            experimental_op_resolver_type=kinds.AUTO if self._optimized else kinds.BUILTIN_REF,
         )
         interpreter.allocate_tensors()
-        return interpreter
-
-    def load(self, file: Path, threads: int, *, reference: bool = False) -> Session:
-        interpreter = self.interpreter(file, threads, reference=reference)
         places = [detail["index"] for detail in interpreter.get_input_details()]
 
         def bind(inputs: list[Array]) -> Call:
@@ -51,6 +40,3 @@ class LiteRt:
             return call
 
         return bind
-
-
-LITERT = LiteRt()

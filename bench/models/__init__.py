@@ -1,1 +1,1 @@
-"""The benchmark's models: `catalog` lists them, and `store` makes each one on first use."""
+"""Fetching and making models, and their inputs."""

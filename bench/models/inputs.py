@@ -1,9 +1,12 @@
 """Seeded inputs. Each function takes a generator, so that a second, different input can be had."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from bench.definitions.entities import Generator, Model, parse_type
 
 Array = NDArray[Any]
 Random = np.random.Generator
@@ -30,8 +33,30 @@ def sentences(
 ) -> list[Array]:
     """Tokens, attention mask and segments. If `ragged`, all rows but the first end in padding."""
     lengths = np.full(batch, length)
-    if ragged:
+    if ragged and batch > 1:
         lengths[1:] = random.integers(1, length, batch - 1, endpoint=True)
     mask = (np.arange(length) < lengths[:, None]).astype(np.int64)
     ids = random.integers(*TOKEN_RANGE, (batch, length))
     return [ids * mask, mask, np.zeros_like(mask)]
+
+
+def generate(model: Model, seed: int = 0, leading_sizes: Sequence[int] = ()) -> list[Array]:
+    """Inputs of the model's types. Plain noise makes integers from 0 to 127."""
+    random = np.random.default_rng(seed)
+    types = [
+        ((*leading_sizes[: len(shape)], *shape[len(leading_sizes) :]), element)
+        for shape, element in map(parse_type, model.input_types)
+    ]
+    if model.generator is Generator.IMAGE:
+        batch, _, size, _ = types[0][0]
+        values = image(random, size, batch)
+    elif model.generator is Generator.SENTENCES:
+        values = sentences(random, *types[0][0], ragged=True)
+    else:
+        values = [
+            noise(random, *shape)[0]
+            if element.startswith("float")
+            else random.integers(0, 2 if element == "bool" else 128, shape)
+            for shape, element in types
+        ]
+    return [np.asarray(x, element) for x, (_, element) in zip(values, types, strict=False)]

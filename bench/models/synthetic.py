@@ -1,17 +1,16 @@
 """Small graphs built on the spot, each to measure one thing."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import onnx
 
 from bench.models.inputs import noise
-from bench.models.store import Workload
+from bench.records import SuiteError, unknown
 
 Shape = tuple[int, ...]
 
@@ -20,16 +19,16 @@ Shape = tuple[int, ...]
 class Graph:
     """Statements in ONNX's text syntax that compute `y` from `x`."""
 
-    name: str
-    x: Shape
-    y: Shape
+    x: tuple[int | str, ...]
+    y: tuple[int | str, ...]
     statements: list[str]
     weights: dict[str, Shape] = field(default_factory=dict)
 
     def model(self) -> onnx.ModelProto:
+        x, y = (",".join(map(str, shape)) for shape in (self.x, self.y))
         model = onnx.parser.parse_model(
             '<ir_version: 8, opset_import: ["" : 17]>'
-            f"main (float{list(self.x)} x) => (float{list(self.y)} y)"
+            f"main (float[{x}] x) => (float[{y}] y)"
             f"{{ {' '.join(self.statements)} }}"
         )
         random = np.random.default_rng(0)
@@ -38,25 +37,14 @@ class Graph:
                 # A rotation: a long chain of them neither overflows nor sinks into subnormals.
                 value = np.linalg.qr(noise(random, *shape)[0]).Q
             else:
-                value = noise(random, *shape)[0] / shape[0] ** 0.5
+                summed = math.prod(shape[1:]) if len(shape) == 4 else shape[0]
+                value = noise(random, *shape)[0] / summed**0.5
             model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
         return model
 
-    @contextmanager
-    def saved(self) -> Iterator[Workload]:
-        with tempfile.TemporaryDirectory() as scratch:
-            workload = Workload(Path(scratch, self.name))
-            workload.folder.mkdir()
-            onnx.save(self.model(), workload.onnx)
-            workload.save_inputs(noise(np.random.default_rng(1), *self.x))
-            yield workload
-
 
 def matmul(rows: int, columns: int, depth: int) -> Graph:
-    name = f"matmul-{rows}x{columns}x{depth}"
-    return Graph(
-        name, (rows, depth), (rows, columns), ["y = MatMul(x, w)"], {"w": (depth, columns)}
-    )
+    return Graph((rows, depth), (rows, columns), ["y = MatMul(x, w)"], {"w": (depth, columns)})
 
 
 def matmul_chain(size: int, length: int) -> Graph:
@@ -66,10 +54,10 @@ def matmul_chain(size: int, length: int) -> Graph:
         statements += [f"a{i} = Abs({value})", f"p{i} = MatMul(a{i}, w)"]
         value = f"p{i}"
     statements.append(f"y = Identity({value})")
-    return Graph(f"chain-{size}", (size, size), (size, size), statements, {"w": (size, size)})
+    return Graph((size, size), (size, size), statements, {"w": (size, size)})
 
 
-def classifier(batch: int, widths: Shape) -> Graph:
+def classifier(batch: int, *widths: int) -> Graph:
     """Dense layers with ReLUs between them, and a softmax."""
     statements, weights, value = [], dict[str, Shape](), "x"
     for i, (before, after) in enumerate(pairwise(widths)):
@@ -78,9 +66,7 @@ def classifier(batch: int, widths: Shape) -> Graph:
         statements.append(f"g{i} = Gemm({value}, w{i}, b{i})")
         statements.append(f"y = Softmax(g{i})" if last else f"r{i} = Relu(g{i})")
         value = f"r{i}"
-    return Graph(
-        f"classifier-{batch}", (batch, widths[0]), (batch, widths[-1]), statements, weights
-    )
+    return Graph((batch, widths[0]), (batch, widths[-1]), statements, weights)
 
 
 def feed_forward_stack(layers: int, *, distinct: bool) -> Graph:
@@ -99,5 +85,61 @@ def feed_forward_stack(layers: int, *, distinct: bool) -> Graph:
             f"d{i} = MatMul(a{i}, down{i})",
             f"{result} = Add({source}, d{i})",
         ]
-    name = f"{'distinct' if distinct else 'equal'}-layers-{layers}"
-    return Graph(name, (64, width), (64, width), statements, weights)
+    return Graph((64, width), (64, width), statements, weights)
+
+
+def convolutions(size: int) -> Graph:
+    """A small image classifier, for any batch, with each common kind of convolution."""
+    statements = [
+        "a = Conv<strides = [2, 2], pads = [1, 1, 1, 1]>(x, stem, bias)",
+        "b = Relu(a)",
+        "c = Conv<pads = [1, 1, 1, 1]>(b, dense)",
+        "d = Relu(c)",
+        "e = Conv<group = 16, pads = [1, 1, 1, 1]>(d, depthwise)",
+        "f = Add(b, e)",
+        "g = Conv(f, pointwise)",
+        "h = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(g)",
+        "i = GlobalAveragePool(h)",
+        "j = Flatten(i)",
+        "y = MatMul(j, head)",
+    ]
+    weights: dict[str, Shape] = {
+        "stem": (16, 3, 3, 3),
+        "bias": (16,),
+        "dense": (16, 16, 3, 3),
+        "depthwise": (16, 1, 3, 3),
+        "pointwise": (40, 16, 1, 1),
+        "head": (40, 10),
+    }
+    return Graph(("batch", 3, size, size), ("batch", 10), statements, weights)
+
+
+def _over_rows(statements: str, rows: int, columns: int) -> Graph:
+    weights: dict[str, Shape] = {"w": (columns,)} if "w)" in statements else {}
+    result = rows, 1 if "Reduce" in statements else columns
+    return Graph((rows, columns), result, [statements], weights)
+
+
+GRAPHS: dict[str, Callable[..., Graph]] = {
+    "matmul": matmul,
+    "chain": matmul_chain,
+    "classifier": classifier,
+    "convolutions": convolutions,
+    "equal-layers": partial(feed_forward_stack, distinct=False),
+    "distinct-layers": partial(feed_forward_stack, distinct=True),
+    "relu": partial(_over_rows, "y = Relu(x)"),
+    "scale-and-shift": partial(_over_rows, "p = Mul(x, w) y = Add(p, w)"),
+    "swish": partial(_over_rows, "s = Sigmoid(x) y = Mul(x, s)"),
+    "softmax": partial(_over_rows, "y = Softmax(x)"),
+    "layer-norm": partial(_over_rows, "y = LayerNormalization(x, w, w)"),
+    "mean": partial(_over_rows, "y = ReduceMean<axes = [1]>(x)"),
+    "max": partial(_over_rows, "y = ReduceMax<axes = [1]>(x)"),
+}
+
+
+def graph(recipe: str) -> Graph:
+    """`recipe` is such as "matmul/64x32x16"."""
+    kind, _, sizes = recipe.partition("/")
+    if kind not in GRAPHS:
+        raise SuiteError(unknown("graph", kind, GRAPHS))
+    return GRAPHS[kind](*map(int, sizes.split("x")))

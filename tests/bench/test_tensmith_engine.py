@@ -3,31 +3,31 @@
 import numpy as np
 import pytest
 
-from bench.engines.tensmith import TENSMITH
-from bench.models import synthetic
+from bench.engines.c_api import Context
+from bench.models.synthetic import matmul_chain
+
+MODEL = matmul_chain(5, 3).model()
 
 
 @pytest.fixture
-def workload():
-    with synthetic.matmul_chain(5, 3).saved() as workload:
-        yield workload
+def inputs():
+    return [np.random.default_rng(0).standard_normal((5, 5), np.float32)]
 
 
 @pytest.fixture
-def context(tensmith, workload):
-    return TENSMITH.load(tensmith.compile(workload.onnx), 2)
+def context(tensmith):
+    return Context(tensmith.compile(MODEL), "cpu", 2)
 
 
-def test_later_calls_write_fresh_results(context, workload, oracle):
-    inputs = workload.load_inputs()
+def test_later_calls_write_fresh_results(context, inputs, oracle):
     call = context(inputs)
     for _ in range(3):
-        np.testing.assert_allclose(call(), oracle(workload.onnx, inputs), atol=1e-5, strict=True)
+        np.testing.assert_allclose(call(), oracle(MODEL, inputs), atol=1e-5, strict=True)
         inputs[0] += 1
 
 
-def test_launches_are_counted(context, workload):
-    tasks = [launch.tasks for launch in context.launches(context(workload.load_inputs()))]
+def test_launches_are_counted(context, inputs):
+    tasks = [launch.tasks for launch in context.launches(context(inputs))]
     assert len(tasks) >= 3
     assert all(1 <= count <= 25 for count in tasks)
 

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from bench.models.catalog import CORE
+from bench.models.catalog import select
 from bench.models.store import fetch
 from tests.devices import matrix_cases as cases
 from tests.devices.test_networks import mobilenet, transformer
@@ -53,9 +53,9 @@ def test_network(check, g, network):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("model", CORE, ids=lambda model: model.name)
+@pytest.mark.parametrize("model", select("core"), ids=lambda model: model.name)
 def test_benchmark_model(check, model):
-    check(fetch(model).onnx, "--precision=f16")
+    check(fetch(model).file, "--precision=f16")
 
 
 def test_an_unknown_chip_is_refused(tensmith, g):

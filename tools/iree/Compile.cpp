@@ -96,6 +96,13 @@ void takeParameterFlags(Flags &flags, ModelOptions &model) {
     model.exportTo.scope = *scope;
 }
 
+/// Those of `tensmith compile` for which IREE has none.
+void takeOwnFlags(Flags &flags, CompileOptions &options) {
+  setPrecision(flags.takeChoice("tensmith-precision", {"f32", "f16", "bf16", "tf32"}), options);
+  for (const std::string &shape : flags.takeAll({"tensmith-shape"}))
+    parseShape(shape, options);
+}
+
 void dropOtherFlags(Flags &flags) {
   flags.refuse({"demote", "promote"}, "it would change the program's types");
   flags.refuse({"compile-to", "compile-from", "static-library", "link-static", "splat-param",
@@ -151,6 +158,7 @@ ModelOptions takeCompileFlags(Flags &flags, Compiler compiler) {
       {"iree-input-demote-f64-to-f32", "iree-opt-demote-f64-to-f32", "iree-flow-demote-f64-to-f32"},
       true);
   takeParameterFlags(flags, model);
+  takeOwnFlags(flags, model.compile);
   for (const char *kind :
        {"sources", "configurations", "benchmarks", "intermediates", "binaries", "files"})
     if (auto folder = flags.take({fmt::format("iree-hal-dump-executable-{}-to", kind)}))

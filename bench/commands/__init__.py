@@ -1,1 +1,0 @@
-"""One module for each subcommand. It has `configure(parser)` and `run(args, report)`."""

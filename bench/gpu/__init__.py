@@ -1,1 +1,0 @@
-"""The parts of `bench gpu`. They need PyTorch with CUDA, which is their peer."""

@@ -1,0 +1,1 @@
+"""Building modules, checking them on their devices, and timing them."""
