@@ -13,7 +13,7 @@ from statistics import NormalDist, median
 
 from bench.results import CONTROL, ModuleResult, Outcome, Results, RunResult, Status, Table
 
-CONFIDENCE = 0.99
+CONFIDENCE = 0.95
 # With fewer, even rounds that do not overlap at all are too likely by chance.
 FEWEST_ROUNDS = 5
 
@@ -58,7 +58,7 @@ def shift(old: list[float], new: list[float]) -> tuple[float, float, float]:
     """How far `new` lies above `old`: the least that is likely, the estimate, and the most."""
     gaps = sorted(b - a for a in old for b in new)
     deviation = math.sqrt(len(gaps) * (len(old) + len(new) + 1) / 12)
-    rank = max(0, int(len(gaps) / 2 - NormalDist().inv_cdf((1 + CONFIDENCE) / 2) * deviation))
+    rank = max(0, int((len(gaps) - 1) / 2 - NormalDist().inv_cdf((1 + CONFIDENCE) / 2) * deviation))
     return gaps[rank], median(gaps), gaps[-1 - rank]
 
 

@@ -61,9 +61,11 @@ def run_tool(*command: str | Path) -> str:
     raise SuiteError(f"{Path(command[0]).name}: {_ending(done.returncode)}. {said}")
 
 
-def _serve(work: Callable[[], object], log: str, answers: Connection) -> None:
+def _serve(work: Callable[[], object], log: Path, answers: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with Path(log).open("a") as file:
+    # Its temporary files then go with the log, however it ends.
+    tempfile.tempdir = str(log.parent)
+    with log.open("a") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     try:
@@ -77,9 +79,11 @@ def isolated(
 ) -> Result:
     """Any failure comes back as a SuiteError."""
     ours, theirs = _PROCESSES.Pipe(duplex=False)
-    with tempfile.NamedTemporaryFile("r", errors="replace") as log, ours:
+    with tempfile.TemporaryDirectory() as scratch, ours:
+        log = Path(scratch, "log")
+        log.touch()
         work = partial(function, *args, **kwargs)
-        process = _PROCESSES.Process(target=_serve, args=(work, log.name, theirs))
+        process = _PROCESSES.Process(target=_serve, args=(work, log, theirs))
         with theirs:
             process.start()
         try:
@@ -88,7 +92,7 @@ def isolated(
             answer: Result | SuiteError = ours.recv()
         except EOFError:
             process.join()
-            last_words = log.read().strip().rpartition("\n")[2]
+            last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
             raise CrashError(f"{_ending(process.exitcode or 0)}. {last_words}") from None
         finally:
             process.kill()
@@ -104,7 +108,10 @@ def peak_bytes() -> int:
     return int(kilobytes) * 1024
 
 
-def reset_peak() -> int:
-    """Lowers the peak to what is resident now, and gives that."""
-    Path("/proc/self/clear_refs").write_text("5")
+def reset_peak() -> int | None:
+    """Lowers the peak to what is resident now, and gives that. Some sandboxes cannot."""
+    try:
+        Path("/proc/self/clear_refs").write_text("5")
+    except OSError:
+        return None
     return peak_bytes()

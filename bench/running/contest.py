@@ -121,7 +121,8 @@ class Contest:
         timing.load_seconds = perf_counter() - start
         call = session(inputs)
         outputs = call()
-        timing.first_result_seconds, timing.peak_bytes = perf_counter() - start, peak_bytes() - idle
+        timing.first_result_seconds = perf_counter() - start
+        timing.peak_bytes = None if idle is None else peak_bytes() - idle
         error = self.reference.error_of(outputs)
         timing.error = error if math.isfinite(error) else None
         # A peer whose integer sums saturate is still timed.

@@ -43,9 +43,8 @@ class Link:
     def find(self, driver: Driver, gpu_id: int | None) -> str:
         """Gives the GPU's number; a CPU has none. Raises MissingError if it is not here."""
         family, wanted = self._device.architecture.family, self._device.description
-        if (
-            FAMILIES[family].backend is Backend.LLVM_CPU
-            and family not in NATIVE[platform.machine()]
+        if FAMILIES[family].backend is Backend.LLVM_CPU and family not in NATIVE.get(
+            platform.machine(), []
         ):
             raise MissingError(
                 f"this machine is {platform.machine()}, and the device has no runner"

@@ -20,7 +20,16 @@ from bench.isolation import CrashError, isolated, reason_for
 from bench.models.store import Workload, fetch
 from bench.paths import digest
 from bench.report.tables import text_of
-from bench.results import ModuleResult, Outcome, Results, RunResult, Status, StudyResult, Timing
+from bench.results import (
+    OURS,
+    ModuleResult,
+    Outcome,
+    Results,
+    RunResult,
+    Status,
+    StudyResult,
+    Timing,
+)
 from bench.running import machine
 from bench.running.contest import CONTROL_MODEL, Contest
 from bench.running.devices import MissingError, connect
@@ -112,7 +121,8 @@ class Runner:
             if (old.machine, old.versions) == (self.results.machine, self.results.versions):
                 self.results = old
             else:
-                print(f"{file} is from another build or machine; starting again", file=sys.stderr)
+                previous = file.replace(file.with_name("previous.json"))
+                print(f"Results of another build or machine are now {previous}", file=sys.stderr)
         self.results.save(file)
 
     @contextmanager
@@ -218,6 +228,8 @@ class Runner:
             reference = replace(reference, limit=limit)
             contest = Contest(run, module, workload, reference, gpu_id, peers, schedule)
             vars(result).update(vars(_hold(contest, result)))
+            if ours := result.timings.get(OURS):
+                ours.compile_seconds = self._module_result(run.module).compile_seconds
             if result.kernels and result.threads:
                 result.peak_flops, result.peak_bandwidth = self._ceilings(run, result.threads)
 
