@@ -1,5 +1,5 @@
-// Makes the network of the study `embedding` with the public builder, and prints the seconds that this
-// and compiling take. Arguments: the module to write, the batch, and each layer's width. The
+// Makes the network of the study `embedding` with the public builder, and prints the seconds that
+// this and compiling take. Arguments: the module to write, the batch, and each layer's width. The
 // weights and biases come on standard input.
 #include "tensmith/builder.h"
 
