@@ -73,6 +73,10 @@ public:
       options.progress(stage, done, total);
   }
 
+  bool hasMicrocontroller() const {
+    return llvm::any_of(targets, std::mem_fn(&Target::isMicrocontroller));
+  }
+
   void run(OwningOpRef<ModuleOp> module, const ByteSink &sink) {
     module->walk([&](graph::CallOp call) {
       if (call.getDispatch())
@@ -213,7 +217,7 @@ void compileFile(const std::string &modelPath, const CompileOptions &options,
   // First, so that a misspelled target need not wait for the import.
   Compilation compilation(options, source.context);
   compilation.report("import");
-  importModel(modelPath, options, source.builder);
+  importModel(modelPath, options, source.builder, compilation.hasMicrocontroller());
   compilation.run(std::move(source.module), sink);
 }
 

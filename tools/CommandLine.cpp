@@ -79,8 +79,9 @@ CLI::Option *addChoice(CLI::App &command, const std::string &name, const Words &
 void addTargets(CLI::App &command, ModelOptions &model) {
   CompileOptions &compile = model.compile;
   addList(command, "--target", "T",
-          "What to compile for: cpu (this machine, the default), cpu:x86-64-v2, -v3 or -v4,\n"
-          "cpu:x86-64 for all three; cuda (this machine's GPU), cuda:sm_NN; rocm:CHIP;\n"
+          "What to compile for: cpu (this machine, the default), cpu:x86-64-v1 to -v4, cpu:x86-64\n"
+          "for all four, cpu:aarch64, cpu:riscv64, cpu:riscv32, cpu:cortex-m4, cpu:cortex-m55,\n"
+          "cpu:TRIPLE[:CPU][:+features][:ABI]; cuda (this machine's GPU), cuda:sm_NN; rocm:CHIP;\n"
           "vulkan (any GPU), vulkan:local, vulkan:TRIPLE; or metal.\nThe module carries every "
           "target given",
           into(compile.targets))

@@ -54,12 +54,16 @@ std::optional<std::string_view> describeOtherFormat(llvm::StringRef bytes) {
 
 } // namespace
 
-void importModel(const std::string &path, const CompileOptions &options, Builder &builder) {
+void importModel(const std::string &path, const CompileOptions &options, Builder &builder,
+                 bool prefersExactIntegers) {
   MappedFile file = mapFile(path);
   bool isProgram = program::isProgram(file.bytes);
   // Before the other formats, since the number that it starts with can look like theirs.
-  if (!isProgram && tflite::isTflite(file.bytes) && !options.selfTest)
-    return tflite::importTflite(path, file, options, builder);
+  if (!isProgram && tflite::isTflite(file.bytes) && !options.selfTest) {
+    CompileOptions own = options;
+    own.exactIntegers |= prefersExactIntegers;
+    return tflite::importTflite(path, file, own, builder);
+  }
   // Only TFLite has reference kernels in integer arithmetic to be exact with.
   if (options.exactIntegers)
     throw CompileError(fmt::format("{}: --exact-integers is only for TFLite models", path));

@@ -6,6 +6,7 @@
 namespace tensmith {
 
 /// Recognizes the model's format from its content, and builds its functions. Throws CompileError.
-void importModel(const std::string &path, const CompileOptions &options, Builder &builder);
+void importModel(const std::string &path, const CompileOptions &options, Builder &builder,
+                 bool prefersExactIntegers = false);
 
 } // namespace tensmith

@@ -16,7 +16,7 @@ struct Plugin {
 };
 
 constexpr Plugin kPlugins[] = {
-    {"cpu", "cpu, cpu:x86-64, cpu:x86-64-v2 to -v4", cpu::createCpuTarget},
+    {"cpu", "cpu, cpu:x86-64, cpu:aarch64, cpu:riscv64, cpu:TRIPLE", cpu::createCpuTarget},
     {"cuda", "cuda, cuda:sm_NN", cuda::createCudaTarget},
     {"rocm", "rocm:CHIP", rocm::createRocmTarget},
     {"vulkan", "vulkan, vulkan:local, vulkan:TRIPLE", vulkan::createVulkanTarget},

@@ -88,6 +88,8 @@ public:
 class Target {
 public:
   virtual ~Target() = default;
+  /// Quantized models are then computed in integers alone, where their format defines how.
+  virtual bool isMicrocontroller() const { return false; }
   /// Before fusion: gives quantized products the types that the target multiplies fastest. False if
   /// nothing changed.
   virtual bool chooseArithmetic(mlir::func::FuncOp) const { return false; }

@@ -11,14 +11,17 @@
 namespace tensmith::tools::iree {
 namespace {
 
-/// For any CPU but this one, the module carries every level and picks one when it loads.
+/// For any x86 CPU but this one, the module carries every level and picks one when it loads.
 std::string takeCpuTarget(Flags &flags) {
   auto take = [&](std::string_view name) { return lowercase(flags.take({name}).value_or("")); };
   std::string triple = take("iree-llvmcpu-target-triple"), abi = take("iree-llvmcpu-target-abi");
   std::string cpu = take("iree-llvmcpu-target-cpu");
   std::string features = take("iree-llvmcpu-target-cpu-features");
-  if (!triple.empty() && triple != "host" && !triple.starts_with("x86_64"))
-    fail("the triple {} is not supported; only x86_64 is", quote(triple));
+  if (!triple.empty() && triple != "host" && !triple.starts_with("x86_64")) {
+    if (cpu == "host" || features == "host")
+      fail("the CPU \"host\" is this machine's, which does not suit the triple {}", quote(triple));
+    return fmt::format("cpu:{}:{}:{}:{}", triple, cpu == "generic" ? "" : cpu, features, abi);
+  }
   if (!abi.empty())
     fail("the ABI {} is not supported; x86_64 has only one", quote(abi));
   if (cpu == "host" || features == "host")

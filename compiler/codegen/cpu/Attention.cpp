@@ -81,9 +81,10 @@ private:
     auto add = [&](int64_t columns) {
       int64_t vectors = int64_t(llvm::PowerOf2Ceil(llvm::alignTo(columns, grain))) / lanes;
       if (vectors > 0 && (tiles.empty() || vectors < tiles.back().vectors))
-        tiles.push_back({tallestTile(machine, vectors), vectors, lanes});
+        tiles.push_back(
+            {std::max<int64_t>(tallestTile(machine, {f32}, vectors), 1), vectors, lanes});
     };
-    int64_t widest = machine.vectorRegisters / 8 * lanes;
+    int64_t widest = std::max(machine.vectorRegisters / 8 * lanes, grain);
     add(std::clamp(queries.constant().value_or(widest), grain, widest));
     if (queries.isConstant())
       return add(queries.constantTerm() % tiles.front().columns());

@@ -5,11 +5,13 @@ tensmith_mlir_library(tensmith_codegen_cpu
     Contraction.cpp
     Dot.cpp
     Evaluate.cpp
+    Instructions.cpp
     KernelWriter.cpp
     Nest.cpp
     Ordered.cpp
     Reduction.cpp
     Templates.cpp
     Tile.cpp
+    TileProduct.cpp
     Winograd.cpp
   LIBRARIES tensmith_codegen tensmith_math)

@@ -30,7 +30,7 @@ int64_t Columns::period() const {
   constexpr int64_t kWordOfCodes = 16;
   bool hasBlocks = !llvm::hasSingleElement(op->getRegion(1).getOps<ReadOp>()) ||
                    !op->getRegion(1).getOps<IndexOp>().empty();
-  return hasBlocks ? kWordOfCodes / dot.group : kUnroll;
+  return std::max(hasBlocks ? kWordOfCodes / dot.group : 0, kUnroll);
 }
 
 int64_t Columns::stepSize() const {

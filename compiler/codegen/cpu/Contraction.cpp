@@ -18,7 +18,7 @@ using namespace tensmith::graph;
 namespace tensmith::cpu {
 namespace {
 
-/// Of the sum in one block. It fits KernelWriter::kZeroBytes in f64.
+/// Of the sum in one block, in steps.
 constexpr int64_t kMaxDepth = 768;
 /// Up to this depth, storing the results is much of a product's time.
 constexpr int64_t kShallowDepth = 96;
@@ -39,9 +39,7 @@ public:
     for (unsigned axis = 0; axis + 1 < rank; ++axis)
       (usesIndex(op.getRhs(), axis) ? batchAxes : rowAxes).push_back(axis);
     rows = product(pick(op.getShape(), rowAxes));
-    Machine machine = writer.machine;
-    machine.vectorRegisters -= dot.spareRegisters(machine);
-    tile = chooseTile(machine, rows, columns, bytesOf(element));
+    tile = chooseTile(writer.machine, dot, rows, columns);
     if (weights.needDecoding() && rows == 1)
       tile.vectors = std::min(tile.vectors, Columns::kMostDecodedVectors);
     chooseBlocks();
@@ -166,13 +164,13 @@ private:
     Exprs indices = startOf(segment, row, column);
     return writer.orZeros(writer.advance(writer.bufferOf(read.getTensor()),
                                          read.getIndices().front().substituteIndices(indices)),
-                          guardsOf(read, indices), padding);
+                          runLength, guardsOf(read, indices), padding);
   }
 
   void fillPadding() {
     std::optional<int64_t> value =
-        dot.group == 4 ? paddingOf(yieldedBy(op.getLhs()).front().getDefiningOp()->getOperand(0))
-                       : std::nullopt;
+        dot.isOfBytes() ? paddingOf(yieldedBy(op.getLhs()).front().getDefiningOp()->getOperand(0))
+                        : std::nullopt;
     if (!value)
       return;
     Pointer row = writer.allocate(dot.element, runLength);
@@ -319,7 +317,7 @@ private:
   bool finishesInRegisters() {
     // A requantization has many constants among its ops, and few instructions.
     size_t shortEpilogue = element.isInteger() ? 24 : 12;
-    return isShallow && depthBlocks == 1 && columns.isConstant() &&
+    return isShallow && tile.lanes > 1 && depthBlocks == 1 && columns.isConstant() &&
            llvm::hasNItemsOrLess(op.getEpilogue().front(), shortEpilogue) &&
            llvm::none_of(op.getEpilogue().front(), [](Operation &scalar) {
              return isa<math::MathDialect>(scalar.getDialect()) && !isa<math::RoundEvenOp>(scalar);

@@ -30,8 +30,10 @@ private:
     std::optional<IndexEmitter::Scope> scope;
     if (!op.getDynamic().empty())
       scope.emplace(writer);
+    if (needsWideIndices(op))
+      return emitWideIndex(op);
     for (auto [id, operand] : llvm::enumerate(op.getDynamic()))
-      writer.bind(Expr::operand(id), values.lookup(operand));
+      writer.bind(Expr::operand(id), narrowed(values.lookup(operand)));
 
     Exprs guards;
     for (const Expr &guard : op.getGuards()) {
@@ -45,7 +47,7 @@ private:
     Expr address = op.getIndices().front().substituteIndices(indices);
     llvm::append_range(guards, outerGuards);
     if (isa<IndexOp>(op))
-      return writer.valueOf(writer.domain.simplify(address));
+      return widened(address);
     auto write = dyn_cast<WriteOp>(*op);
     Pointer buffer = writer.bufferOf(write ? write.getTensor() : cast<ReadOp>(*op).getTensor());
     if (std::optional<Expr> stride = writer.row ? address.strideOf(*writer.row) : std::nullopt)
@@ -60,6 +62,54 @@ private:
     return {};
   }
 
+  template <typename Conversion>
+  Value resized(Value value, unsigned bits) {
+    Type type = ir.getIntegerType(bits);
+    if (auto vector = dyn_cast<VectorType>(value.getType()))
+      type = vector.clone(type);
+    return type == value.getType() ? value : ir.createOrFold<Conversion>(type, value);
+  }
+
+  /// The graph's indices are i64, whatever the machine's.
+  Value widened(const Expr &index) {
+    return resized<arith::ExtSIOp>(writer.valueOf(writer.domain.simplify(index)), 64);
+  }
+
+  /// An index from data is out of range if it is large, and must stay so in 32 bits.
+  Value narrowed(Value index) {
+    if (writer.machine.indexBits == 64)
+      return index;
+    Type i64 = ir.getI64Type();
+    index = writer.binary<arith::MaxSIOp>(index, writer.constant(i64, -kMostNarrowElements - 1));
+    index = writer.binary<arith::MinSIOp>(index, writer.constant(i64, kMostNarrowElements));
+    return resized<arith::TruncIOp>(index, 32);
+  }
+
+  /// Addresses and their guards fit the machine's indices. A value that the model sees may not.
+  bool needsWideIndices(IndexedOp op) const {
+    if (writer.machine.indexBits == 64 || isa<ReadOp, WriteOp>(op))
+      return false;
+    if (!op.getDynamic().empty() || isa<HoldsOp>(op))
+      return !op.getDynamic().empty();
+    Domain own = cast<ComputeOp>(op->getParentOp()).getDomain();
+    const Expr &index = op.getIndices().front();
+    return !own.provesNonNegative(index + kMostNarrowElements) ||
+           !own.provesNonNegative(kMostNarrowElements - index);
+  }
+
+  Value emitWideIndex(IndexedOp op) {
+    IndexEmitter wide(ir, IndexEmitter::Division::Signed);
+    const Exprs &exprs = isa<HoldsOp>(op) ? op.getGuards() : op.getIndices();
+    for (const Expr &expr : exprs)
+      expr.walk([&](const Atom &atom) {
+        if (atom.kind == AtomKind::Operand)
+          wide.bind(Expr(atom), values.lookup(op.getDynamic()[atom.id]));
+        else if (atom.isVariable())
+          wide.bind(Expr(atom), widened(Expr(atom).substituteIndices(indices)));
+      });
+    return isa<HoldsOp>(op) ? wide.holds(exprs) : wide.valueOf(exprs.front());
+  }
+
   Value emitArithmetic(Operation &op) {
     Values operands =
         llvm::map_to_vector(op.getOperands(), [&](Value value) { return values.lookup(value); });
@@ -70,7 +120,7 @@ private:
     // One instruction, in the rounding mode that kernels run in.
     if (auto rounding =
             isa<arith::FPToSIOp>(op) ? operands[0].getDefiningOp<math::RoundEvenOp>() : nullptr;
-        rounding && writer.machine.hasPairDot && op.getOperand(0).getType().isF32() &&
+        rounding && writer.machine.isa == Isa::X86 && op.getOperand(0).getType().isF32() &&
         op.getResult(0).getType().isInteger(32) && widthOf(rounding) > 1)
       return LLVM::LrintOp::create(ir, VectorType::get(widthOf(rounding), ir.getI32Type()),
                                    rounding.getOperand());

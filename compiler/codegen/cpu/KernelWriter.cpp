@@ -12,6 +12,9 @@ namespace {
 
 enum Argument : uint8_t { kBuffers, kScalars, kBegin, kEnd, kScratch };
 
+/// All kernels share it, at the size of the largest.
+constexpr llvm::StringLiteral kZeros = "tensmith_zeros";
+
 /// A bool takes a byte.
 Type storedTypeOf(Type element) {
   return element.isInteger(1) ? IntegerType::get(element.getContext(), 8) : element;
@@ -24,15 +27,9 @@ Type vectorOf(Type element, int64_t width) {
 } // namespace
 
 KernelWriter::KernelWriter(ImplicitLocOpBuilder &ir, const Kernel &kernel, const Machine &machine)
-    : LoopWriter(ir, 64), machine(machine) {
+    : LoopWriter(ir, machine.indexBits), machine(machine) {
   func::FuncOp source = kernel.function;
   Type pointer = LLVM::LLVMPointerType::get(ir.getContext()), i64 = ir.getI64Type();
-  auto zerosType = LLVM::LLVMArrayType::get(ir.getI8Type(), kZeroBytes);
-  zeros = LLVM::GlobalOp::create(
-      ir, zerosType, false, LLVM::Linkage::Common, "tensmith_zeros",
-      DenseIntElementsAttr::get(RankedTensorType::get(kZeroBytes, ir.getI8Type()), int8_t(0)),
-      kBufferAlignment);
-  zeros.setVisibility_(LLVM::Visibility::Hidden);
   function =
       LLVM::LLVMFuncOp::create(ir, source.getName(),
                                LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(ir.getContext()),
@@ -41,7 +38,11 @@ KernelWriter::KernelWriter(ImplicitLocOpBuilder &ir, const Kernel &kernel, const
 
   for (auto [position, symbol] : llvm::enumerate(kernel.symbols))
     bind(Expr::symbol(symbol),
-         loadVector({function.getArgument(kScalars), i64}, int64_t(position), 1));
+         asIndex(loadVector({function.getArgument(kScalars), i64}, int64_t(position), 1)));
+  for (graph::ComputeOp op : source.getOps<graph::ComputeOp>())
+    if (machine.indexBits < 64)
+      schedule.largestIndex =
+          max(schedule.largestIndex, max(product(op.getShape()), product(op.getOver())));
   for (BlockArgument argument : source.getArguments()) {
     graph::TensorType type = graph::typeOf(argument);
     if (argument.getArgNumber() + kernel.rowBuffers >= source.getNumArguments()) {
@@ -56,15 +57,30 @@ KernelWriter::KernelWriter(ImplicitLocOpBuilder &ir, const Kernel &kernel, const
 
 Schedule KernelWriter::finish() {
   LLVM::ReturnOp::create(ir, ValueRange());
+  if (zeroBytes > 0) {
+    ir.setInsertionPoint(function);
+    Type byte = ir.getI8Type();
+    LLVM::GlobalOp::create(
+        ir, LLVM::LLVMArrayType::get(byte, zeroBytes), false, LLVM::Linkage::Common, kZeros,
+        DenseIntElementsAttr::get(RankedTensorType::get(zeroBytes, byte), int8_t(0)),
+        kBufferAlignment)
+        .setVisibility_(LLVM::Visibility::Hidden);
+  }
   return schedule;
+}
+
+Value KernelWriter::asIndex(Value argument) {
+  return machine.indexBits == 64 ? argument
+                                 : arith::TruncIOp::create(ir, ir.getI32Type(), argument);
 }
 
 void KernelWriter::forEachTask(const Exprs &counts, function_ref<void(const Exprs &)> body) {
   schedule.tasks = product(counts);
   if (schedule.tasks == 0)
     return;
-  auto op =
-      scf::ForOp::create(ir, function.getArgument(kBegin), function.getArgument(kEnd), valueOf(1));
+  Values bounds = {asIndex(function.getArgument(kBegin)), asIndex(function.getArgument(kEnd)),
+                   valueOf(1)};
+  auto op = scf::ForOp::create(ir, bounds[0], bounds[1], bounds[2]);
   OpBuilder::InsertionGuard position(ir);
   Scope scope(*this);
   ir.setInsertionPointToStart(op.getBody());
@@ -75,8 +91,8 @@ void KernelWriter::forEachTask(const Exprs &counts, function_ref<void(const Expr
 }
 
 void KernelWriter::stageOnce(const Expr &key, function_ref<void()> fill) {
-  Pointer stamp{function.getArgument(kScratch), ir.getI64Type()};
   Value wanted = valueOf(domain.simplify(key + 1));
+  Pointer stamp{function.getArgument(kScratch), wanted.getType()};
   auto refill = [&] {
     fill();
     storeVector(wanted, stamp, 0);
@@ -92,8 +108,11 @@ Values KernelWriter::withLanes(int64_t width, function_ref<Values(const Expr &)>
   Scope scope(*this);
   llvm::SaveAndRestore<std::optional<unsigned>> current(lane, domain.size());
   llvm::SaveAndRestore count(laneCount, width);
-  auto iota = DenseIntElementsAttr::get(VectorType::get(width, ir.getI64Type()),
-                                        llvm::to_vector(llvm::seq(width)));
+  auto iota =
+      DenseIntElementsAttr::get(VectorType::get(width, ir.getIntegerType(machine.indexBits)),
+                                llvm::map_to_vector(llvm::seq(width), [&](int64_t n) {
+                                  return APInt(machine.indexBits, n);
+                                }));
   return body(let(arith::ConstantOp::create(ir, iota), width));
 }
 
@@ -142,12 +161,19 @@ Value KernelWriter::constant(Type element, double value, int64_t width) {
   return splat(arith::ConstantOp::create(ir, scalar), width);
 }
 
+Value KernelWriter::reinterpreted(Value value, Type element) {
+  int64_t width = widthOf(value) * bytesOf(getElementTypeOrSelf(value)) / bytesOf(element);
+  if (width > 1 && widthOf(value) > 1)
+    return ir.createOrFold<vector::BitCastOp>(vectorOf(element, width), value);
+  return ir.createOrFold<LLVM::BitcastOp>(vectorOf(element, width), value);
+}
+
 Value KernelWriter::multiplyAdd(Value a, Value b, Value c) {
   std::array operands = {a, b, c};
   broadcastAlike(operands);
   if (!isa<FloatType>(getElementTypeOrSelf(c)))
     return binary<arith::AddIOp>(binary<arith::MulIOp>(a, b), c);
-  if (!machine.hasFma)
+  if (!machine.fuses(getElementTypeOrSelf(c).getIntOrFloatBitWidth()))
     return binary<arith::AddFOp>(binary<arith::MulFOp>(a, b), c);
   return math::FmaOp::create(ir, operands[0], operands[1], operands[2]);
 }
@@ -174,12 +200,15 @@ Value KernelWriter::addressesOf(Pointer pointer, Value index) {
                              ValueRange{index});
 }
 
-Pointer KernelWriter::orZeros(Pointer pointer, const Exprs &guards, Value padding) {
+Pointer KernelWriter::orZeros(Pointer pointer, int64_t count, const Exprs &guards, Value padding) {
   Exprs open = domain.simplifyGuards(guards);
-  if (!open.empty())
-    pointer.address = LLVM::SelectOp::create(
-        ir, holds(open), pointer.address, padding ? padding : LLVM::AddressOfOp::create(ir, zeros));
-  return pointer;
+  if (open.empty())
+    return pointer;
+  if (!padding) {
+    zeroBytes = std::max(zeroBytes, count * bytesOf(pointer.element));
+    padding = LLVM::AddressOfOp::create(ir, pointer.address.getType(), kZeros);
+  }
+  return {LLVM::SelectOp::create(ir, holds(open), pointer.address, padding), pointer.element};
 }
 
 void KernelWriter::prefetchLanes(Pointer pointer, const Expr &offset) {
@@ -199,8 +228,13 @@ Value KernelWriter::assembly(StringRef text, StringRef constraints, TypeRange re
   return LLVM::InlineAsmOp::create(ir, result, operands, properties).getRes();
 }
 
-Pointer KernelWriter::settled(Pointer pointer) {
-  return {assembly("", "=r,0", pointer.address.getType(), pointer.address), pointer.element};
+Value KernelWriter::intrinsic(StringRef name, Type result, ValueRange operands) {
+  return LLVM::CallIntrinsicOp::create(ir, result, ir.getStringAttr("llvm." + name), operands)
+      .getResult(0);
+}
+
+Value KernelWriter::pinned(Value value) {
+  return widthOf(value) > 1 ? value : assembly("", "=r,0", value.getType(), value);
 }
 
 void KernelWriter::fence() { assembly("", "~{memory}", {}, {}); }
@@ -229,11 +263,21 @@ Value KernelWriter::toStored(Value value) {
   return arith::ExtUIOp::create(ir, vectorOf(ir.getI8Type(), widthOf(value)), value);
 }
 
+/// Weights that are folded at compile time lie in the model's file, at any alignment. That costs
+/// nothing on the processors that the compiler itself runs on.
+unsigned KernelWriter::alignmentOf(Type element) const {
+  return machine.isa == Isa::X86 || machine.isa == Isa::Neon ? 1 : bytesOf(element);
+}
+
 Value KernelWriter::loadVector(Pointer pointer, const Expr &offset, int64_t width) {
-  // Weights that are folded at compile time lie in the model's file, at any alignment.
   return fromStored(LLVM::LoadOp::create(ir, vectorOf(storedTypeOf(pointer.element), width),
-                                         advance(pointer, offset).address, 1),
+                                         advance(pointer, offset).address,
+                                         alignmentOf(pointer.element)),
                     pointer.element);
+}
+
+Value KernelWriter::loadUnaligned(Pointer pointer, Type type) {
+  return LLVM::LoadOp::create(ir, type, pointer.address, 1);
 }
 
 void KernelWriter::storeVector(Value value, Pointer pointer, const Expr &offset) {
@@ -248,16 +292,19 @@ Value KernelWriter::load(Pointer pointer, const Expr &offset, const Exprs &guard
   Expr address = domain.simplify(offset);
   bool sameGuards = llvm::all_of(open, [&](const Expr &guard) { return isUniform(guard); });
   if (sameGuards && isUniform(address))
-    return loadVector(orZeros(advance(pointer, address), open), 0, 1);
+    return loadVector(orZeros(advance(pointer, address), 1, open), 0, 1);
   if (sameGuards && isContiguous(address))
-    return loadVector(orZeros(advance(pointer, address - Expr::index(*lane)), open), 0, laneCount);
+    return loadVector(orZeros(advance(pointer, address - Expr::index(*lane)), laneCount, open), 0,
+                      laneCount);
 
   Type type = vectorOf(storedTypeOf(pointer.element), laneCount);
+  unsigned alignment = alignmentOf(pointer.element);
   Value mask = splat(holds(open), laneCount),
         zero = constant(storedTypeOf(pointer.element), 0, laneCount);
   if (isContiguous(address)) {
     Value first = advance(pointer, address - Expr::index(*lane)).address;
-    return fromStored(LLVM::MaskedLoadOp::create(ir, type, first, mask, zero, 1), pointer.element);
+    return fromStored(LLVM::MaskedLoadOp::create(ir, type, first, mask, zero, alignment),
+                      pointer.element);
   }
   // Plain loads beat a gather instruction where the addresses need no vector arithmetic.
   std::optional<Expr> stride = address.strideOf(*lane);
@@ -269,8 +316,9 @@ Value KernelWriter::load(Pointer pointer, const Expr &offset, const Exprs &guard
     return vector::FromElementsOp::create(ir, vectorOf(pointer.element, laneCount), elements);
   }
   Value addresses = addressesOf(pointer, splat(valueOf(address), laneCount));
-  return fromStored(LLVM::masked_gather::create(ir, type, addresses, mask, ValueRange{zero}, 1),
-                    pointer.element);
+  return fromStored(
+      LLVM::masked_gather::create(ir, type, addresses, mask, ValueRange{zero}, alignment),
+      pointer.element);
 }
 
 void KernelWriter::store(Value value, Pointer pointer, const Expr &offset, const Exprs &guards) {
@@ -292,7 +340,8 @@ void KernelWriter::store(Value value, Pointer pointer, const Expr &offset, const
 
 void KernelWriter::prefetchToL2(Pointer pointer, const Expr &offset) {
   constexpr uint32_t kRead = 0, kSecondLevel = 2, kData = 1;
-  LLVM::Prefetch::create(ir, advance(pointer, offset).address, kRead, kSecondLevel, kData);
+  if (!machine.isMicrocontroller)
+    LLVM::Prefetch::create(ir, advance(pointer, offset).address, kRead, kSecondLevel, kData);
 }
 
 } // namespace tensmith::cpu

@@ -42,6 +42,8 @@ public:
   mlir::Value splat(mlir::Value value, int64_t width);
   mlir::Value lanesOf(mlir::Value vector, int64_t first, int64_t count);
   mlir::Value constant(mlir::Type element, double value, int64_t width = 1);
+  /// The same bits as other elements.
+  mlir::Value reinterpreted(mlir::Value value, mlir::Type element);
   mlir::Value multiplyAdd(mlir::Value a, mlir::Value b, mlir::Value c);
 
   // Memory. An offset that uses the lane index makes an access a vector's.
@@ -50,14 +52,14 @@ public:
   Pointer allocate(mlir::Type element, const Expr &count);
   Pointer bufferOf(mlir::Value argument) const { return buffers.at(argument); }
   Pointer advance(Pointer pointer, const Expr &offset);
-  /// `pointer`, or up to kZeroBytes of zeros if a guard is negative. `padding` is another address
-  /// for that case.
-  Pointer orZeros(Pointer pointer, const Exprs &guards, mlir::Value padding = {});
-  static constexpr int64_t kZeroBytes = 8192;
+  /// `pointer`, or `count` zeros if a guard is negative. `padding` is another address for that
+  /// case.
+  Pointer orZeros(Pointer pointer, int64_t count, const Exprs &guards, mlir::Value padding = {});
   mlir::Value load(Pointer pointer, const Expr &offset, const Exprs &guards = {});
   void store(mlir::Value value, Pointer pointer, const Expr &offset, const Exprs &guards = {});
   /// Consecutive elements, whatever the lane index.
   mlir::Value loadVector(Pointer pointer, const Expr &offset, int64_t width);
+  mlir::Value loadUnaligned(Pointer pointer, mlir::Type type);
   void storeVector(mlir::Value value, Pointer pointer, const Expr &offset);
   void prefetchToL2(Pointer pointer, const Expr &offset);
   /// The lines that a vector at `offset` would touch, if its lanes lie side by side.
@@ -66,8 +68,11 @@ public:
   /// Inline assembly, with at most one result.
   mlir::Value assembly(llvm::StringRef text, llvm::StringRef constraints, mlir::TypeRange result,
                        mlir::ValueRange operands);
-  /// The same address, in a register: LLVM would otherwise work it out again inside a hot loop.
-  Pointer settled(Pointer pointer);
+  /// `name` follows "llvm.".
+  mlir::Value intrinsic(llvm::StringRef name, mlir::Type result, mlir::ValueRange operands);
+  /// The same address or integer, in a register. LLVM would otherwise work an address out again
+  /// inside a hot loop, and reorder a chain of additions. A vector stays as it is.
+  mlir::Value pinned(mlir::Value value);
   /// Stops LLVM from moving later loads up, where they would crowd out a tile's registers.
   void fence();
 
@@ -83,9 +88,11 @@ private:
   bool isContiguous(const Expr &offset);
   mlir::Value fromStored(mlir::Value value, mlir::Type element);
   mlir::Value toStored(mlir::Value value);
+  mlir::Value asIndex(mlir::Value argument);
+  unsigned alignmentOf(mlir::Type element) const;
 
   mlir::LLVM::LLVMFuncOp function;
-  mlir::LLVM::GlobalOp zeros;
+  int64_t zeroBytes = 0;
   llvm::DenseMap<mlir::Value, Pointer> buffers;
   Schedule schedule;
   std::optional<unsigned> lane;

@@ -45,9 +45,11 @@ public:
 
   /// Sorts the first halves, and gives the start of the halves that hold the result.
   Expr sort() {
+    int64_t bits = writer.machine.indexBits;
     Value leadingZeros =
         math::CountLeadingZerosOp::create(writer.ir, writer.valueOf(max(length - 1, 0)));
-    Expr passes = writer.let(writer.binary<arith::SubIOp>(writer.valueOf(64), leadingZeros), 64);
+    Expr passes =
+        writer.let(writer.binary<arith::SubIOp>(writer.valueOf(bits), leadingZeros), bits);
     writer.loop(passes, [&](const Expr &pass) {
       Expr run = writer.let(writer.binary<arith::ShLIOp>(writer.valueOf(1), writer.valueOf(pass)),
                             2 * length);

@@ -1,11 +1,12 @@
 #include "compiler/codegen/cpu/Tile.h"
 
+#include "compiler/codegen/cpu/Instructions.h"
+
 using namespace mlir;
 
 namespace tensmith::cpu {
 namespace {
 
-/// Each row needs a general register for its address.
 constexpr int64_t kMaxRows = 8, kMaxVectors = 8;
 
 /// For one step of depth, on a core with two FMA units and two load ports.
@@ -17,21 +18,38 @@ double cyclesOf(double rows, double vectors, int64_t vectorBytes) {
          0.1 * streaming + 0.02 * rows;
 }
 
-} // namespace
-
-int64_t tallestTile(const Machine &machine, int64_t vectors) {
-  int64_t spare = machine.vectorRegisters - 1 - !machine.hasFma;
-  return std::min((spare - vectors) / vectors, kMaxRows);
+/// Arm's microcontrollers keep integer sums in the few registers that also hold addresses.
+std::optional<Tile> fixedTile(const Machine &machine, const Dot &dot, const Expr &rows) {
+  if (dot.group == 1 || !dot.element.isInteger())
+    return std::nullopt;
+  if (machine.isa == Isa::Helium || (machine.isa == Isa::ArmDsp && rows == 1))
+    return Tile{1, 4, 1};
+  return machine.isa == Isa::ArmDsp ? std::optional(Tile{2, 2, 1}) : std::nullopt;
 }
 
-Tile chooseTile(const Machine &machine, const Expr &rows, const Expr &columns,
-                int64_t elementBytes) {
-  int64_t lanes = machine.lanes(elementBytes);
-  Tile best{};
+} // namespace
+
+int64_t tallestTile(const Machine &machine, const Dot &dot, int64_t vectors) {
+  int64_t spare = machine.vectorRegisters - spareRegisters(machine, dot) - vectors;
+  int64_t height = (spare - 1 - !machine.hasFma) / vectors;
+  // See TileProduct.cpp: a register has several steps of one row, or two steps of two rows.
+  if (machine.isa == Isa::Neon)
+    height = machine.hasMatrixDot && dot.isOfBytes() ? (spare + vectors - 4) / (2 * vectors + 1) * 2
+                                                     : spare / (vectors + 1);
+  // Each row needs a general register for its address.
+  return std::min({height, kMaxRows, machine.addressRegisters - 2});
+}
+
+Tile chooseTile(const Machine &machine, const Dot &dot, const Expr &rows, const Expr &columns) {
+  if (std::optional<Tile> fixed = fixedTile(machine, dot, rows))
+    return *fixed;
+  int64_t lanes = machine.lanes(dot.group * bytesOf(dot.element));
+  Tile best{1, 1, lanes};
   double least = HUGE_VAL;
-  for (int64_t vectors = 1; vectors <= kMaxVectors; ++vectors) {
-    int64_t height = rows == 1 ? 1 : tallestTile(machine, vectors);
-    if (height < 1 || (!rows.isConstant() && height < 4))
+  int64_t mostVectors = std::min(kMaxVectors, machine.vectorRegisters / 2);
+  for (int64_t vectors = 1; vectors <= mostVectors; ++vectors) {
+    int64_t height = rows == 1 ? 1 : tallestTile(machine, dot, vectors);
+    if (height < 1 || (vectors > 1 && !rows.isConstant() && height < 4))
       break;
     double tiles = double(llvm::divideCeil(typical(rows), height));
     double cycles = tiles * double(llvm::divideCeil(typical(columns), vectors * lanes)) *
@@ -55,7 +73,7 @@ void RowTiles::dispatch(KernelWriter &writer, const Expr &tile,
     Expr first = rowsHere == height ? tile * height : tile * rowsHere + tall;
     body(writer.let(first, rows.isConstant() ? rows - rowsHere + 1 : rows), rowsHere);
   };
-  if (tall == tiles)
+  if (tall == tiles || height == 1)
     return emit(height);
   writer.when({tall - 1 - tile}, [&] { emit(height); }, [&] { emit(height - 1); });
 }
@@ -66,65 +84,6 @@ void RowTiles::forEach(KernelWriter &writer,
     dispatch(writer, tile,
              [&](const Expr &first, int64_t rowsHere) { body(tile, first, rowsHere); });
   });
-}
-
-Values multiplyTile(KernelWriter &writer, TileOperands operands, int64_t lanes, ValueRange sums) {
-  // Rows that are a constant apart can share a register.
-  for (Pointer &row : operands.rows)
-    if (!operands.rowsAreEven)
-      row = writer.settled(row);
-  const Dot &dot = operands.dot;
-  auto step = [&](const Expr &k, ValueRange before, function_ref<Value(Pointer)> loadRow) {
-    Values columns = operands.computeColumns ? operands.computeColumns(k) : Values(), after;
-    for (Pointer column : operands.columns)
-      columns.push_back(writer.loadVector(column, k * operands.columnStep, lanes * dot.group));
-    for (Pointer row : operands.rows) {
-      Value element = writer.splat(loadRow(writer.advance(row, k * operands.rowStep)), lanes);
-      if (dot.group > 1)
-        element = vector::BitCastOp::create(
-            writer.ir, VectorType::get(lanes * dot.group, dot.element), element);
-      for (Value column : columns)
-        after.push_back(dot.multiplyAdd(writer, element, column, before[after.size()]));
-    }
-    // The steps of one row have registers to spare, and scales to share.
-    if (operands.rows.size() > 1 || !operands.computeColumns)
-      writer.fence();
-    return after;
-  };
-  auto loadGroup = [&](Pointer row) {
-    return writer.loadVector({row.address, dot.group > 1 ? writer.ir.getI32Type() : row.element}, 0,
-                             1);
-  };
-  Expr depth = writer.domain.simplify(operands.depth), whole = floorDiv(depth, operands.unroll);
-  Values result = writer.loop(whole, sums, [&](const Expr &round, ValueRange before) {
-    for (Pointer next : operands.prefetched)
-      writer.prefetchToL2(next, round * operands.prefetchStep);
-    Values after(before);
-    for (int64_t k = 0; k < operands.unroll; ++k)
-      after = step(round * operands.unroll + k, after, loadGroup);
-    return after;
-  });
-  result = writer.loop(mod(depth, operands.unroll), result, [&](const Expr &k, ValueRange before) {
-    return step(whole * operands.unroll + k, before, loadGroup);
-  });
-
-  // What lies past a row's end may not be read. Zeros take its place.
-  auto loadRest = [&](Pointer row) {
-    int64_t bits = 32 / dot.group;
-    Value word = writer.constant(writer.ir.getI32Type(), 0);
-    for (int64_t n = 0; n + 1 < dot.group; ++n) {
-      Value element = writer.load({row.address, writer.ir.getIntegerType(bits)}, n,
-                                  {operands.leftOver - 1 - n});
-      element = writer.ir.createOrFold<arith::ExtUIOp>(word.getType(), element);
-      word = writer.binary<arith::OrIOp>(
-          word,
-          writer.binary<arith::ShLIOp>(element, writer.constant(word.getType(), double(n * bits))));
-    }
-    return word;
-  };
-  return writer.branch(
-      {operands.leftOver - 1}, [&] { return step(depth, result, loadRest); },
-      [&] { return result; });
 }
 
 Values loadTile(KernelWriter &writer, const Tile &tile, Pointer first, const Expr &stride) {
@@ -161,7 +120,7 @@ void setPrefetch(KernelWriter &writer, TileOperands &operands, const Tile &tile,
                  const Pass &pass, const Expr &depth, const Expr &done, int64_t stepSize) {
   int64_t round = operands.unroll * stepSize;
   // One pass has no time to spare, and streams as fast as the memory allows by itself.
-  if (pass.typicalCount < 2)
+  if (pass.typicalCount < 2 || writer.machine.isMicrocontroller)
     return;
   operands.prefetchStep = writer.let(ceilDiv(round, pass.count), round + 1);
   Expr offset = floorDiv(pass.index * depth + done, operands.unroll) * operands.prefetchStep;

@@ -13,10 +13,9 @@ struct Tile {
 };
 
 /// The tile that covers a product of this size in the fewest cycles.
-Tile chooseTile(const Machine &machine, const Expr &rows, const Expr &columns,
-                int64_t elementBytes = 4);
+Tile chooseTile(const Machine &machine, const Dot &dot, const Expr &rows, const Expr &columns);
 
-int64_t tallestTile(const Machine &machine, int64_t vectors);
+int64_t tallestTile(const Machine &machine, const Dot &dot, int64_t vectors);
 
 /// The largest part, up to `limit`, that cuts `total` evenly.
 inline Expr evenPart(const Expr &total, const Expr &limit) {

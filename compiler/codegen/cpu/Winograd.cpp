@@ -57,21 +57,19 @@ private:
 class Winograd {
 public:
   Winograd(KernelWriter &writer, WinogradOp op)
-      : writer(writer), op(op), dot{yieldedBy(op.getInput()).front().getType()},
+      : writer(writer), op(op),
+        dot(Dot::ofElement(yieldedBy(op.getInput()).front().getType(), writer.machine)),
         sumType(op.getEpilogue().getArgument(0).getType()), side(int64_t(op.getTile())),
         span(side + 2), channels(op.getOver()[0]), columns(op.getShape()[3]),
         dilation(int64_t(op.getDilation())),
         grid{op.getShape()[0], dilation, dilation, ceilDiv(op.getShape()[1], side * dilation),
              ceilDiv(op.getShape()[2], side * dilation)},
         patches(product(grid)) {
-    dot.group = bytesOf(sumType) / bytesOf(dot.element);
-    Machine machine = writer.machine;
-    machine.vectorRegisters -= dot.spareRegisters(machine);
     // Each block streams all the filters, which costs more than its patches' leaving L2 does.
     constexpr int64_t kMostPatches = 64;
     blockSize = evenPart(patches, kMostPatches);
     mostPatches = blockSize.constant().value_or(kMostPatches);
-    tile = chooseTile(machine, patches.isConstant() ? blockSize : patches, columns);
+    tile = chooseTile(writer.machine, dot, patches.isConstant() ? blockSize : patches, columns);
     // The sums of a group take about half of L2.
     constexpr int64_t kL2BytesPerColumn = 16 << 10;
     groupSize = std::clamp<int64_t>(writer.machine.l2Bytes / kL2BytesPerColumn / tile.columns(), 1,

@@ -94,7 +94,7 @@ public:
       suitsRegisterTile(contract) ? configureTile(contract) : configureReduction(contract);
   }
 
-  Dots dots;
+  Arithmetic used;
 
 private:
   void configureReduction(ContractOp op) {
@@ -118,17 +118,17 @@ private:
 
   void configureTile(ContractOp op) {
     Dot dot = Dot::of(op, machine);
-    if (dot.element.isBF16() ? !machine.hasBF16Dot : dot.group == 4 && !machine.hasQuadDot)
+    if (!dot.suits(machine))
       dot = {yieldedBy(op.getLhs()).front().getType()};
     // Until it is widened again, the operand is the plain read that staging looks for.
     std::optional<int64_t> padding;
     rewriteYield(op.getLhs(), [&](ImplicitLocOpBuilder &ir, Value wide) {
       Value narrow = dot.narrowed(ir, wide);
-      padding = dot.group == 4 ? paddingOf(narrow) : std::nullopt;
+      padding = dot.isOfBytes() ? paddingOf(narrow) : std::nullopt;
       return padding ? narrow.getDefiningOp<arith::SelectOp>().getTrueValue() : narrow;
     });
-    dots.integers |= dot.group > 1 && dot.element.isInteger();
-    dots.bf16 |= dot.element.isBF16();
+    used.integerDots |= dot.group > 1 && dot.element.isInteger();
+    used.bf16Dots |= dot.element.isBF16();
     if (ReadOp read = soleRead(op.getLhs()))
       orderSum(read);
     if (useWinograd(op, machine, stager))
@@ -203,12 +203,16 @@ private:
 
 } // namespace
 
-Dots configure(func::FuncOp function, const Machine &machine) {
+Arithmetic configure(func::FuncOp function, const Machine &machine) {
   Configurer configurer(machine);
   for (Operation *op : graphOpsOf(function))
     configurer.visit(op);
   eraseDeadOps(function);
-  return configurer.dots;
+  function.walk([&](Operation *op) {
+    configurer.used.f16 |=
+        llvm::any_of(op->getResultTypes(), [](Type type) { return type.isF16(); });
+  });
+  return configurer.used;
 }
 
 } // namespace tensmith::cpu

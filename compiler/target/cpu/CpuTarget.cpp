@@ -2,7 +2,6 @@
 
 #include "compiler/codegen/cpu/Templates.h"
 #include "compiler/target/cpu/Configure.h"
-#include "compiler/target/cpu/HalfRoutines.h"
 #include "compiler/target/cpu/Link.h"
 #include "compiler/target/cpu/UseIntegers.h"
 #include "compiler/target/cpu/UserObjects.h"
@@ -18,10 +17,14 @@ public:
   explicit CpuBackend(Processor processor) : processor(std::move(processor)) {}
 
   Description describe() const override {
-    std::string name = "cpu:" + processor.level;
+    std::string name = "cpu:" + processor.name;
     for (const std::string &extension : processor.extensions)
       name += "+" + extension;
     return {name, "cpu", processor.features};
+  }
+
+  Conventions conventions() const override {
+    return {.mostElements = processor.machine.indexBits < 64 ? kMostNarrowElements : INT64_MAX};
   }
 
   Schedule translate(const Kernel &kernel) override {
@@ -57,8 +60,6 @@ public:
   }
 
   std::vector<std::byte> link(const Progress &progress) override {
-    if (!modules.empty() && !llvm::is_contained(processor.features, "f16c"))
-      modules.push_back(createHalfRoutines(*modules.front()->getContext()));
     return compileAndLink(modules, userObjects, processor, progress);
   }
 
@@ -74,19 +75,20 @@ class CpuTarget final : public Target {
 public:
   explicit CpuTarget(std::vector<Processor> processors) : processors(std::move(processors)) {}
 
+  bool isMicrocontroller() const override { return processors.front().machine.isMicrocontroller; }
+
   bool chooseArithmetic(func::FuncOp function) const override {
     bool hasWidened = widenHalves(function);
     return useIntegers(function, processors.front().machine) || hasWidened;
   }
 
   void configure(func::FuncOp function) const override {
-    Dots dots = cpu::configure(function, processors.front().machine);
-    used = {used.integers || dots.integers, used.bf16 || dots.bf16};
+    used = used | cpu::configure(function, processors.front().machine);
   }
 
   std::vector<std::unique_ptr<Backend>> createBackends() const override {
     std::vector<std::unique_ptr<Backend>> backends;
-    for (const Processor &processor : withExtensions(processors, used.integers, used.bf16))
+    for (const Processor &processor : withExtensions(processors, used))
       backends.push_back(std::make_unique<CpuBackend>(processor));
     return backends;
   }
@@ -94,7 +96,7 @@ public:
 private:
   std::vector<Processor> processors;
   /// By the functions that have been configured.
-  mutable Dots used;
+  mutable Arithmetic used;
 };
 
 } // namespace

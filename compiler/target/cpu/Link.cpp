@@ -14,8 +14,10 @@ namespace {
 std::unique_ptr<llvm::Module> translate(ModuleOp module, const Machine &machine,
                                         llvm::LLVMContext &context) {
   expandMath(module);
-  if (!machine.hasFma)
-    emulateFma(module);
+  module.walk([&](math::FmaOp op) {
+    if (!machine.fuses(getElementTypeOrSelf(op).getIntOrFloatBitWidth()))
+      emulateFma(op);
+  });
   return translateToLlvm(module, context);
 }
 
@@ -36,7 +38,7 @@ bool hasNarrowLanes(ModuleOp module) {
 }
 
 /// Empty on failure.
-SmallString<0> objectOf(ModuleOp source, const Processor &processor) {
+Object objectOf(ModuleOp source, const Processor &processor, Addressing addressing) {
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   std::unique_ptr<llvm::Module> module = translate(source, processor.machine, context);
@@ -48,14 +50,14 @@ SmallString<0> objectOf(ModuleOp source, const Processor &processor) {
       continue;
     function.setDoesNotThrow();
     function.addFnAttr("no-builtins");
-    function.addFnAttr("tune-cpu", processor.tuning);
+    if (!processor.tuning.empty())
+      function.addFnAttr("tune-cpu", processor.tuning);
     function.addFnAttr("prefer-vector-width", vectorBits);
     function.addFnAttr("min-legal-vector-width", vectorBits);
   }
-  std::string features = hasNarrowLanes(source) ? "" : "-avx512bw";
-  for (const std::string &extension : processor.extensions)
-    features += ",+" + extension;
-  auto machine = createTargetMachine(processor, features);
+  bool dropsByteMasks =
+      llvm::is_contained(processor.features, "avx512bw") && !hasNarrowLanes(source);
+  auto machine = createTargetMachine(processor, dropsByteMasks ? "-avx512bw" : "", addressing);
   return emitCode(*module, *machine, kKernelOptimizations);
 }
 
@@ -72,22 +74,33 @@ std::string printLlvmIr(ModuleOp module, const Machine &machine) {
   return text;
 }
 
+std::vector<Object> compileKernels(ArrayRef<OwningOpRef<ModuleOp>> modules,
+                                   const Processor &processor, Addressing addressing,
+                                   const Backend::Progress &progress) {
+  if (modules.empty())
+    return {};
+  MLIRContext &context = *modules.front().get().getContext();
+  prepareForLlvm(context);
+  std::vector<Object> objects(modules.size());
+  lowerInParallel(context, modules.size(), progress, [&](size_t n) {
+    objects[n] = objectOf(modules[n].get(), processor, addressing);
+    return !objects[n].empty();
+  });
+  if (Object routines = compileRoutines(objects, *createTargetMachine(processor, {}, addressing));
+      !routines.empty())
+    objects.push_back(std::move(routines));
+  return objects;
+}
+
 std::vector<std::byte> compileAndLink(ArrayRef<OwningOpRef<ModuleOp>> modules,
                                       ArrayRef<std::string> userObjects, const Processor &processor,
                                       const Backend::Progress &progress) {
   if (modules.empty() && userObjects.empty())
     return {};
   TemporaryDirectory directory;
-  std::vector<std::string> objects(modules.size());
-  if (!modules.empty()) {
-    MLIRContext &context = *modules.front().get().getContext();
-    prepareForLlvm(context);
-    lowerInParallel(context, modules.size(), progress, [&](size_t n) {
-      SmallString<0> object = objectOf(modules[n].get(), processor);
-      objects[n] = directory.write(std::to_string(n) + ".o", object);
-      return !object.empty();
-    });
-  }
+  std::vector<std::string> objects;
+  for (const Object &object : compileKernels(modules, processor, Addressing::Relative, progress))
+    objects.push_back(directory.write(std::to_string(objects.size()) + ".o", object));
   // So that the linker takes no name for a flag.
   for (const std::string &path : userObjects)
     objects.push_back(path.starts_with('/') ? path : "./" + path);

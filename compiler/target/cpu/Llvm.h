@@ -5,8 +5,14 @@
 
 namespace tensmith::cpu {
 
-/// For position-independent code. `features` adjusts those of the processor's level.
+/// Throws CompileError, where LLVM would warn of a name that it does not know, and go on.
+std::unique_ptr<llvm::MCSubtargetInfo> createSubtarget(const Specification &given);
+
+enum class Addressing : uint8_t { Relative, Absolute };
+
+/// `features` adjusts those of the processor.
 std::unique_ptr<llvm::TargetMachine> createTargetMachine(const Processor &processor,
-                                                         llvm::StringRef features = {});
+                                                         llvm::StringRef features = {},
+                                                         Addressing = Addressing::Relative);
 
 } // namespace tensmith::cpu

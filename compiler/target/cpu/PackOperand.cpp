@@ -154,7 +154,7 @@ private:
   };
 
   std::vector<Plane> planesOf(const Leaf &leaf) const {
-    int64_t wordBits = 32 / dot.group;
+    int64_t wordBits = std::max<int64_t>(32 / dot.group, 8);
     if (leaf.isSigned || leaf.bits == 8)
       return {{0, leaf.bits, 1}};
     if (leaf.bits == 6)

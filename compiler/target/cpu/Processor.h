@@ -7,24 +7,40 @@
 
 namespace tensmith::cpu {
 
-struct Processor {
-  std::string triple;
-  /// The instructions that may be used, and the core that they are scheduled for, as LLVM names
-  /// them.
-  std::string level, tuning;
-  /// What the runtime checks for.
-  std::vector<std::string> features;
-  Machine machine;
-  /// Those of the features that are beyond the level.
-  std::vector<std::string> extensions;
+/// The parts of `cpu:TRIPLE:CPU:FEATURES:ABI`, as LLVM names them.
+struct Specification {
+  std::string triple, cpu, features, abi;
 };
 
-/// Best first. An empty `name` is this machine, and `x86-64` is every level. Throws CompileError.
+struct Processor {
+  /// What follows `cpu:` in its variant's name, before the extensions.
+  std::string name;
+  /// What code is generated for, besides the extensions.
+  Specification llvm;
+  /// The core that it is scheduled for.
+  std::string tuning;
+  /// What the runtime checks for.
+  std::vector<std::string> features;
+  /// Those of the features that a module needs only if its arithmetic does.
+  std::vector<std::string> extensions;
+  Machine machine;
+};
+
+/// What a module computes with, of that for which there are extensions.
+struct Arithmetic {
+  bool integerDots = false, bf16Dots = false, f16 = false;
+
+  Arithmetic operator|(const Arithmetic &other) const {
+    return {integerDots || other.integerDots, bf16Dots || other.bf16Dots, f16 || other.f16};
+  }
+};
+
+/// Best first. An empty `name` is this machine, and an architecture is each of its levels. Throws
+/// CompileError.
 std::vector<Processor> findProcessors(std::string_view name);
 
-/// The processors that differ once each has only the given dot products, and their features. So a
-/// module asks for no extension that it does not use.
-std::vector<Processor> withExtensions(const std::vector<Processor> &processors, bool quadDot,
-                                      bool bf16Dot);
+/// The processors that differ once each has only the extensions for `used`.
+std::vector<Processor> withExtensions(const std::vector<Processor> &processors,
+                                      const Arithmetic &used);
 
 } // namespace tensmith::cpu

@@ -3,7 +3,8 @@
 //   sum(a*sx * w*sy) = sx*sy * sum(a*w)
 //
 // where the scales are the same along the sum. In pairs of 16 bits, a and w are multiplied as they
-// are. In quads of bytes, x is unsigned and y signed, and the zero points are made up for later:
+// are. In quads of bytes, y is signed and x as the processor wants it, and the zero points are made
+// up for later:
 //
 //   sum(a*w) = sum(x*y) - zx*sum(y) - zy*sum(a)
 #include "compiler/target/cpu/UseIntegers.h"
@@ -85,13 +86,17 @@ std::optional<Operand> matchOperand(Region &region) {
   return isShort ? std::optional(operand) : std::nullopt;
 }
 
+Value widenedTo32(ImplicitLocOpBuilder &ir, Value narrow, bool isSigned) {
+  return isSigned ? resized(ir, narrow, 32) : arith::ExtUIOp::create(ir, ir.getI32Type(), narrow);
+}
+
 /// The forms in which products have had their codes stored.
 struct Copies {
   struct Copy {
     /// It holds the codes less `offset`.
     Value tensor;
     int64_t offset;
-    bool areCodesSigned;
+    bool areCodesSigned, isSigned;
   };
 
   /// Has the codes' other readers, such as a residual sum, take the copy too. The producer then
@@ -117,9 +122,7 @@ struct Copies {
     read.getTensorMutable().assign(copy.tensor);
     read.getResult().setType(typeOf(copy.tensor).getElementType());
     ImplicitLocOpBuilder ir(widening->getLoc(), widening);
-    Value held = read.getType().isInteger(8)
-                     ? arith::ExtUIOp::create(ir, ir.getI32Type(), read.getResult())
-                     : resized(ir, read, 32);
+    Value held = widenedTo32(ir, read, copy.isSigned);
     widening->getResult(0).replaceAllUsesWith(plus(ir, held, copy.offset));
     widening->erase();
   }
@@ -207,7 +210,7 @@ private:
     // With fewer columns, summing the rows costs more than the bytes save.
     constexpr double kColumnsWorthRowSums = 64;
     Centered x(lhs.integer), y(rhs.integer);
-    if (!machine.hasQuadDot || !lhs.map || !x.isByte() || columns() < 2 ||
+    if (!machine.prefersBytes() || !lhs.map || !x.isByte() || columns() < 2 ||
         !movesOut(lhs, x.zeroPoint) || (!lhs.guards.empty() && !x.constantZeroPoint()) ||
         !rangeOf(lhs.integer).within({-255, 255}))
       return false;
@@ -242,11 +245,12 @@ private:
 
   /// Has the first operand stored in 16 bits, and gives a read of that.
   Value readShorts(RegionWriter &writer) {
-    if (!lhs.map)
+    // A depthwise convolution would take twice the memory, for the sake of vectors.
+    if (!lhs.map || (machine.isMicrocontroller && columns() < 2))
       return resized(writer.ir, widened(writer, lhs, 32), 16);
     Value stored = store(lhs, lhs.integer, 0, 16);
     if (std::optional<int64_t> zeroPoint = Centered(lhs.integer).constantZeroPoint())
-      noteCopy(stored, *zeroPoint);
+      noteCopy(stored, *zeroPoint, /*isSigned=*/true);
     return writer.read(stored, lhs.indices, lhs.guards);
   }
 
@@ -281,9 +285,10 @@ private:
 
   Value multiplyQuads() {
     Centered x(lhs.integer), y(rhs.integer);
-    int64_t raise = x.isSigned() ? 128 : 0, lower = y.isSigned() ? 0 : -128;
+    bool isSigned = !machine.multipliesUnsignedBytes();
+    int64_t raise = 128 * (int64_t(x.isSigned()) - isSigned), lower = y.isSigned() ? 0 : -128;
     Value bytes = store(lhs, x.code, raise, 8);
-    noteCopy(bytes, -raise);
+    noteCopy(bytes, -raise, isSigned);
     auto weight = [&](RegionWriter &writer) {
       return hasSignedWeights()
                  ? widened(writer, rhs, 32)
@@ -294,7 +299,7 @@ private:
       int64_t padding = x.constantZeroPoint().value_or(0) + raise;
       if (!lhs.guards.empty() && padding != 0)
         byte = paddedWith(writer, byte, lhs.guards, padding);
-      return arith::ExtUIOp::create(writer.ir, writer.ir.getI32Type(), byte);
+      return widenedTo32(writer.ir, byte, isSigned);
     };
     auto zeroPoint = [&](RegionWriter &writer, const Operand &operand, Value value, int64_t add) {
       return plus(writer.ir,
@@ -383,14 +388,14 @@ private:
     op->replaceAllUsesWith(result);
   }
 
-  void noteCopy(Value stored, int64_t offset) {
+  void noteCopy(Value stored, int64_t offset, bool isSigned) {
     Centered x(lhs.integer);
     const Exprs &shape = shapeOf(stored);
     copies.maps.insert(stored.getDefiningOp());
     if (x.read && x.code.getType().isInteger(32) && x.read.getGuards().empty() &&
         shapeOf(x.read.getTensor()) == shape &&
         x.read.getIndices() == Domain(shape).simplify(indexRange(shape.size())))
-      copies.ofCodes.insert({x.read.getTensor(), {stored, offset, x.isSigned()}});
+      copies.ofCodes.insert({x.read.getTensor(), {stored, offset, x.isSigned(), isSigned}});
   }
 
   ContractOp op;

@@ -120,7 +120,8 @@ Value createCoefficients(OpBuilder &builder, Location location, int64_t side) {
 
 bool useWinograd(ContractOp op, const Machine &machine, Stager &stager) {
   std::optional<int64_t> dilation = matchConvolution(op);
-  if (!dilation)
+  // Its patches and its larger filters need memory.
+  if (!dilation || machine.isMicrocontroller)
     return false;
   unsigned rank = op.getShape().size();
   Exprs images = pick(op.getShape(), orderRange(0, rank - 3)), shape = {product(images)};

@@ -21,9 +21,10 @@ std::set<std::string> kernelsInObject(const std::string &path, const Processor &
   auto *elf = dyn_cast<object::ELFObjectFileBase>(file.getBinary());
   if (!elf || !elf->isRelocatableObject())
     throw refuse("not an ELF object file; make one with `cc -c`");
-  if (elf->getArch() != Triple(processor.triple).getArch())
+  Triple triple(processor.llvm.triple);
+  if (elf->getArch() != (triple.isThumb() ? Triple::arm : triple.getArch()))
     throw refuse(fmt::format("it is for {}, but the target is cpu:{}",
-                             Triple::getArchTypeName(elf->getArch()).str(), processor.level));
+                             Triple::getArchTypeName(elf->getArch()).str(), processor.name));
   for (object::ELFSectionRef section : elf->sections())
     if (section.getType() == ELF::SHT_INIT_ARRAY || (section.getFlags() & ELF::SHF_TLS))
       throw refuse("kernels cannot have constructors or thread-local storage");
