@@ -1,11 +1,31 @@
 // Emits a region's scalar ops in a kernel, widened to vectors where their operands are.
-#include "compiler/codegen/cpu/KernelWriter.h"
+#include "compiler/codegen/cpu/Instructions.h"
+#include "compiler/graph/Ranges.h"
+#include "compiler/graph/Scalars.h"
 
 using namespace mlir;
 using namespace tensmith::graph;
 
 namespace tensmith::cpu {
 namespace {
+
+/// The other operand, if `value` is an `Op` with that constant.
+template <typename Op>
+Value operandBeside(Value value, int64_t constant) {
+  auto op = value ? value.getDefiningOp<Op>() : nullptr;
+  return op && integerConstantOf(op.getRhs()) == constant ? op.getLhs() : Value();
+}
+
+/// The 64-bit product of two i32 in builder/FixedPoint.h's `fixedProduct`, if `op` ends one.
+arith::MulIOp matchFixedProduct(Operation &op) {
+  if (!isa<arith::TruncIOp>(op) || !op.getResult(0).getType().isInteger(32))
+    return nullptr;
+  Value shifted = operandBeside<arith::MinSIOp>(op.getOperand(0), INT32_MAX);
+  Value exact = operandBeside<arith::AddIOp>(operandBeside<arith::ShRSIOp>(shifted, 31), 1 << 30);
+  auto product = exact ? exact.getDefiningOp<arith::MulIOp>() : nullptr;
+  auto isWord = [](Value factor) { return rangeOf(factor).within(Interval::ofSigned(32)); };
+  return product && llvm::all_of(product.getOperands(), isWord) ? product : nullptr;
+}
 
 class Evaluator {
 public:
@@ -111,6 +131,14 @@ private:
   }
 
   Value emitArithmetic(Operation &op) {
+    // x86 has no such instruction for i32, and multiplies wide lanes well.
+    if (arith::MulIOp product = writer.machine.isa == Isa::X86 ? nullptr : matchFixedProduct(op)) {
+      Values factors = llvm::map_to_vector(product.getOperands(), [&](Value factor) {
+        return resized<arith::TruncIOp>(values.lookup(factor), 32);
+      });
+      writer.broadcastAlike(factors);
+      return fixedProduct(writer, factors[0], factors[1]);
+    }
     Values operands =
         llvm::map_to_vector(op.getOperands(), [&](Value value) { return values.lookup(value); });
     writer.broadcastAlike(operands);

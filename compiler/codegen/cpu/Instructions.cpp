@@ -163,4 +163,29 @@ Value addSquare(KernelWriter &writer, Value rows, Value columns, Value sums) {
       {sums, writer.reinterpreted(rows, byte), writer.reinterpreted(columns, byte)});
 }
 
+Value fixedProduct(KernelWriter &writer, Value a, Value b) {
+  Isa isa = writer.machine.isa;
+  int64_t width = widthOf(a), lanes = writer.machine.lanes();
+  if ((isa == Isa::Neon || isa == Isa::Helium) && width % lanes == 0) {
+    Value products = a;
+    for (int64_t first = 0; first < width; first += lanes) {
+      Values parts = {writer.lanesOf(a, first, lanes), writer.lanesOf(b, first, lanes)};
+      Value part = writer.intrinsic(isa == Isa::Neon ? "aarch64.neon.sqrdmulh" : "arm.mve.vqrdmulh",
+                                    parts[0].getType(), parts);
+      products = writer.withPart(products, first, part);
+    }
+    return products;
+  }
+  auto product = arith::MulSIExtendedOp::create(writer.ir, a, b);
+  Value quarters = withConstant<arith::ShRUIOp>(writer, product.getLow(), 30);
+  Value rounded = writer.binary<arith::AddIOp>(
+      withConstant<arith::ShLIOp>(writer, product.getHigh(), 1),
+      withConstant<arith::ShRUIOp>(writer, withConstant<arith::AddIOp>(writer, quarters, 1), 1));
+  // Only the square of the lowest number overflows, and nothing else gives the lowest.
+  Value overflows = writer.binary<arith::CmpIOp>(
+      rounded, writer.constant(writer.ir.getI32Type(), INT32_MIN), arith::CmpIPredicate::eq);
+  return writer.binary<arith::SubIOp>(
+      rounded, arith::ExtUIOp::create(writer.ir, rounded.getType(), overflows));
+}
+
 } // namespace tensmith::cpu

@@ -1,4 +1,4 @@
-// Each processor's way to multiply the groups of a Dot.
+// Each processor's way to multiply the groups of a Dot, and fixed-point numbers.
 #pragma once
 
 #include "compiler/codegen/cpu/Dot.h"
@@ -20,5 +20,8 @@ mlir::Value addGroups(KernelWriter &writer, const Dot &dot, mlir::Value a, mlir:
 /// With `hasMatrixDot`: adds the product of two rows and two columns, of eight bytes each.
 mlir::Value addSquare(KernelWriter &writer, mlir::Value rows, mlir::Value columns,
                       mlir::Value sums);
+
+/// `(a * b + 2^30) >> 31` of i32, saturated, with no lane of 64 bits.
+mlir::Value fixedProduct(KernelWriter &writer, mlir::Value a, mlir::Value b);
 
 } // namespace tensmith::cpu

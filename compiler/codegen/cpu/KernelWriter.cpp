@@ -5,6 +5,8 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/SaveAndRestore.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace tensmith::cpu {
@@ -153,6 +155,18 @@ Value KernelWriter::lanesOf(Value vector, int64_t first, int64_t count) {
     return vector::ExtractOp::create(ir, vector, first);
   return vector::ShuffleOp::create(ir, vector, vector,
                                    llvm::to_vector(llvm::seq(first, first + count)));
+}
+
+Value KernelWriter::withPart(Value vector, int64_t first, Value part) {
+  if (widthOf(part) == widthOf(vector))
+    return part;
+  auto lanes = llvm::to_vector(llvm::seq(widthOf(vector)));
+  std::iota(&lanes[first], &lanes[first] + widthOf(part), widthOf(vector));
+  // Both operands of LLVM's shuffle have one width.
+  auto padded = llvm::map_to_vector(llvm::seq(widthOf(vector)),
+                                    [&](int64_t n) { return n < widthOf(part) ? n : -1; });
+  return vector::ShuffleOp::create(ir, vector, vector::ShuffleOp::create(ir, part, part, padded),
+                                   lanes);
 }
 
 Value KernelWriter::constant(Type element, double value, int64_t width) {

@@ -41,6 +41,8 @@ public:
   /// `value` in every lane.
   mlir::Value splat(mlir::Value value, int64_t width);
   mlir::Value lanesOf(mlir::Value vector, int64_t first, int64_t count);
+  /// `vector`, with `part` in place of its lanes from `first` on.
+  mlir::Value withPart(mlir::Value vector, int64_t first, mlir::Value part);
   mlir::Value constant(mlir::Type element, double value, int64_t width = 1);
   /// The same bits as other elements.
   mlir::Value reinterpreted(mlir::Value value, mlir::Type element);
