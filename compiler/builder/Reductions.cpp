@@ -78,10 +78,23 @@ Tensor logSumExp(Tensor x, const Axes &axes) {
 Tensor argFirst(Tensor x, size_t axis, Order order) {
   Builder &builder = x.builder();
   builder.require(x.dim(axis) - 1, "an empty axis has no greatest or least element");
-  return reduceToFirst(builder, dropAxes(x.shape(), {axis}), {x.dim(axis)}, x.type(), order,
-                       [&](Indices i, Indices k) {
-                         return Scalars{x.at(insertAt(i, axis, k[0])), builder.valueOf(k[0])};
-                       })[1];
+  Shape shape = dropAxes(x.shape(), {axis});
+  // One word holds a short integer above its position, and takes one instruction to compare.
+  constexpr int64_t kPositions = 1 << 15;
+  if (isInteger(x.type()) && storageBytes(x.type()) <= 2 &&
+      provablyNonNegative(kPositions - x.dim(axis))) {
+    Tensor least = reduce(builder, shape, {x.dim(axis)}, ElementType::I32, Reduction::Min,
+                          [&](Indices i, Indices k) {
+                            Scalar value = convert(x.at(insertAt(i, axis, k[0])), ElementType::I32);
+                            return ((order == Order::Descending ? ~value : value) * kPositions) |
+                                   convert(builder.valueOf(k[0]), ElementType::I32);
+                          });
+    return elementwise(
+        least, [&](Scalar word) { return convert(word & (kPositions - 1), ElementType::I64); });
+  }
+  return reduceToFirst(builder, shape, {x.dim(axis)}, x.type(), order, [&](Indices i, Indices k) {
+    return Scalars{x.at(insertAt(i, axis, k[0])), builder.valueOf(k[0])};
+  })[1];
 }
 
 Tensor withReduced(Tensor x, Tensor reduced, const Axes &axes, const BinaryFunction &function) {

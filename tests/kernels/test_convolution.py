@@ -271,3 +271,10 @@ def test_winograd_with_fused_neighbours(g):
     z = g.Relu(conv(g, y, 96, 64) + x)
     pooled = g.MaxPool(z, kernel_shape=[2, 2], strides=[2, 2])
     g.check(g.Concat(y, z, axis=1), pooled, tolerance=TOLERANCE, n=[1, 3])
+
+
+def test_depthwise_channels_that_end_in_part_of_a_vector(g, level):
+    """They are many enough to be cut into tasks."""
+    x = g.Conv(g.input(1, 8, 5, 32), g.weight(203, 8, 1, 1))
+    x = g.Conv(x, g.weight(203, 1, 3, 3), group=203, pads=[1] * 4)
+    g.check(g.Conv(x, g.weight(16, 203, 1, 1)))

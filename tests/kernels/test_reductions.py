@@ -135,3 +135,18 @@ def test_the_logarithm_of_a_sum_keeps_small_terms(g, dtype):
         expected = np.logaddexp.reduce(array.astype(np.float64), axis=1)
     np.testing.assert_allclose(logs, expected, rtol=1e-6)
     np.testing.assert_allclose(totals, np.exp(expected), rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16"])
+def test_positions_of_short_integers(g, dtype):
+    """Up to the longest axis whose positions fit beside the values, and beyond it."""
+    limits, cases = np.iinfo(dtype), []
+    for length in (21, 2**15, 2**15 + 1):
+        array = g.array(4, length, dtype=dtype)
+        array[0], array[1], array[2] = limits.min, limits.max, 7
+        array[0, -1], array[1, -1] = limits.max, limits.min
+        x = g.given(array)
+        cases += [(g.ArgMax(x, axis=1, keepdims=0), array.argmax(1))]
+        cases += [(g.ArgMin(x, axis=1, keepdims=0), array.argmin(1))]
+    results, expected = zip(*cases, strict=True)
+    np.testing.assert_array_equal(g.run(*results), expected)

@@ -144,14 +144,25 @@ void forEachBox(KernelWriter &writer, const Exprs &shape, double workPerPoint,
   auto chunk = std::max<int64_t>(int64_t(kWorkPerTask / std::max(work, 1.0)), 1);
   if (lanes && lanes->axis == cut)
     chunk = llvm::alignTo(chunk, std::max(lanes->width, kPanelWidth));
+  // A chunk's extent is not constant, so it would end in scalars, which a short axis cannot afford.
+  constexpr int64_t kShortAxis = 2048;
+  std::optional<int64_t> length = shape[cut].constant();
+  bool hasCostlyTail = lanes && lanes->axis == cut && length > chunk && length < kShortAxis &&
+                       *length % writer.machine.lanes() != 0;
   Exprs counts = pick(shape, orderRange(0, cut));
   counts.push_back(ceilDiv(shape[cut], chunk));
   writer.forEachTask(counts, [&](const Exprs &task) {
     for (unsigned axis = 0; axis < cut; ++axis)
       std::tie(box.starts[axis], box.extents[axis]) = std::pair(task[axis], 1);
     box.starts[cut] = task[cut] * chunk;
-    box.extents[cut] = writer.domain.simplify(min(chunk, shape[cut] - box.starts[cut]));
-    body(box);
+    auto emit = [&](const Expr &extent) {
+      box.extents[cut] = writer.domain.simplify(extent);
+      body(box);
+    };
+    Expr left = shape[cut] - box.starts[cut];
+    if (!hasCostlyTail)
+      return emit(min(chunk, left));
+    writer.when({left - chunk}, [&] { emit(chunk); }, [&] { emit(mod(shape[cut], chunk)); });
   });
 }
 

@@ -12,6 +12,8 @@ namespace {
 
 /// Independent accumulators that keep the adders busy.
 constexpr int64_t kChains = 4;
+/// Fewer are no faster than scalars.
+constexpr int64_t kLeastLanes = 4;
 constexpr int64_t kMaxUnrolledTaps = 16;
 /// The terms that are added in a row. Many more would be rounded away against their own sum.
 constexpr int64_t kBlock = 2048;
@@ -113,7 +115,7 @@ private:
         });
   }
 
-  /// Takes each run in wide vectors, then single ones, then scalars, with a sum for each width.
+  /// Takes each run in ever narrower vectors, and then scalars, with a sum for each width.
   void reduceAlongLanes(const Exprs &point) {
     struct Pass {
       int64_t width;
@@ -122,8 +124,12 @@ private:
     std::vector<Pass> passes;
     Values initial;
     Expr start = 0, left = over.back();
-    for (int64_t width : {writer.machine.lanes() * (arity == 1 ? kChains : 1),
-                          writer.machine.lanes(), int64_t(1)}) {
+    int64_t lanes = writer.machine.lanes();
+    std::vector<int64_t> widths = {lanes * (arity == 1 ? kChains : 1), lanes};
+    while (left.isConstant() && widths.back() > kLeastLanes)
+      widths.push_back(widths.back() / 2);
+    widths.push_back(1);
+    for (int64_t width : widths) {
       Expr steps = floorDiv(left, width);
       if (steps == 0 && (width > 1 || !passes.empty()))
         continue;
