@@ -8,6 +8,7 @@ from onnx import helper
 
 from bench.accuracy import TOLERANCE, relative_error
 from bench.models.inputs import image, noise, sentences
+from tests.graphs import assert_close, code
 from tests.models import producers
 from tests.models.producers import KOKORO, MINILM, download
 
@@ -118,9 +119,15 @@ def test_minilm_variants(assert_agrees, random, steps):
 
 
 @pytest.mark.parametrize("steps", [["f16"], ["q4", "f16"]], ids="-".join)
-def test_minilm_in_half_precision(assert_agrees, random, steps):
-    # Tensmith rounds each result to f16, as the model says. ONNX Runtime keeps most in f32.
-    assert_agrees(producers.minilm(*steps), *texts(random), tolerance=1e-2)
+def test_minilm_in_half_precision(compare, oracle, random, steps):
+    """Both runtimes lose what rounding the weights costs, so they differ only by chance."""
+    calls, original = texts(random), producers.minilm(*steps[:-1])
+    for inputs, (ours, theirs) in zip(
+        calls, compare(producers.minilm(*steps), *calls), strict=True
+    ):
+        exact = oracle(original, inputs)
+        print(f"ours {distance(ours, exact):.3g}, ONNX Runtime {distance(theirs, exact):.3g}")
+        assert distance(ours, exact) < 1.03 * distance(theirs, exact)
 
 
 @pytest.mark.parametrize(
@@ -139,6 +146,26 @@ def test_minilm_int8(compare, oracle, random, make):
     assert np.median([distance(*pair) for pair in short]) < 1e-5
     exact = oracle(download(MINILM, "onnx/model.onnx"), long)
     assert distance(ours, exact) < 1.03 * distance(optimized(model, long), exact)
+
+
+def test_minilm_int8_between_its_quantizers(tensmith, oracle, random):
+    """Given Tensmith's values at each quantizer, the reference must give those at the next."""
+    model = onnx.load(download(MINILM, "onnx/model_quantized.onnx"))
+    graph, inputs = model.graph, sentences(random, 8, 64, ragged=True)
+    (whole,) = tensmith.run(model, inputs)
+    quantizers = [node for node in graph.node if node.op_type == "DynamicQuantizeLinear"]
+    names = [name for node in quantizers for name in (*node.input, *node.output)]
+    graph.output.extend(map(helper.make_empty_tensor_value_info, names))
+    ours = tensmith.run(model, inputs)
+    np.testing.assert_array_equal(ours[0], whole)
+
+    for name, value in zip(names, ours[1:], strict=True):
+        graph.input.append(
+            helper.make_tensor_value_info(f"{name} given", code(value.dtype), value.shape)
+        )
+    for node in graph.node:
+        node.input[:] = [f"{name} given" if name in names else name for name in node.input]
+    assert_close(ours, oracle(model, [*inputs, *ours[1:]]), 1e-5)
 
 
 def test_resnet_18_of_q_linear_ops(compare, random):

@@ -1,12 +1,22 @@
 """Trained models, against the outputs of TensorFlow Lite's reference kernels."""
 
+import copy
 import tarfile
 
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from tests.tflite.models import OPTIMIZED, XNNPACK, Model, call, invoke, litert
+from tests.tflite.models import (
+    OPTIMIZED,
+    REFERENCE,
+    XNNPACK,
+    Model,
+    call,
+    difference,
+    invoke,
+    litert,
+)
 
 FLOAT = ["pretrainedResnet", "trained_lstm", pytest.param("vww_96_float", marks=pytest.mark.full)]
 QUANTIZED = ["ad01_int8", "kws_ref_model", "micro_speech_quantized", "trained_lstm_int8"]
@@ -89,3 +99,28 @@ def test_the_default_is_as_close_as_litert(name, corpus, cases, m):
     ours = error(results(m, path, cases(name)))
     print(f"{name}: ours {ours:.4g}, optimized {peers[0]:.4g}, XNNPACK {peers[1]:.4g}")
     assert ours <= max(peers)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", [name for name in QUANTIZED if name != "trained_lstm_int8"])
+def test_each_op_is_within_a_step_of_the_reference(name, corpus, cases, m):
+    """Later layers spread a step, which could hide a fault. So each op takes our operands."""
+    acceptable_to_litert(m, corpus / f"{name}.tflite")
+    graph, (x, _) = m.proto.subgraphs[0], cases(name)[0]
+    m.proto.signatureDefs = None
+    (whole,) = call(m.load(), [x])
+    last = graph.outputs[0]
+    graph.outputs = [int(index) for op in graph.operators for index in op.outputs]
+    ours = [y.astype(y.dtype.name) for y in call(m.load(), [x])]
+    np.testing.assert_array_equal(ours[graph.outputs.index(last)], whole)
+
+    given = {index: len(graph.tensors) + n for n, index in enumerate(graph.outputs)}
+    graph.tensors += [copy.copy(graph.tensors[index]) for index in given]
+    graph.inputs = [*graph.inputs, *given.values()]
+    for op in graph.operators:
+        op.inputs = [given.get(index, index) for index in op.inputs]
+    expected = invoke(litert(Model.content(m), REFERENCE), [x, *ours])
+    for index, got, want in zip(graph.outputs, ours, expected, strict=True):
+        tensor = graph.tensors[index]
+        steps = int(tensor.quantization is not None and tensor.quantization.scale is not None)
+        assert difference(got, want, steps, 1e-6) is None, tensor.name
