@@ -82,9 +82,12 @@ void inlineIntoEach(func::FuncOp function, function_ref<bool(Operation *)> isCon
 void inlineWidenings(func::FuncOp function) {
   auto isWidening = [](MapOp map) {
     Block &body = map.getBody().front();
-    return sizeOf(map) == 3 && isa<ReadOp>(body.front()) &&
-           isa<arith::ExtFOp>(body.front().getNextNode()) && hasSmallIndices(map) &&
-           llvm::all_of(map->getUses(), [](OpOperand &use) {
+    // An integer may lose its zero point on the way.
+    return isa<ReadOp>(body.front()) && sizeOf(map) <= 5 &&
+           isa<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(body.front().getNextNode()) &&
+           llvm::all_of(llvm::drop_begin(body, 2),
+                        llvm::IsaPred<arith::ConstantOp, arith::SubIOp, YieldOp>) &&
+           hasSmallIndices(map) && llvm::all_of(map->getUses(), [](OpOperand &use) {
              auto read = dyn_cast<ReadOp>(use.getOwner());
              return read && hasSmallIndices(read) && isa<MapOp, ReduceOp>(consumerOf(use));
            });

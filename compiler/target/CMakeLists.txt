@@ -19,6 +19,7 @@ tensmith_mlir_library(tensmith_target
     cpu/Architectures.cpp
     cpu/Configure.cpp
     cpu/CpuTarget.cpp
+    cpu/FoldByRanges.cpp
     cpu/Link.cpp
     cpu/Llvm.cpp
     cpu/PackOperand.cpp

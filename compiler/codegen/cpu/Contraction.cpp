@@ -9,6 +9,7 @@
 //       column tile: its weights stay in L1 or L2, while the next ones are prefetched
 //         row tile
 #include "compiler/codegen/cpu/Columns.h"
+#include "compiler/codegen/cpu/Instructions.h"
 #include "compiler/codegen/cpu/Templates.h"
 #include "compiler/graph/Loops.h"
 
@@ -272,6 +273,9 @@ private:
                          for (const Expr &row : tileRows)
                            operands.rows.push_back(addressOf(lhs, row, 0, segment));
                          operands.dot = dot;
+                         // Such a step is several rounds of multiplications already.
+                         if (splitsGroups(writer.machine, dot))
+                           operands.unroll = 1;
                          operands.rowStep = dot.group;
                          operands.rowsAreEven =
                              rows.isConstant() && rowAxes.size() == 1 && lhs.getGuards().empty();
@@ -333,10 +337,11 @@ private:
           int64_t left = count.constantTerm() - column;
           ValueRange next = sums.drop_front(n * shape.vectors + column / shape.lanes);
           // Two vectors of sums narrow to one.
-          Value sum = element.isInteger() && left >= 2 * shape.lanes
-                          ? vector::ShuffleOp::create(writer.ir, next[0], next[1],
-                                                      llvm::to_vector(llvm::seq(2 * shape.lanes)))
-                          : writer.lanesOf(next[0], 0, std::min(shape.lanes, left));
+          Value sum =
+              element.isInteger() && writer.machine.isa != Isa::Other && left >= 2 * shape.lanes
+                  ? vector::ShuffleOp::create(writer.ir, next[0], next[1],
+                                              llvm::to_vector(llvm::seq(2 * shape.lanes)))
+                  : writer.lanesOf(next[0], 0, std::min(shape.lanes, left));
           writer.withLanes(widthOf(sum), [&](const Expr &lane) {
             return evaluate(writer, op.getEpilogue(), indicesOf(row, firstColumn + column + lane),
                             sum);

@@ -24,7 +24,7 @@ Value addX86Pairs(KernelWriter &writer, Value a, Value b, Value sums) {
                                    : "x86.avx512.pmaddw.d.512";
   sums = writer.binary<arith::AddIOp>(sums, writer.intrinsic(name, sums.getType(), {a, b}));
   // LLVM would reorder the additions of several steps, and spill the tile.
-  return writer.assembly("", "=v,0", sums.getType(), sums);
+  return writer.pinned(sums);
 }
 
 Value addX86Quads(KernelWriter &writer, Value a, Value b, Value sums) {
@@ -74,8 +74,7 @@ Value addNeonPairs(KernelWriter &writer, Value a, Value b, Value sums) {
     Value products = writer.intrinsic(
         "aarch64.neon.smull", sums.getType(),
         {writer.lanesOf(sorted, 4 * n, 4), shuffled(writer, a, SmallVector<int64_t>(4, n))});
-    sums =
-        writer.assembly("", "=w,0", sums.getType(), writer.binary<arith::AddIOp>(sums, products));
+    sums = writer.pinned(writer.binary<arith::AddIOp>(sums, products));
   }
   return sums;
 }
@@ -93,7 +92,7 @@ Value addNeonQuads(KernelWriter &writer, Value a, Value b, Value sums) {
         {writer.lanesOf(sorted, 8 * n, 8), writer.reinterpreted(pair, writer.ir.getI8Type())});
     sums = writer.binary<arith::AddIOp>(
         sums, writer.intrinsic("aarch64.neon.saddlp", sums.getType(), products));
-    sums = writer.assembly("", "=w,0", sums.getType(), sums);
+    sums = writer.pinned(sums);
   }
   return sums;
 }

@@ -248,7 +248,12 @@ Value KernelWriter::intrinsic(StringRef name, Type result, ValueRange operands) 
 }
 
 Value KernelWriter::pinned(Value value) {
-  return widthOf(value) > 1 ? value : assembly("", "=r,0", value.getType(), value);
+  if (widthOf(value) > 1 && machine.isa != Isa::X86 && machine.isa != Isa::Neon)
+    return value;
+  const char *constraints = widthOf(value) == 1       ? "=r,0"
+                            : machine.isa == Isa::X86 ? "=v,0"
+                                                      : "=w,0";
+  return assembly("", constraints, value.getType(), value);
 }
 
 void KernelWriter::fence() { assembly("", "~{memory}", {}, {}); }

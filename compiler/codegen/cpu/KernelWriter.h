@@ -72,8 +72,8 @@ public:
                        mlir::ValueRange operands);
   /// `name` follows "llvm.".
   mlir::Value intrinsic(llvm::StringRef name, mlir::Type result, mlir::ValueRange operands);
-  /// The same address or integer, in a register. LLVM would otherwise work an address out again
-  /// inside a hot loop, and reorder a chain of additions. A vector stays as it is.
+  /// The same address, integer or vector, in a register at this point. LLVM would otherwise work an
+  /// address out again inside a hot loop, or put sums off until the registers run out.
   mlir::Value pinned(mlir::Value value);
   /// Stops LLVM from moving later loads up, where they would crowd out a tile's registers.
   void fence();

@@ -37,8 +37,10 @@ public:
     if (lanes && lanes->axis >= rank)
       return forEachResult(op.getShape(), 1, std::nullopt,
                            [&](const Exprs &point) { reduceAlongLanes(point); });
-    if (lanes && isWindow(*lanes))
-      return reduceWindows(*lanes);
+    // Without vectors, neighbouring windows still share their loads.
+    if (Lanes one{rank - 1, 1};
+        lanes ? isWindow(*lanes) : writer.machine.lanes() == 1 && isWindow(one))
+      return reduceWindows(lanes.value_or(one));
     if (lanes && arity == 1)
       lanes->width *= kChains;
     forEachResult(op.getShape(), 1, lanes, [&](const Exprs &point) { reduceAcrossLanes({point}); });

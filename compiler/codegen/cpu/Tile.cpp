@@ -34,7 +34,7 @@ int64_t tallestTile(const Machine &machine, const Dot &dot, int64_t vectors) {
   int64_t height = (spare - 1 - !machine.hasFma) / vectors;
   // See TileProduct.cpp: a register has several steps of one row, or two steps of two rows.
   if (machine.isa == Isa::Neon)
-    height = machine.hasMatrixDot && dot.isOfBytes() ? (spare + vectors - 4) / (2 * vectors + 1) * 2
+    height = machine.hasMatrixDot && dot.isOfBytes() ? (spare + vectors - 5) / (2 * vectors + 1) * 2
                                                      : spare / (vectors + 1);
   // Each row needs a general register for its address.
   return std::min({height, kMaxRows, machine.addressRegisters - 2});

@@ -52,16 +52,17 @@ private:
     return writer.advance(operands.rows[row], k * operands.rowStep);
   }
 
-  Values columnsAt(const Expr &k) {
-    Values columns = operands.computeColumns ? operands.computeColumns(k) : Values();
+  Value loadColumns(int64_t vector, const Expr &k) {
+    Pointer at = writer.advance(operands.columns[vector], k * operands.columnStep);
     bool areWords = splitsGroups(writer.machine, dot) || writer.machine.isa == Isa::ArmDsp;
-    for (Pointer column : operands.columns) {
-      Pointer at = writer.advance(column, k * operands.columnStep);
-      columns.push_back(areWords && dot.group > 1
-                            ? writer.loadVector({at.address, ir.getI32Type()}, 0, lanes)
-                            : writer.loadVector(at, 0, lanes * dot.group));
-    }
-    return columns;
+    return areWords && dot.group > 1 ? writer.loadVector({at.address, ir.getI32Type()}, 0, lanes)
+                                     : writer.loadVector(at, 0, lanes * dot.group);
+  }
+
+  Values columnsAt(const Expr &k) {
+    if (operands.computeColumns)
+      return operands.computeColumns(k);
+    return llvm::map_to_vector(llvm::seq(vectors), [&](int64_t n) { return loadColumns(n, k); });
   }
 
   /// What lies past a row's end may not be read. Zeros take its place.
@@ -133,7 +134,6 @@ private:
       for (auto [column, sum] : llvm::zip(columns, MutableArrayRef(sums).drop_front(row * vectors)))
         sum = writer.pinned(writer.multiplyAdd(element, column, sum));
     }
-    writer.fence();
   }
 
   /// NEON multiplies by one lane of a register, so one load gives a row several steps.
@@ -166,7 +166,7 @@ private:
   bool suitsSquares() const {
     constexpr int64_t kLeastSteps = 12;
     return writer.machine.hasMatrixDot && dot.isOfBytes() && height > 1 &&
-           typical(depth) >= kLeastSteps;
+           !operands.computeColumns && typical(depth) >= kLeastSteps;
   }
 
   /// Turns two rows of four columns into two squares, and back.
@@ -186,29 +186,29 @@ private:
     auto join = [&](Value a, Value b, ArrayRef<int64_t> order) -> Value {
       return vector::ShuffleOp::create(ir, a, b, order);
     };
-    Values rows, pairs, early = columnsAt(k), late = columnsAt(k + 1);
+    Values rows, pairs;
     for (int64_t row = 0; row < height; ++row)
       rows.push_back(writer.loadUnaligned(rowAt(row, k), twoSteps));
     for (int64_t row = 0; row + 1 < height; row += 2)
       pairs.push_back(join(rows[row], rows[row + 1], {0, 1, 2, 3}));
     for (int64_t vector = 0; vector < vectors; ++vector) {
-      Value a = writer.reinterpreted(early[vector], i32),
-            b = writer.reinterpreted(late[vector], i32);
+      std::array steps = {loadColumns(vector, k), loadColumns(vector, k + 1)};
+      Value a = writer.reinterpreted(steps[0], i32), b = writer.reinterpreted(steps[1], i32);
       for (int64_t half = 0; half < 2; ++half) {
         Value columns = join(a, b, {2 * half, 2 * half + 4, 2 * half + 1, 2 * half + 5});
         for (auto [n, pair] : llvm::enumerate(pairs)) {
           Value &sum = sums[(2 * n + half) * vectors + vector];
-          sum = addSquare(writer, pair, columns, sum);
+          sum = writer.pinned(addSquare(writer, pair, columns, sum));
         }
       }
       for (int64_t step = 0; height % 2 == 1 && step < 2; ++step) {
         Value groups = join(rows.back(), rows.back(), {step, step, step, step});
         Value &sum = sums[(height - 1) * vectors + vector];
-        sum = addGroups(writer, dot, writer.reinterpreted(groups, dot.element),
-                        (step ? late : early)[vector], sum);
+        sum = writer.pinned(
+            addGroups(writer, dot, writer.reinterpreted(groups, dot.element), steps[step], sum));
       }
+      writer.fence();
     }
-    endStep();
     return 2;
   }
 

@@ -124,7 +124,7 @@ private:
     bool hasFloats = has("vfp2sp") && !has("soft-float");
     if (!hasFloats && triple.isHardFloatABI())
       throw CompileError(triple.str() + " passes floats in registers, which this processor lacks");
-    machine = {4, 8, hasFloats && has("vfp4d16sp"), 32 * kKiB, 256 * kKiB};
+    machine = {4, 10, hasFloats && has("vfp4d16sp"), 32 * kKiB, 256 * kKiB};
     machine.floatBits = !hasFloats ? 0 : has("fp64") ? 64 : 32;
     machine.addressRegisters = 6;
     machine.isMicrocontroller = has("mclass");

@@ -4,6 +4,7 @@
 #include "compiler/codegen/Staging.h"
 #include "compiler/graph/Inline.h"
 #include "compiler/graph/Scalars.h"
+#include "compiler/target/cpu/FoldByRanges.h"
 #include "compiler/target/cpu/PackOperand.h"
 #include "compiler/target/cpu/TightenRounding.h"
 #include "compiler/target/cpu/UseWinograd.h"
@@ -85,8 +86,10 @@ public:
   explicit Configurer(const Machine &machine) : machine(machine) {}
 
   void visit(Operation *op) {
-    if (auto compute = dyn_cast<ComputeOp>(op))
+    if (auto compute = dyn_cast<ComputeOp>(op)) {
+      foldByRanges(compute);
       tightenRounding(compute);
+    }
     if (auto attention = dyn_cast<AttentionOp>(op))
       stager.putLast(attention.getScore(), queryIndexOf(attention).value(),
                      [](ReadOp) { return true; });
