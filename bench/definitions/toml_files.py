@@ -17,7 +17,6 @@ from bench.definitions.entities import (
     Driver,
     ExecutionConfig,
     Generator,
-    Host,
     ImportConfig,
     InputData,
     Loader,
@@ -84,19 +83,6 @@ class _ExecutionEntry:
     threads: int | None = None
     tags: Words = ()
     extra_flags: Words = ()
-
-
-@dataclass(frozen=True)
-class _DeviceEntry:
-    id: str
-    architecture: Architecture
-    host_environment: Host = Host.LINUX_X86_64
-    tags: Words = ()
-    device_parameters: Words = ()
-    description: str = ""
-    runner: Words = ()
-    needs: Words = ()
-    emulated: bool = False
 
 
 @dataclass(frozen=True)
@@ -296,8 +282,8 @@ class _Reader:
 
     @staticmethod
     def _device(label: str, table: dict[str, Any], place: Place) -> Device:
-        entry = _decode(_DeviceEntry, table, place)
-        return Device(name=f"{label}[{','.join(entry.tags)}]", device_name=label, **vars(entry))
+        device = _decode(Device, table | {"name": label, "device_name": label}, place)
+        return replace(device, name=f"{label}[{','.join(device.tags)}]")
 
     def _combinations(self, name: str) -> Iterator[tuple[ModuleConfig, list[RunConfig]]]:
         benchmark: _Benchmark = self._entries["benchmarks"][name]
