@@ -66,7 +66,8 @@ add_subdirectory(optimize)
 add_subdirectory(plan)
 add_subdirectory(target)
 add_subdirectory(native)
+add_subdirectory(firmware)
 
 tensmith_mlir_library(tensmith_compiler
   SOURCES Compiler.cpp Pipeline.cpp
-  LIBRARIES tensmith_import tensmith_native tensmith_optimize tensmith_package)
+  LIBRARIES tensmith_firmware tensmith_import tensmith_native tensmith_optimize tensmith_package)

@@ -2,6 +2,7 @@
 
 #include "compiler/Pipeline.h"
 #include "compiler/Source.h"
+#include "compiler/firmware/Firmware.h"
 #include "compiler/import/Import.h"
 #include "compiler/native/Native.h"
 #include "compiler/optimize/Passes.h"
@@ -66,6 +67,9 @@ public:
       targets.push_back(createTarget(name, options));
     if (targets.empty())
       throw CompileError("no target is given");
+    if (isStatic() &&
+        (targets.size() > 1 || targets[0]->createBackends()[0]->describe().loader != "static"))
+      throw CompileError("a static object is for one target, which must be a CPU");
   }
 
   void report(std::string_view stage, size_t done = 0, size_t total = 0) const {
@@ -83,7 +87,7 @@ public:
         for (auto file : call.getDispatch()->getAs<ArrayAttr>("files").getAsRange<StringAttr>())
           shaderFiles.insert(file.str());
     });
-    if (!options.shaderTarget.empty() && !shaderFiles.empty()) {
+    if (!options.shaderTarget.empty() && !isStatic() && !shaderFiles.empty()) {
       targets.clear();
       targets.push_back(createTarget(options.shaderTarget, options));
     }
@@ -119,10 +123,15 @@ public:
     report("write");
     if (options.exportParameters)
       options.exportParameters(parameters.exported);
-    package::writeModule(output, sink);
+    if (isStatic())
+      firmware::write(std::move(output), options, sink);
+    else
+      package::writeModule(output, sink);
   }
 
 private:
+  bool isStatic() const { return options.loader == CompileOptions::Loader::Static; }
+
   void runPasses(const std::vector<GraphPass> &passes, ModuleOp module) {
     for (const GraphPass &pass : passes) {
       report(pass.name);

@@ -59,9 +59,14 @@ if(TENSMITH_VULKAN)
   tensmith_use_headers(tensmith_runtime vulkan/vulkan_core.h vulkan vk_video)
 endif()
 if(TENSMITH_BUILD_TOOLS)
-  target_sources(tensmith_runtime PRIVATE module/Disassembler.cpp)
+  target_sources(tensmith_runtime PRIVATE module/Disassembler.cpp vm/Footprint.cpp)
 endif()
 target_compile_options(tensmith_runtime PRIVATE ${TENSMITH_RUNTIME_FLAGS})
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # It would spend most of its time on these.
+  target_precompile_headers(tensmith_runtime PRIVATE
+    <algorithm> <memory> <span> <format/Module_generated.h>)
+endif()
 set_source_files_properties(Api.cpp PROPERTIES
   COMPILE_DEFINITIONS TENSMITH_VERSION="${PROJECT_VERSION}")
 

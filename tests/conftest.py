@@ -39,7 +39,7 @@ class Tool:
         self.target = target
         # For compiling, and for running.
         self.flags, self.run_flags = (), ()
-        # A machine of tests/machines.py to run on, whatever the target, and the devices to try there.
+        # A machine to run on, whatever the target, and the devices to try on any machine.
         self.chosen_machine, self.drivers = None, ("cpu",)
         self._serial = itertools.count()
 
@@ -108,7 +108,7 @@ class Tool:
     def _run_on_machine(self, model, flags, results):
         """Each driver must give the same bits."""
         running = [flag for flag in flags if str(flag).startswith(RUN_FLAGS)]
-        if isinstance(model, onnx.ModelProto) or Path(model).suffix not in (".tsm", ".so"):
+        if isinstance(model, onnx.ModelProto) or Path(model).suffix not in (".tsm", ".vmfb", ".so"):
             compiling = [flag for flag in flags if flag not in (*running, *self.flags)]
             model = self.compile(model, *compiling)
         running += [f"--output=@{path}" for path in results]

@@ -14,6 +14,8 @@ from pathlib import Path
 
 from bench.paths import BUILD, ROOT
 
+STRICT = "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"
+
 
 def call(*command, **options):
     """Gives the standard output of a command that must succeed."""
@@ -29,8 +31,7 @@ def build_runtime(name, *definitions, then=lambda folder: None):
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        definitions += ("-DCMAKE_CXX_COMPILER_LAUNCHER=ccache", "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON")
-        call("cmake", "-S", ROOT, "-B", folder, "-GNinja", *definitions)
+        call("cmake", "-S", ROOT, "-B", folder, "-GNinja", STRICT, *definitions)
         call("cmake", "--build", folder, "--parallel", os.cpu_count())
         then(folder)
     return folder
@@ -50,7 +51,7 @@ def toolchain(name):
 class Linux:
     architecture: str
     processor: str
-    has_files = True
+    has_os = True
 
     @functools.cached_property
     def folder(self):
@@ -73,7 +74,7 @@ class Board:
     emulator: str
     link: str
     arena_megabytes: int
-    has_files = False
+    has_os = False
 
     @functools.cached_property
     def folder(self):
@@ -85,7 +86,9 @@ class Board:
             call(*self.link.split(), *inputs, flags, arena, "-o", folder / "draft.elf")
             (folder / "draft.elf").replace(folder / "mini.elf")
 
-        return build_runtime(self.name, toolchain(self.name), then=link)
+        return build_runtime(
+            self.name, toolchain(self.name), "-DTENSMITH_PORTABLE_LOADER=OFF", then=link
+        )
 
     def run(self, *words):
         image = self.folder / "mini.elf"
@@ -98,7 +101,7 @@ class Board:
 @dataclass(frozen=True)
 class ThisMachine:
     program: str
-    has_files = True
+    has_os = True
 
     def run(self, *words):
         call(BUILD / self.program, *words, env={"MALLOC_PERTURB_": "1"} | os.environ)
@@ -118,6 +121,34 @@ MACHINES = {
     ),
     "cpu:cortex-m4": Board("cortex-m4", "qemu-system-arm -M mps2-an386", ARM + "cortex-m4", 9),
     "cpu:cortex-m55": Board("cortex-m55", "qemu-system-arm -M mps3-an547", ARM + "cortex-m55", 64),
+}
+
+
+def _iree(**values):
+    return [f"--iree-llvmcpu-{key.replace('_', '-')}={value}" for key, value in values.items()]
+
+
+# How IREE's users ask for each target and loader.
+IREE_FLAGS = {
+    "--loader=system": _iree(link_embedded="false"),
+    "--loader=static": _iree(
+        link_embedded="false", link_static="true", static_library_output_path="test.o"
+    ),
+    "cpu:aarch64": _iree(target_triple="aarch64-none-linux-gnu", target_cpu_features="+dotprod"),
+    "cpu:riscv64": _iree(
+        target_triple="riscv64-pc-linux-gnu",
+        target_cpu="generic-rv64",
+        target_abi="lp64d",
+        target_cpu_features="+m,+a,+f,+d,+zvl512b,+v",
+    ),
+    "cpu:riscv32": _iree(
+        target_triple="riscv32-pc-linux-elf",
+        target_cpu="generic-rv32",
+        target_abi="ilp32",
+        target_cpu_features="+m,+a,+f,+zvl512b,+zve32f",
+    ),
+    "cpu:cortex-m4": _iree(target_triple="armv7em-none-eabi", target_cpu="cortex-m4"),
+    "cpu:cortex-m55": _iree(target_triple="thumbv8.1m.main-none-eabi", target_cpu="cortex-m55"),
 }
 
 

@@ -91,6 +91,17 @@ void addTargets(CLI::App &command, ModelOptions &model) {
             "tf32 stores f32, and lets CUDA round the operands of products",
             [&](const std::string &name) { setPrecision(name, compile); })
       ->group("Compiling");
+  Words loaders = {"embedded", "system"};
+  if (command.get_name() == "compile")
+    loaders.emplace_back("static");
+  addChoice(command, "--loader", loaders,
+            "How a CPU's kernels are loaded (embedded). perf and gdb see into a system library;\n"
+            "`compile` can also write a static object and its header, to link into a program",
+            [&](const std::string &name) {
+              using enum CompileOptions::Loader;
+              compile.loader = name == "system" ? System : name == "static" ? Static : Embedded;
+            })
+      ->group("Compiling");
   addChoice(command, "--bindings", {"descriptors", "addresses"},
             "How Vulkan kernels get their buffers (descriptors)",
             [&](const std::string &mode) { compile.bindsByAddress = mode == "addresses"; })
@@ -244,6 +255,11 @@ Action defineCompile(CLI::App &command, Compiler compiler) {
             });
   command.footer("Example:\n  tensmith compile bert.onnx -o bert.tsm --shape=input_ids=1x128");
   return [options] {
+    if (const CompileOptions &compile = options->model.compile;
+        compile.loader != CompileOptions().loader && compile.emit != CompileOptions().emit)
+      fail<UsageError>("--loader applies to a module, and not to what --emit asks for");
+    if (options->model.compile.loader == CompileOptions::Loader::Static)
+      options->model.objectPath = std::exchange(options->outputPath, "");
     compileToFile(options->model, options->outputPath == "-" ? "/dev/stdout" : options->outputPath);
     return true;
   };

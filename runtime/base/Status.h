@@ -5,6 +5,7 @@
 #include "tensmith/tensmith.h"
 
 #include <cstdarg>
+#include <cstdio> // Until it is included, newlib hides PRIu64.
 #include <utility>
 
 #define TENSMITH_PRINTF(index) [[gnu::format(printf, index, (index) + 1)]]

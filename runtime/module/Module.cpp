@@ -20,19 +20,21 @@ Status describe(const schema::Signature &metadata, Signature &signature) {
   signature.input_count = metadata.inputs()->size();
   signature.output_count = metadata.outputs()->size();
   signature.metadata = &metadata;
+  size_t dimCount = 0;
+  for (const auto *tensors : {metadata.inputs(), metadata.outputs()})
+    for (const schema::TensorInfo *tensor : *tensors)
+      dimCount += tensor->dims()->size();
+  TENSMITH_TRY(signature.tensors.reserve(signature.input_count + signature.output_count));
+  TENSMITH_TRY(signature.dims.reserve(dimCount));
   for (const auto *tensors : {metadata.inputs(), metadata.outputs()}) {
     for (const schema::TensorInfo *tensor : *tensors) {
-      TENSMITH_TRY(signature.tensors.append({tensor->name()->c_str(),
-                                             static_cast<tensmith_type>(tensor->type()),
-                                             tensor->dims()->size(), nullptr, tensor->donor()}));
+      TENSMITH_TRY(signature.tensors.append(
+          {tensor->name()->c_str(), static_cast<tensmith_type>(tensor->type()),
+           tensor->dims()->size(), signature.dims.end(), tensor->donor()}));
       for (const schema::Dimension *dim : *tensor->dims())
         TENSMITH_TRY(signature.dims.append({dim->size(), nameOf(*dim, metadata)}));
     }
   }
-  // Only now have the dimensions stopped moving.
-  const tensmith_dim *next = signature.dims.data();
-  for (tensmith_tensor_info &tensor : signature.tensors)
-    tensor.dims = std::exchange(next, next + tensor.rank);
   return {};
 }
 

@@ -40,7 +40,7 @@ Status Imports::decode(const Registers &passed) {
     auto type = static_cast<tensmith_type>(words[1]);
     std::span dims = words.subspan(3, words[2]);
     words = words.subspan(3 + dims.size());
-    uint64_t bytes = std::ranges::count(dims, 0) ? 0 : tensmith_type_size(type);
+    size_t bytes = std::ranges::count(dims, 0) ? 0 : tensmith_type_size(type);
     for (int64_t size : dims)
       if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes))
         return malformed();

@@ -1,14 +1,16 @@
 """What every device must do, against ONNX Runtime and NumPy. The same cases run on each."""
 
+import json
 import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from bench.paths import ROOT
+from bench.paths import BUILD, ROOT
 from tests import workloads
 from tests.graphs import BF16, assert_close, code
+from tests.machines import IREE_FLAGS, ThisMachine, call, link_static
 
 # The least that a device may have, but for the 64-bit integers that ONNX's indices are.
 BAREST = "vulkan:#vk.target_env<v1.1, r(0), [], Unknown:Unknown, #vk.caps<shaderInt64 = unit>>"
@@ -23,10 +25,28 @@ SETUPS = {
     "cuda-oldest": ("cuda:sm_75", "cuda"),
     "hip": (f"rocm:{os.environ.get('TENSMITH_ROCM_CHIP')}", "hip"),
 }
+# These are run by tensmith-mini, and each case with both drivers. A board has no threads.
+ELSEWHERE = {
+    "system": ("cpu", ThisMachine("bin/tensmith-mini"), "--loader=system"),
+    "static": ("cpu", ThisMachine("unit/tensmith-mini-static"), "--loader=static"),
+    "aarch64": ("cpu:aarch64", None),
+    "riscv64": ("cpu:riscv64", None),
+    "riscv32": ("cpu:riscv32", None),
+    "cortex-m4": ("cpu:cortex-m4", None),
+    "cortex-m55": ("cpu:cortex-m55", None),
+}
+SLOW = "riscv32", "cortex-m4", "cortex-m55"
 
 
-@pytest.fixture(autouse=True, params=SETUPS)
+@pytest.fixture(
+    autouse=True,
+    params=[pytest.param(n, marks=[pytest.mark.full] * (n in SLOW)) for n in SETUPS | ELSEWHERE],
+)
 def setup(request, tensmith):
+    if request.param in ELSEWHERE:
+        tensmith.target, tensmith.chosen_machine, *tensmith.flags = ELSEWHERE[request.param]
+        tensmith.drivers = ("cpu-sync", "cpu")[: 1 + tensmith.machine.has_os]
+        return
     tensmith.target, device, *tensmith.flags = SETUPS[request.param]
     tensmith.run_flags = [f"--device={device}"]
     if not device.startswith("cpu"):
@@ -151,13 +171,28 @@ def test_sizes_that_depend_on_data(g):
     g.check(g.NonZero(g.Greater(x, 0.0)), g.Compress(x, g.Less(x, 0.3)), calls=2)
 
 
-def test_self_checking_programs(tensmith):
+def test_self_checking_programs(tensmith, tmp_path):
     programs = Path(ROOT, "tests/stablehlo/programs")
     files = programs / "control_flow.mlir", programs / "indexing.mlir"
-    tensmith("check", *files, f"--target={tensmith.target}", *tensmith.flags, *tensmith.run_flags)
+    if not tensmith.machine:
+        flags = f"--target={tensmith.target}", *tensmith.flags, *tensmith.run_flags
+        tensmith("check", *files, *flags)
+        return
+    # IREE's compiler keeps the checks in the module, where they fail the call.
+    [kind] = tensmith.flags or [tensmith.target]
+    for file in files:
+        module = tmp_path / "test.vmfb"
+        call(BUILD / "iree/bin/iree-compile", file, *IREE_FLAGS[kind], "-o", module, cwd=tmp_path)
+        functions = json.loads(tensmith("inspect", module, "--json").stdout)["functions"]
+        assert functions
+        module = link_static(tmp_path) if kind == "--loader=static" else module
+        for function in functions:
+            tensmith.run(module, [], f"--function={function['name']}", outputs=0)
 
 
 def test_weights_outside_the_module(g, tensmith, oracle, tmp_path):
+    if tensmith.machine and not tensmith.machine.has_os:
+        pytest.skip("a board has no files")
     x = g.Conv(g.input(1, 8, 6, 6), g.weight(16, 8, 3, 3), g.array(16))
     model, feeds = g.model(g.Flatten(x, axis=2) @ g.weight(16, 5)), g.feeds()
     module = tensmith.compile(model, f"--export-parameters={tmp_path / 'w.irpa'}")

@@ -78,6 +78,8 @@ void printText(const runtime::Module &module, bool weightsIntact, const InspectO
   for (const schema::Variant *variant : *module.metadata().variants()) {
     fmt::print("\ntarget {}\n", variant->target()->str());
     printList("features", stringsOf(variant->features()));
+    if (variant->loader())
+      printList("loader", {variant->loader()->str()});
     std::string arena = variant->arena_size()->str();
     std::optional<int64_t> arenaBytes = parseSize(arena);
     printList("memory", {(arenaBytes ? formatBytes(*arenaBytes) : arena + " bytes") + " of arena"});
@@ -172,6 +174,8 @@ void printJson(const runtime::Module &module, bool weightsIntact, const InspectO
                        {"arena_bytes", sizeJson(variant->arena_size()->str())},
                        {"code_bytes", variant->executable()->size()},
                        {"kernels", stringsOf(variant->kernels())}});
+    if (variant->loader())
+      targets.back()["loader"] = variant->loader()->str();
     if (Json shaders = shadersJson(*variant); !shaders.is_null())
       targets.back()["shaders"] = std::move(shaders);
     if (options.bytecode)

@@ -88,6 +88,19 @@ void takeTargets(Flags &flags, CompileOptions &options) {
   }
 }
 
+void takeLoader(Flags &flags, ModelOptions &model) {
+  using enum CompileOptions::Loader;
+  bool isEmbedded =
+      flags.takeSwitch({"iree-llvmcpu-link-embedded", "iree-llvm-link-embedded"}, true);
+  bool isStatic = flags.takeSwitch({"iree-llvmcpu-link-static", "iree-llvm-link-static"});
+  auto path = flags.take(
+      {"iree-llvmcpu-static-library-output-path", "iree-llvm-static-library-output-path"});
+  if (isStatic && !path)
+    fail("--iree-llvmcpu-link-static needs --iree-llvmcpu-static-library-output-path");
+  model.compile.loader = path ? Static : isEmbedded ? Embedded : System;
+  model.objectPath = path.value_or("");
+}
+
 void takeParameterFlags(Flags &flags, ModelOptions &model) {
   for (const std::string &file :
        flags.takeAll({"iree-parameter-import", "iree-opt-import-parameters"}))
@@ -108,8 +121,8 @@ void takeOwnFlags(Flags &flags, CompileOptions &options) {
 
 void dropOtherFlags(Flags &flags) {
   flags.refuse({"demote", "promote"}, "it would change the program's types");
-  flags.refuse({"compile-to", "compile-from", "static-library", "link-static", "splat-param",
-                "parameter-splat", "parameter-encoder", "split-input-file", "dump-statistics"},
+  flags.refuse({"compile-to", "compile-from", "splat-param", "parameter-splat", "parameter-encoder",
+                "split-input-file", "dump-statistics"},
                "Tensmith cannot write what it asks for");
   flags.refuse({"pass-pipeline", "preprocessing-transform", "preprocessing-pdl", "load-plugin",
                 "substitute-executable", "preprocess-executables", "repeat-count", "trace-dispatch",
@@ -153,6 +166,7 @@ ModelOptions takeCompileFlags(Flags &flags, Compiler compiler) {
   flags.allowSeparateValues();
   ModelOptions model{.compiler = compiler};
   takeTargets(flags, model.compile);
+  takeLoader(flags, model);
   model.compile.searchPaths = flags.takeAll({"iree-hal-executable-object-search-path"});
   const std::string level = "iree-hal-executable-debug-level";
   model.compile.debugLevel = int(parseCount("--" + level, flags.take({level}).value_or("2"), 0, 3));

@@ -5,6 +5,7 @@
 #include "tools/support/Error.h"
 #include "tools/support/OutputFile.h"
 #include "tools/support/ProgressLine.h"
+#include "tools/support/Text.h"
 
 #include <filesystem>
 #include <fstream>
@@ -23,7 +24,7 @@ bool hasCompileFlags(const CompileOptions &options) {
   return options.targets != CompileOptions().targets || !options.inputShapes.empty() ||
          !options.dumpDirectories.empty() || options.precision != ElementType::F32 ||
          !options.importParameters.empty() || !options.kernelFiles.empty() || options.allowsTf32 ||
-         options.exactIntegers || options.tuner.choose;
+         options.exactIntegers || options.loader != CompileOptions().loader || options.tuner.choose;
 }
 
 void writeExported(ArchiveWriter &archive, std::span<const ExportedParameter> parameters) {
@@ -36,6 +37,43 @@ void writeExported(ArchiveWriter &archive, std::span<const ExportedParameter> pa
               .shape = {&runtime::storedTypeOf(parameter.type), parameter.shape}}));
   archive.write(entries);
 }
+
+/// The static loader's two files.
+class StaticFiles {
+public:
+  explicit StaticFiles(const std::string &objectPath)
+      : paths{objectPath, headerPathOf(objectPath)}, object(paths[0]), header(paths[1]) {}
+
+  /// The object's name, as a C identifier.
+  std::string prefix() const {
+    std::string name = std::filesystem::path(paths[0]).stem();
+    std::ranges::replace_if(name, [](unsigned char letter) { return !std::isalnum(letter); }, '_');
+    return std::isalpha(name.front()) ? name : "model_" + name;
+  }
+
+  void write(std::span<const std::byte> objectBytes, std::string_view headerText) {
+    object.write(objectBytes);
+    header.write(headerText);
+  }
+
+  void commit() {
+    header.commit();
+    object.commit();
+  }
+
+  const std::array<std::string, 2> paths;
+
+private:
+  static std::string headerPathOf(std::filesystem::path path) {
+    if (std::string extension = lowercase(path.extension().string());
+        extension != ".o" && extension != ".obj")
+      fail<UsageError>("{}: the static loader writes an object file, whose name must end in .o",
+                       path.string());
+    return path.replace_extension(".h");
+  }
+
+  OutputFile object, header;
+};
 
 } // namespace
 
@@ -54,27 +92,43 @@ void compileToFile(const ModelOptions &options, const std::string &outputPath) {
   if (isModule(options.path))
     fail("{}: this is a compiled module already; compile the model that it came from",
          options.path);
-  requireDifferentFiles(outputPath, options.path);
-
-  OutputFile file(outputPath);
-  ProgressLine progress;
   CompileOptions compile = options.compile;
-  compile.progress = std::bind_front(&ProgressLine::update, &progress);
+  std::vector<std::string> outputs = {outputPath, options.exportTo.path};
+  std::optional<StaticFiles> linked;
+  if (compile.loader == CompileOptions::Loader::Static) {
+    std::ranges::copy(linked.emplace(options.objectPath).paths, std::back_inserter(outputs));
+    compile.staticPrefix = linked->prefix();
+    compile.exportStatic = std::bind_front(&StaticFiles::write, &*linked);
+  }
   compile.onRead = [&](const std::string &input) {
-    requireDifferentFiles(outputPath, input);
-    requireDifferentFiles(options.exportTo.path, input);
+    for (const std::string &output : outputs)
+      requireDifferentFiles(output, input);
   };
+  compile.onRead(options.path);
+  for (size_t n = 1; n < outputs.size(); ++n)
+    for (size_t earlier = 0; earlier < n; ++earlier)
+      requireDifferentFiles(outputs[n], outputs[earlier]);
+
+  std::optional<OutputFile> file;
+  if (!linked || !outputPath.empty())
+    file.emplace(outputPath);
+  ProgressLine progress;
+  compile.progress = std::bind_front(&ProgressLine::update, &progress);
   std::optional<ArchiveWriter> archive;
   if (const std::string &path = options.exportTo.path; !path.empty()) {
-    requireDifferentFiles(path, options.path);
-    requireDifferentFiles(path, outputPath);
     compile.exportScope = options.exportTo.scope;
     compile.exportParameters = std::bind_front(writeExported, std::ref(archive.emplace(path)));
   }
-  options.compiler(options.path, compile, [&](auto bytes) { file.write(bytes); });
+  options.compiler(options.path, compile, [&](auto bytes) {
+    if (file)
+      file->write(bytes);
+  });
   if (archive)
     archive->commit();
-  file.commit();
+  if (linked)
+    linked->commit();
+  if (file)
+    file->commit();
 }
 
 LoadedModule::LoadedModule(const ModelOptions &options) {

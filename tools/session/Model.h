@@ -17,6 +17,8 @@ struct ModelOptions {
   CompileOptions compile;
   /// If its path is set, the model's weights go to this file, and the module names them.
   ParameterFile exportTo;
+  /// For the static loader. The header goes beside it, and the symbols take its name.
+  std::string objectPath;
   /// Whether the file must be a module, whatever it looks like.
   bool isCompiled = false;
 };
@@ -24,7 +26,8 @@ struct ModelOptions {
 /// Whether `path` is a regular file with these first bytes.
 bool startsWith(const std::string &path, std::string_view magic);
 
-/// Compiles the model into a file, showing progress on a terminal.
+/// Compiles the model into a file, showing progress on a terminal. The path may be empty if there
+/// is an `objectPath`.
 void compileToFile(const ModelOptions &options, const std::string &outputPath);
 
 /// A module file, or a model compiled in memory.

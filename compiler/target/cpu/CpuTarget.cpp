@@ -14,13 +14,17 @@ namespace {
 
 class CpuBackend final : public Backend {
 public:
-  explicit CpuBackend(Processor processor) : processor(std::move(processor)) {}
+  CpuBackend(Processor processor, Loader loader)
+      : processor(std::move(processor)), loader(loader) {}
 
   Description describe() const override {
     std::string name = "cpu:" + processor.name;
     for (const std::string &extension : processor.extensions)
       name += "+" + extension;
-    return {name, "cpu", processor.features};
+    return {name, "cpu", processor.features,
+            loader == Loader::System   ? "system"
+            : loader == Loader::Static ? "static"
+                                       : ""};
   }
 
   Conventions conventions() const override {
@@ -60,20 +64,29 @@ public:
   }
 
   std::vector<std::byte> link(const Progress &progress) override {
-    return compileAndLink(modules, userObjects, processor, progress);
+    return linked = compileAndLink(modules, userObjects, processor, loader, progress);
+  }
+
+  void dumpFiles(function_ref<void(const std::string &, StringRef)> write) const override {
+    if (!linked.empty())
+      write(loader == Loader::Static ? "kernels.o" : "kernels.so",
+            {reinterpret_cast<const char *>(linked.data()), linked.size()});
   }
 
 private:
   Processor processor;
+  Loader loader;
   /// One for each kernel, so that they compile in parallel.
   std::vector<OwningOpRef<ModuleOp>> modules;
   std::vector<std::string> userObjects;
   std::set<std::string> userKernels;
+  std::vector<std::byte> linked;
 };
 
 class CpuTarget final : public Target {
 public:
-  explicit CpuTarget(std::vector<Processor> processors) : processors(std::move(processors)) {}
+  CpuTarget(std::vector<Processor> processors, Loader loader)
+      : processors(std::move(processors)), loader(loader) {}
 
   bool isMicrocontroller() const override { return processors.front().machine.isMicrocontroller; }
 
@@ -89,12 +102,13 @@ public:
   std::vector<std::unique_ptr<Backend>> createBackends() const override {
     std::vector<std::unique_ptr<Backend>> backends;
     for (const Processor &processor : withExtensions(processors, used))
-      backends.push_back(std::make_unique<CpuBackend>(processor));
+      backends.push_back(std::make_unique<CpuBackend>(processor, loader));
     return backends;
   }
 
 private:
   std::vector<Processor> processors;
+  Loader loader;
   /// By the functions that have been configured.
   mutable Arithmetic used;
 };
@@ -106,7 +120,7 @@ std::unique_ptr<Target> createCpuTarget(std::string_view processor, const Compil
   // That instruction flushes subnormal numbers, so it waits to be asked for.
   for (Processor &each : processors)
     each.machine.hasBF16Dot &= options.precision == ElementType::BF16;
-  return std::make_unique<CpuTarget>(processors);
+  return std::make_unique<CpuTarget>(processors, options.loader);
 }
 
 } // namespace tensmith::cpu

@@ -38,7 +38,7 @@ bool hasNarrowLanes(ModuleOp module) {
 }
 
 /// Empty on failure.
-Object objectOf(ModuleOp source, const Processor &processor, Addressing addressing) {
+Object objectOf(ModuleOp source, const Processor &processor, Loader loader) {
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   std::unique_ptr<llvm::Module> module = translate(source, processor.machine, context);
@@ -49,6 +49,8 @@ Object objectOf(ModuleOp source, const Processor &processor, Addressing addressi
     if (function.isDeclaration())
       continue;
     function.setDoesNotThrow();
+    if (loader == Loader::System)
+      function.setUWTableKind(llvm::UWTableKind::Async);
     function.addFnAttr("no-builtins");
     if (!processor.tuning.empty())
       function.addFnAttr("tune-cpu", processor.tuning);
@@ -57,8 +59,29 @@ Object objectOf(ModuleOp source, const Processor &processor, Addressing addressi
   }
   bool dropsByteMasks =
       llvm::is_contained(processor.features, "avx512bw") && !hasNarrowLanes(source);
-  auto machine = createTargetMachine(processor, dropsByteMasks ? "-avx512bw" : "", addressing);
+  auto machine = createTargetMachine(processor, dropsByteMasks ? "-avx512bw" : "",
+                                     addressingFor(processor, loader));
   return emitCode(*module, *machine, kKernelOptimizations);
+}
+
+/// The objects need only each other.
+std::vector<Object> compileKernels(ArrayRef<OwningOpRef<ModuleOp>> modules,
+                                   const Processor &processor, Loader loader,
+                                   const Backend::Progress &progress) {
+  if (modules.empty())
+    return {};
+  MLIRContext &context = *modules.front().get().getContext();
+  prepareForLlvm(context);
+  std::vector<Object> objects(modules.size());
+  lowerInParallel(context, modules.size(), progress, [&](size_t n) {
+    objects[n] = objectOf(modules[n].get(), processor, loader);
+    return !objects[n].empty();
+  });
+  Addressing addressing = addressingFor(processor, loader);
+  if (Object routines = compileRoutines(objects, *createTargetMachine(processor, {}, addressing));
+      !routines.empty())
+    objects.push_back(std::move(routines));
+  return objects;
 }
 
 } // namespace
@@ -74,37 +97,31 @@ std::string printLlvmIr(ModuleOp module, const Machine &machine) {
   return text;
 }
 
-std::vector<Object> compileKernels(ArrayRef<OwningOpRef<ModuleOp>> modules,
-                                   const Processor &processor, Addressing addressing,
-                                   const Backend::Progress &progress) {
-  if (modules.empty())
-    return {};
-  MLIRContext &context = *modules.front().get().getContext();
-  prepareForLlvm(context);
-  std::vector<Object> objects(modules.size());
-  lowerInParallel(context, modules.size(), progress, [&](size_t n) {
-    objects[n] = objectOf(modules[n].get(), processor, addressing);
-    return !objects[n].empty();
-  });
-  if (Object routines = compileRoutines(objects, *createTargetMachine(processor, {}, addressing));
-      !routines.empty())
-    objects.push_back(std::move(routines));
-  return objects;
+Addressing addressingFor(const Processor &processor, Loader loader) {
+  bool hasOs = !llvm::Triple(processor.llvm.triple).isOSUnknown();
+  return loader == Loader::Static && !hasOs ? Addressing::Absolute : Addressing::Relative;
 }
 
 std::vector<std::byte> compileAndLink(ArrayRef<OwningOpRef<ModuleOp>> modules,
                                       ArrayRef<std::string> userObjects, const Processor &processor,
-                                      const Backend::Progress &progress) {
+                                      Loader loader, const Backend::Progress &progress) {
   if (modules.empty() && userObjects.empty())
     return {};
   TemporaryDirectory directory;
   std::vector<std::string> objects;
-  for (const Object &object : compileKernels(modules, processor, Addressing::Relative, progress))
+  for (const Object &object : compileKernels(modules, processor, loader, progress))
     objects.push_back(directory.write(std::to_string(objects.size()) + ".o", object));
   // So that the linker takes no name for a flag.
   for (const std::string &path : userObjects)
     objects.push_back(path.starts_with('/') ? path : "./" + path);
 
+  if (loader == Loader::Static)
+    return linkRelocatable(directory, objects);
+  if (loader == Loader::System)
+    return linkShared(directory, objects, {"--build-id", "--eh-frame-hdr"});
+  // The linker would allow for pages of 64 KB, and a microcontroller pays for the gaps.
+  if (processor.machine.isMicrocontroller)
+    return linkShared(directory, objects, {"--strip-all", "-zmax-page-size=4096"});
   return linkShared(directory, objects);
 }
 

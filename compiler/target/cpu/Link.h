@@ -7,15 +7,16 @@
 
 namespace tensmith::cpu {
 
-/// Lowers the templates' output, on all cores, into ELF objects that need only each other.
-std::vector<Object> compileKernels(llvm::ArrayRef<mlir::OwningOpRef<mlir::ModuleOp>> modules,
-                                   const Processor &processor, Addressing addressing,
-                                   const Backend::Progress &progress);
+using Loader = CompileOptions::Loader;
 
-/// Links those into a position-independent ELF that needs no libc.
+/// Absolute only in a static object for a machine with no operating system.
+Addressing addressingFor(const Processor &processor, Loader loader);
+
+/// Lowers the templates' output, on all cores, into one ELF that needs no libc: a relocatable
+/// object for the static loader, and otherwise a shared one.
 std::vector<std::byte> compileAndLink(llvm::ArrayRef<mlir::OwningOpRef<mlir::ModuleOp>> modules,
                                       llvm::ArrayRef<std::string> userObjects,
-                                      const Processor &processor,
+                                      const Processor &processor, Loader loader,
                                       const Backend::Progress &progress);
 
 /// Lowers one template's output to the text of an LLVM module that names no target.

@@ -3,6 +3,9 @@
 #include "compiler/CompileError.h"
 
 #include "lld/Common/Driver.h"
+#include "llvm/ObjCopy/ConfigManager.h"
+#include "llvm/ObjCopy/ObjCopy.h"
+#include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -14,6 +17,32 @@ LLD_HAS_DRIVER(elf)
 using llvm::StringRef;
 
 namespace tensmith {
+namespace {
+
+std::vector<std::byte> bytesOf(StringRef text) {
+  auto bytes = std::as_bytes(std::span(text));
+  return {bytes.begin(), bytes.end()};
+}
+
+std::unique_ptr<llvm::MemoryBuffer> link(const TemporaryDirectory &directory,
+                                         llvm::ArrayRef<std::string> objects,
+                                         llvm::ArrayRef<std::string> flags) {
+  std::string output = directory.file("linked"), messages;
+  std::vector<const char *> arguments = {"ld.lld", "--threads=1", "-o", output.c_str()};
+  for (const std::string &word : llvm::concat<const std::string>(flags, objects))
+    arguments.push_back(word.c_str());
+  llvm::raw_string_ostream errors(messages);
+  // The linker keeps its state in globals.
+  static std::mutex linker;
+  std::scoped_lock lock(linker);
+  lld::Result linked = lld::lldMain(arguments, errors, errors, {{lld::Gnu, &lld::elf::link}});
+  auto file = llvm::MemoryBuffer::getFile(output);
+  if (linked.retCode != 0 || !file)
+    throw CompileError("cannot link the kernels: " + StringRef(messages).split('\n').first.str());
+  return std::move(*file);
+}
+
+} // namespace
 
 TemporaryDirectory::TemporaryDirectory() {
   if (std::error_code error = llvm::sys::fs::createUniqueDirectory("tensmith", path))
@@ -37,23 +66,41 @@ std::string TemporaryDirectory::write(const std::string &name, StringRef content
 }
 
 std::vector<std::byte> linkShared(const TemporaryDirectory &directory,
-                                  llvm::ArrayRef<std::string> objects) {
-  std::string output = directory.file("kernels.so"), messages;
-  std::vector<const char *> arguments = {"ld.lld",         "-shared",    "-nostdlib",
-                                         "--no-undefined", "-Bsymbolic", "--strip-all",
-                                         "--threads=1",    "-o",         output.c_str()};
-  for (const std::string &object : objects)
-    arguments.push_back(object.c_str());
-  llvm::raw_string_ostream errors(messages);
-  // The linker keeps its state in globals.
-  static std::mutex linker;
-  std::scoped_lock lock(linker);
-  lld::Result linked = lld::lldMain(arguments, errors, errors, {{lld::Gnu, &lld::elf::link}});
-  auto file = llvm::MemoryBuffer::getFile(output);
-  if (linked.retCode != 0 || !file)
-    throw CompileError("cannot link the kernels: " + StringRef(messages).split('\n').first.str());
-  auto bytes = std::as_bytes(std::span((*file)->getBuffer()));
-  return {bytes.begin(), bytes.end()};
+                                  llvm::ArrayRef<std::string> objects,
+                                  llvm::ArrayRef<std::string> flags) {
+  std::vector<std::string> all = {"-shared", "-nostdlib", "--no-undefined", "-Bsymbolic"};
+  llvm::append_range(all, flags);
+  return bytesOf(link(directory, objects, all)->getBuffer());
+}
+
+std::vector<std::byte> linkRelocatable(const TemporaryDirectory &directory,
+                                       llvm::ArrayRef<std::string> objects) {
+  return bytesOf(link(directory, objects, {"-r", "--force-group-allocation"})->getBuffer());
+}
+
+std::vector<std::byte> linkHiding(const TemporaryDirectory &directory,
+                                  llvm::ArrayRef<std::string> objects, const std::string &symbol) {
+  using namespace llvm::objcopy;
+  auto linked = link(directory, objects, {"-r", "--gc-sections", "--undefined=" + symbol});
+  ConfigManager edits;
+  auto add = [](NameMatcher &list, StringRef name) {
+    auto passOn = [](llvm::Error error) { return error; };
+    llvm::cantFail(list.addMatcher(NameOrPattern::create(name, MatchStyle::Literal, passOn)));
+  };
+  add(edits.Common.SymbolsToKeepGlobal, symbol);
+  auto binary = llvm::cantFail(llvm::object::ObjectFile::createObjectFile(*linked));
+  for (const llvm::object::SymbolRef &other : binary->symbols())
+    if (llvm::cantFail(other.getFlags()) & llvm::object::SymbolRef::SF_Common)
+      add(edits.Common.SymbolsToKeepGlobal, llvm::cantFail(other.getName()));
+  // Older linkers refuse the names of newer extensions. And no float crosses into a kernel, so it
+  // suits a program with either of Arm's calling conventions.
+  add(edits.Common.ToRemove, ".riscv.attributes");
+  add(edits.Common.ToRemove, ".ARM.attributes");
+  std::string edited;
+  llvm::raw_string_ostream stream(edited);
+  if (llvm::Error error = executeObjcopyOnBinary(edits, *binary, stream))
+    throw CompileError("cannot link the kernels: " + llvm::toString(std::move(error)));
+  return bytesOf(edited);
 }
 
 } // namespace tensmith

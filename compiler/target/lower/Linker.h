@@ -24,8 +24,18 @@ private:
   llvm::SmallString<128> path;
 };
 
-/// A shared ELF that needs nothing else.
+/// A shared ELF that needs nothing else. `flags` are more of the linker's.
 std::vector<std::byte> linkShared(const TemporaryDirectory &directory,
-                                  llvm::ArrayRef<std::string> objects);
+                                  llvm::ArrayRef<std::string> objects,
+                                  llvm::ArrayRef<std::string> flags = {"--strip-all"});
+
+/// One object with all that `objects` have.
+std::vector<std::byte> linkRelocatable(const TemporaryDirectory &directory,
+                                       llvm::ArrayRef<std::string> objects);
+
+/// One object with `symbol` and what that needs. Nothing else in it can clash with a program's own
+/// symbols: only common ones stay global, and the last link merges those.
+std::vector<std::byte> linkHiding(const TemporaryDirectory &directory,
+                                  llvm::ArrayRef<std::string> objects, const std::string &symbol);
 
 } // namespace tensmith

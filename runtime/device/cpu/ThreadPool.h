@@ -74,8 +74,9 @@ private:
 
   alignas(kCacheLine) std::atomic<uint32_t> unfinishedParts = 0;
   alignas(kCacheLine) std::atomic<uint32_t> holds = 0;
-  alignas(kCacheLine) std::atomic<bool> busy = false;
-  std::atomic<bool> anyParked = false;
+  // These two are words, since GCC needs a library to exchange a byte on RISC-V.
+  alignas(kCacheLine) std::atomic<uint32_t> busy = false;
+  std::atomic<uint32_t> anyParked = false;
   std::atomic<uint32_t> wakeUps = 0;
 };
 
