@@ -120,9 +120,7 @@ def _publish(args: Namespace) -> int:
     places = list(manual.publish(read_toml(), results, args.root))
     if not places:
         raise SuiteError(f"{args.results} has no whole preset that the manual shows")
-    # Kept for `compare`, and so that a test can hold the pages to them.
-    (args.root / "docs/results").mkdir(exist_ok=True)
-    results.save(args.root / f"docs/results/{args.name}.json")
+    manual.keep(results, args.root / f"docs/results/{args.name}.json")
     print("\n".join(places))
     return 0
 

@@ -19,7 +19,7 @@ from bench.paths import write_whole
 from bench.report import charts, tables
 from bench.report.markdown import escape, grid
 from bench.report.tables import scaled, text_of
-from bench.results import OURS, Results, Row, RunResult, Status, Table, ratio
+from bench.results import OURS, Kernel, Results, Row, RunResult, Status, Table, ratio
 
 PAGES = ("README.md", "docs/performance.md")
 _PLACE = re.compile(r"^(<!-- suite: (\S+) (.+?) -->\n)(.*?)^(<!-- end -->)$", re.M | re.S)
@@ -104,7 +104,7 @@ def _lead_in(section: Section) -> str:
         means.append(f"{mean:.2f}× on {_threads(count)}")
     lowest = min(runs, key=lambda run: speedups[run.id])
     worst = max(section.runs, key=lambda run: run.error or 0.0)
-    error = f"{text_of(worst.error)}, for a limit of {text_of(worst.error_limit)}"
+    error = f"{text_of(worst.error)}, for a limit of {worst.error_limit or 0:.3g}"
     return _paragraph(
         f"{section.lead()}{f': {_listed(means)}' * (len(means) > 1)}. The lowest is "
         f"{speedups[lowest.id]:.2f}×, for {escape(lowest.model)}. The largest "
@@ -248,3 +248,13 @@ def publish(suite: Suite, results: Results, root: Path) -> Iterator[str]:
         write_whole(root / page, _PLACE.sub(fill, (root / page).read_text(encoding="utf-8")))
         yield from (f"{page}: {place}" for place in filled)
         filled.clear()
+
+
+def keep(results: Results, file: Path) -> None:
+    """For `compare`, and so that a test can hold the pages to them. Kernels are summed."""
+    for run in results.runs.values():
+        fields = ("launches", "seconds", "flops", "bytes")
+        sums = (sum(getattr(kernel, field) for kernel in run.kernels) for field in fields)
+        run.kernels = [Kernel("all", "", *sums)] if run.kernels else []
+    file.parent.mkdir(exist_ok=True)
+    results.save(file)

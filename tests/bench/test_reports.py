@@ -124,6 +124,15 @@ def test_every_place_in_the_manual_can_be_filled(checkout):
     )
 
 
+def test_the_results_that_are_kept_give_the_same_pages(suite, checkout):
+    results_for_every_preset(read_toml()).save(checkout / "results.json")
+    pages = []
+    for source in ("results.json", "docs/results/cpu.json"):
+        suite("publish", source, "--root=.")
+        pages.append((checkout / "docs/performance.md").read_text())
+    assert pages[0] == pages[1] and "Made-up CPU" in pages[0]
+
+
 @pytest.mark.parametrize("fault", ["absent", "failed", "no peer"])
 def test_part_of_a_preset_is_not_published(checkout, fault):
     suite = read_toml()

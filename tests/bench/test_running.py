@@ -5,19 +5,25 @@ import hashlib
 import http.server
 import json
 import os
+import shutil
 import signal
 import subprocess
 import tarfile
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from safetensors.numpy import save_file
 
 from bench.definitions.toml_files import read_toml
+from bench.models.catalog import select
+from bench.models.store import Workload
 from bench.models.synthetic import matmul
 from bench.paths import BUILD, IREE_STAND_INS, ROOT
+from bench.running import modules
 
 BENCHMARK = """
 [presets.mine]
@@ -53,7 +59,7 @@ def doubling(suite, name, expected=2 * X):
 
 def test_smoke_runs_on_every_target_that_is_here(suite):
     suite("run", "--preset=smoke", "--out=out")
-    runs, modules = suite.results["runs"].values(), suite.results["modules"].values()
+    runs, built = suite.results["runs"].values(), suite.results["modules"].values()
     here = [run for run in runs if run["device"] not in ("nvidia", "mi300")]
     assert [run["reason"] for run in here if run["status"] != "OK"] == []
     assert {run["device"] for run in here} >= {"host", "lavapipe", "qemu-aarch64", "qemu-riscv32"}
@@ -75,8 +81,8 @@ def test_smoke_runs_on_every_target_that_is_here(suite):
             sum(kernel["launches"] for kernel in run["kernels"]) == launches
             or run["config"] == "anywhere"
         )
-    assert {"metal", "gfx942", "sm_90-f16"} <= {module["config"] for module in modules}
-    assert all(min(module["size_bytes"].values()) >= 0 < module["launches"] for module in modules)
+    assert {"metal", "gfx942", "sm_90-f16"} <= {module["config"] for module in built}
+    assert all(min(module["size_bytes"].values()) >= 0 < module["launches"] for module in built)
     assert (suite.folder / "out/report.html").read_text().count('aria-label="Roofline') >= 6
 
 
@@ -88,7 +94,7 @@ def test_smoke_runs_on_every_target_that_is_here(suite):
 def test_presets_build(suite, preset):
     suite.environment["XDG_CACHE_HOME"] = os.environ.get("XDG_CACHE_HOME", "")
     assert " 0 failed" in suite("build", f"--preset={preset}")
-    subprocess.run(["rm", "-r", suite.folder / "modules"], check=True)
+    shutil.rmtree(suite.folder / "modules")
 
 
 def test_exported_flags_run_through_irees_tools(suite, oracle):
@@ -180,8 +186,6 @@ def test_a_changed_input_never_reuses_a_module(suite):
 
 
 def test_the_fingerprint_covers_the_compiler(tmp_path, monkeypatch):
-    from bench.running import modules
-
     monkeypatch.setattr(modules, "IREE_STAND_INS", tmp_path)
     found = set()
     for version in "ab":
@@ -219,11 +223,6 @@ def test_a_run_resumes_after_an_interruption(suite):
 
 
 def test_zeros_only_on_request(tmp_path):
-    from dataclasses import replace
-
-    from bench.models.catalog import select
-    from bench.models.store import Workload
-
     inputs = {part.name: part for part in read_toml().parts}
     workload = Workload(*select("minilm"), tmp_path)
     tokens, mask, _ = workload.load_inputs()
@@ -271,6 +270,32 @@ def test_a_tflite_model_is_imported_and_checked_against_litert(suite, shared):
     suite.define(BENCHMARK.replace("[]", '["litert"]') + 'models = ["tiny-keywords-int8"]')
     [run] = suite.run(f"--mirror={shared}/corpora/tflite").values()
     assert run["reference"] == "LiteRT's" and run["timings"]["litert"]["latency"]
+
+
+def test_parameters_reach_the_tool_and_the_timed_call(suite):
+    suite.define(f"""
+        {doubling(suite, "m", X + 5)}parameters = ["model=w.safetensors"]
+        [compile_configs.outside]
+        targets = ["host"]
+        extra_flags = ["--iree-parameter-export=${{MODULE_DIR}}/w.irpa"]
+        [executions.outside]
+        like = "inline"
+        extra_flags = ["--parameters=${{MODULE_DIR}}/w.irpa"]
+        {BENCHMARK}models = ["m"]
+        [benchmarks.outside]
+        presets = ["mine"]
+        models = ["digits"]
+        compile_configs = ["outside"]
+        executions = ["outside"]
+    """)
+    named = 'util.global private @w = #flow.parameter.named<"model"::"w"> : tensor<3xf32>'
+    load = "%w = util.global.load @w : tensor<3xf32>\n%y = stablehlo.add %x, %w"
+    program = named + DOUBLE.replace("%y = stablehlo.add %x, %x", load)
+    (suite.folder / "double.mlir").write_text(program)
+    save_file({"w": np.full(3, 5, np.float32)}, suite.folder / "w.safetensors")
+    assert [run["timings"]["tensmith"]["error"] < 1e-6 for run in suite.run().values()] == [
+        True
+    ] * 2
 
 
 def test_other_run_flags_are_timed_by_the_tool(suite):
