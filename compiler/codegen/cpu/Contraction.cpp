@@ -73,7 +73,7 @@ public:
                            : writer.advance(partial, (at[1] * tilesPerBlock + at[2]) * tileSize);
         Expr firstColumn = columnOf(position), isLastBlock = at[0] + 1 - depthBlocks;
         writer.when({decodesAhead ? -at[2] : -1}, [&] { decodeAhead(position); });
-        rowTiles.dispatch(writer, firstTile + at[2], [&](const Expr &firstRow, int64_t height) {
+        auto multiplyRows = [&](const Expr &firstRow, int64_t height) {
           Tile shape{height, tile.vectors, tile.lanes};
           if (!isShallow)
             writer.when({isLastBlock}, [&] { prefetchResults(firstRow, height, firstColumn); });
@@ -82,7 +82,10 @@ public:
             finishInRegisters(firstRow, shape, firstColumn, products);
           else
             storeTile(writer, shape, products, sums, tile.columns());
-        });
+        };
+        writer.when(
+            {mayHaveOneRow() ? 1 - rows : -1}, [&] { multiplyRows(0, 1); },
+            [&] { rowTiles.dispatch(writer, firstTile + at[2], multiplyRows); });
         writer.when({finishesInRegisters() ? Expr(-1) : isLastBlock}, [&] {
           Expr firstRow = rowTiles.start(firstTile + at[2]);
           finish(firstRow, min(rowTiles.start(firstTile + at[2] + 1), rows) - firstRow, firstColumn,
@@ -98,6 +101,13 @@ private:
     Expr depthBlock, group, inGroup;
     Pass pass;
   };
+
+  /// An open batch is most often 1, and a whole tile would take that row several times over.
+  bool mayHaveOneRow() const {
+    return !rows.isConstant() && rows.substitute([](const Atom &atom) {
+      return atom.kind == AtomKind::Symbol ? std::optional(Expr(1)) : std::nullopt;
+    }) == 1;
+  }
 
   void chooseBlocks() {
     const Machine &machine = writer.machine;
