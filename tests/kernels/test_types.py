@@ -89,6 +89,31 @@ def test_a_cpu_rounds_halves_only_where_the_model_casts(g, dtype):
     assert_close(g.run(kept, cast), [expected, c.astype(dtype).astype(np.float32) + a], 1e-5)
 
 
+def test_computed_halves_reach_every_kind_of_op(g):
+    """Doubling is exact, so keeping its result in f32 must change nothing."""
+    g.dtype = np.float16
+    x = g.input(1, 2, 9, 8) * 2.0
+    step = g.subgraph(
+        lambda _, go, y: [go, y + x], (np.int64, []), (bool, []), (g.dtype, [1, 2, 9, 8])
+    )
+    branches = {"then_branch": g.subgraph(lambda: [g.Neg(x)])}
+    branches["else_branch"] = g.subgraph(lambda: [g.Abs(x)])
+    g.check(
+        g.Loop(2, True, x * 0.5, body=step),
+        g.If(g.input(dtype=bool), **branches),
+        *g.TopK(x, [3], outputs=2),
+        g.ArgMax(x, axis=2),
+        g.CumSum(x, 3),
+        g.MaxPool(x, kernel_shape=[2, 2]),
+        g.Concat(x * 0.5, g.Pad(x, [0, 0, 0, 1] * 2), axis=3),
+        g.ScatterElements(x * 0.5, g.indices(1, 2, 9, 8, high=8), x, axis=3, reduction="max"),
+        g.Attention(x * 0.125, x, x),
+        g.Cast(x, to=code(np.int32)),
+        g.Cast(x, to=code(np.float64)),
+        reference=True,
+    )
+
+
 @pytest.mark.parametrize("source", ALL, ids=str)
 def test_casts(g, source):
     array = g.array(67, dtype=source)
