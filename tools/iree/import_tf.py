@@ -20,6 +20,8 @@ from pathlib import Path
 from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# On some CPUs oneDNN announces itself, whatever that level is. An import has no use for it.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 # The ops of TensorFlow's own dialect that Tensmith reads.
 READABLE_OPS = {"tf.Reshape", "tf.StridedSlice", "tf.Tile"}
