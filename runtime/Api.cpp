@@ -195,10 +195,18 @@ void tensmith_parameters_free(tensmith_parameters *parameters) { delete paramete
 tensmith_status *tensmith_weights_create(const tensmith_module *module, tensmith_device *device,
                                          const tensmith_parameters *parameters,
                                          tensmith_weights **weights) {
+  return tensmith_weights_create_with_limits(module, device, parameters, nullptr, weights);
+}
+
+tensmith_status *tensmith_weights_create_with_limits(const tensmith_module *module,
+                                                     tensmith_device *device,
+                                                     const tensmith_parameters *parameters,
+                                                     const tensmith_limits *limits,
+                                                     tensmith_weights **weights) {
   if (!module || !device || !parameters || !weights)
     return nullArgument(__func__).release();
   auto load = [&](Weights &created) { return created.load(parameters->all()); };
-  return create(weights, load, *module, *device->device).release();
+  return create(weights, load, *module, *device->device, limits).release();
 }
 
 void tensmith_weights_free(tensmith_weights *weights) { delete weights; }
@@ -216,6 +224,7 @@ tensmith_status *tensmith_context_create_with_weights(const tensmith_weights *we
   if (!weights || !context)
     return nullArgument(__func__).release();
   auto initialize = [&](Context &created) {
+    created.setLimits(&weights->limits());
     created.setWeights(weights->buffers());
     return created.initialize(weights->device);
   };
@@ -229,13 +238,20 @@ tensmith_status *tensmith_context_create_with_options(const tensmith_module *mod
   if (!module || !device || !options || !context || (!options->imports && options->import_count))
     return nullArgument(__func__).release();
   auto initialize = [&](Context &created) {
-    if (const Weights *weights = options->weights) {
+    const Weights *weights = options->weights;
+    created.setLimits(options->limits || !weights ? options->limits : &weights->limits());
+    if (weights) {
       if (&weights->module != module || &weights->device != device->device.get())
         return Status::error(TENSMITH_INVALID_ARGUMENT,
                              "the weights were made for another module or device");
       created.setWeights(weights->buffers());
     }
-    return created.initialize(*device->device, {options->imports, options->import_count});
+    TENSMITH_TRY(created.initialize(*device->device, {options->imports, options->import_count}));
+    if (weights && &weights->variant() != &created.variant())
+      return Status::error(TENSMITH_INVALID_ARGUMENT,
+                           "the weights were made for %s; make them with the context's limits",
+                           weights->variant().target()->c_str());
+    return Status();
   };
   return create(context, initialize, *module).release();
 }

@@ -13,6 +13,7 @@ add_library(tensmith_runtime STATIC
   parameters/ParameterFile.cpp
   parameters/Parameters.cpp
   vm/Arguments.cpp
+  vm/Budget.cpp
   vm/Context.cpp
   vm/Imports.cpp
   vm/Interpreter.cpp
@@ -40,7 +41,13 @@ tensmith_part(VULKAN ${gpu}
 tensmith_part(PLUGINS device/plugin/Plugin.cpp device/plugin/PluginDevice.cpp)
 tensmith_part(EMBEDDED_LOADER device/cpu/ElfImage.cpp)
 tensmith_part(SYSTEM_LOADER device/cpu/SystemLibrary.cpp)
-tensmith_part(PORTABLE_LOADER)
+tensmith_part(PORTABLE_LOADER
+  device/portable/Interpreter.cpp device/portable/Loader.cpp device/portable/Verifier.cpp)
+# A product and a sum round apart on every processor, and a square root is no call. Its loops are
+# written a vector at a time, so unrolling or vectorizing them again would only triple their size.
+set_source_files_properties(device/portable/Interpreter.cpp PROPERTIES
+  COMPILE_OPTIONS
+    "-ffp-contract=off;-fno-math-errno;-fno-unroll-loops;-fno-tree-vectorize;-ftree-slp-vectorize")
 tensmith_part(IRPA parameters/Json.cpp parameters/ReadIrpa.cpp parameters/StoredTypes.cpp)
 tensmith_part(SAFETENSORS
   parameters/Json.cpp parameters/ReadSafetensors.cpp parameters/StoredTypes.cpp)
@@ -91,7 +98,8 @@ tensmith_unit_test(runtime_test
   SOURCES AllocationTest.cpp ApiTest.cpp base/Arena.cpp base/ArenaTest.cpp base/Format.cpp
           base/FormatTest.cpp device/cpu/ElfImageTest.cpp device/cpu/LoadersTest.cpp
           device/cpu/ThreadPoolTest.cpp
-          device/cpu/UsableCoresTest.cpp module/VerifierTest.cpp parameters/ParameterFileTest.cpp
+          device/cpu/UsableCoresTest.cpp device/portable/PortableTest.cpp
+          module/VerifierTest.cpp parameters/ParameterFileTest.cpp
   LIBRARIES tensmith_test_module)
 target_link_options(runtime_test PRIVATE LINKER:--wrap=aligned_alloc,--wrap=malloc,--wrap=_Znwm)
 target_compile_definitions(runtime_test PRIVATE

@@ -56,6 +56,11 @@ class Tool:
 
     @property
     def device(self):
+        return "cpu" if self.kind == "portable" else self.kind
+
+    @property
+    def kind(self):
+        """Of the target."""
         return str(self.target or "cpu").partition(":")[0]
 
     @property
@@ -158,7 +163,7 @@ def levels():
 @pytest.fixture(params=["cpu:x86-64-v2", "cpu:x86-64-v3", "cpu:x86-64-v4"])
 def level(request, levels, tensmith):
     """Runs a test once for each level of the instruction set."""
-    if tensmith.device != "cpu" or tensmith.machine:
+    if tensmith.kind != "cpu" or tensmith.machine:
         if request.param_index > 0:
             pytest.skip(f"{tensmith.target} has no levels")
         return

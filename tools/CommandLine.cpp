@@ -81,7 +81,8 @@ void addTargets(CLI::App &command, ModelOptions &model) {
   addList(command, "--target", "T",
           "What to compile for: cpu (this machine, the default), cpu:x86-64-v1 to -v4, cpu:x86-64\n"
           "for all four, cpu:aarch64, cpu:riscv64, cpu:riscv32, cpu:cortex-m4, cpu:cortex-m55,\n"
-          "cpu:TRIPLE[:CPU][:+features][:ABI]; cuda (this machine's GPU), cuda:sm_NN; rocm:CHIP;\n"
+          "cpu:TRIPLE[:CPU][:+features][:ABI]; portable (checked bytecode, for any processor);\n"
+          "cuda (this machine's GPU), cuda:sm_NN; rocm:CHIP;\n"
           "vulkan (any GPU), vulkan:local, vulkan:TRIPLE; or metal.\nThe module carries every "
           "target given",
           into(compile.targets))
@@ -113,6 +114,15 @@ void addDeviceFlags(CLI::App &command, SessionOptions &session) {
            [&](auto &text) { session.device = lowercase(trim(text)); });
   addValue(command, "--threads", "N", "How many threads to use (one for each core)",
            [&](auto &text) { session.threads = parseCount("--threads", text, 0, 1024); });
+  tensmith_limits &limits = session.limits;
+  command.add_flag("--portable-only", limits.portable_only, "Refuse native code")
+      ->group("Untrusted modules");
+  addValue(command, "--max-bytes", "N", "The most memory that the module may take",
+           [&](auto &text) { limits.max_bytes = parseCount("--max-bytes", text, 1, INT64_MAX); })
+      ->group("Untrusted modules");
+  addValue(command, "--max-steps", "N", "The most operations on elements that a call may take",
+           [&](auto &text) { limits.max_steps = parseCount("--max-steps", text, 1, INT64_MAX); })
+      ->group("Untrusted modules");
 }
 
 void addParameters(CLI::App &command, SessionOptions &session) {

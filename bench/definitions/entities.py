@@ -21,7 +21,7 @@ ELEMENTS = {
 SCHEMES = ("", "file", "http", "https", "hf", "torch", "jax", "graph")
 PEERS = (
     *("onnxruntime", "openvino", "litert", "xla", "pytorch-f16"),
-    *("iree-plain", "iree-tiled", "iree-early-tiled"),
+    *("iree-plain", "iree-tiled", "iree-early-tiled", "iree-vmvx", "iree-vmvx-microkernels"),
     *("unquantized", "fixed-shapes", "exported-weights", "packed-weights", "inline"),
 )
 GPU_STUDIES = ("cuda-kernels", "vulkan-kernels", "torch-compile", "iree-vulkan")

@@ -31,6 +31,12 @@ VARIANTS = {
         "--iree-dispatch-creation-experimental-set-data-tiling-ops=convolution",
     ],
 }
+VMVX = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=vmvx"]
+COMMANDS = {
+    **{variant: [*FLAGS, *flags] for variant, flags in VARIANTS.items()},
+    "vmvx": VMVX,
+    "vmvx-microkernels": [*VMVX, "--iree-vmvx-enable-microkernels", "--iree-opt-data-tiling"],
+}
 
 
 def import_onnx(workload: Workload, folder: Path, *flags: str, half: bool = False) -> None:
@@ -64,12 +70,12 @@ class Iree(Engine):
     def prepare(self, workload: Workload) -> float:
         """The time is `iree-compile`'s, without the import that comes before it."""
         types = list(map(type_of, workload.load_inputs()))
-        key = digest(types, FLAGS, VARIANTS, files=files_of(workload.file))
+        key = digest(types, COMMANDS, files=files_of(workload.file))
         home = CACHE / "iree" / metadata.version("iree-base-compiler") / key
 
         def build(folder: Path) -> None:
             source = cached(home / "imported", lambda at: import_onnx(workload, at)) / "model.mlir"
-            words = *FLAGS, *VARIANTS[self._variant], "-o", str(folder / "model.vmfb")
+            words = *COMMANDS[self._variant], "-o", str(folder / "model.vmfb")
             seconds = elapsed(lambda: run_tool(TOOLS / "iree-compile", source, *words))
             (folder / "seconds").write_text(str(seconds))
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from bench.engines import Engine, tensmith
 from bench.engines.frameworks import PyTorchHalf, Xla
-from bench.engines.iree import VARIANTS, Iree
+from bench.engines.iree import COMMANDS, Iree
 from bench.engines.litert import LiteRt
 from bench.engines.onnx_runtimes import OnnxRuntime, OpenVino
 
@@ -15,7 +15,7 @@ ENGINES: dict[str, Callable[[], Engine]] = {
     "litert": LiteRt,
     "xla": Xla,
     "pytorch-f16": PyTorchHalf,
-    **{f"iree-{variant}": partial(Iree, variant) for variant in VARIANTS},
+    **{f"iree-{variant}": partial(Iree, variant) for variant in COMMANDS},
     "unquantized": tensmith.Unquantized,
     "fixed-shapes": tensmith.FixedShapes,
     "exported-weights": tensmith.ExportedWeights,

@@ -44,6 +44,14 @@ tensmith_mlir_library(tensmith_target
     lower/Lowering.cpp
     metal/ToMetal.cpp
     plugin/PluginTarget.cpp
+    portable/Arithmetic.cpp
+    portable/Assembler.cpp
+    portable/Configure.cpp
+    portable/Frame.cpp
+    portable/Points.cpp
+    portable/PortableTarget.cpp
+    portable/StripWriter.cpp
+    portable/Templates.cpp
     rocm/AmdWriter.cpp
     rocm/RocmTarget.cpp
     vulkan/Environment.cpp

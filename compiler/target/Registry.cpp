@@ -3,6 +3,7 @@
 #include "compiler/target/cpu/CpuTarget.h"
 #include "compiler/target/cuda/CudaTarget.h"
 #include "compiler/target/plugin/PluginTarget.h"
+#include "compiler/target/portable/PortableTarget.h"
 #include "compiler/target/rocm/RocmTarget.h"
 #include "compiler/target/vulkan/VulkanTarget.h"
 
@@ -17,6 +18,7 @@ struct Plugin {
 
 constexpr Plugin kPlugins[] = {
     {"cpu", "cpu, cpu:x86-64, cpu:aarch64, cpu:riscv64, cpu:TRIPLE", cpu::createCpuTarget},
+    {"portable", "portable", portable::createPortableTarget},
     {"cuda", "cuda, cuda:sm_NN", cuda::createCudaTarget},
     {"rocm", "rocm:CHIP", rocm::createRocmTarget},
     {"vulkan", "vulkan, vulkan:local, vulkan:TRIPLE", vulkan::createVulkanTarget},

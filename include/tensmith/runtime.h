@@ -163,6 +163,7 @@ struct ContextOptions {
   };
   std::vector<ParameterFile> parameters;
   std::vector<tensmith_import> imports;
+  tensmith_limits limits{};
 };
 
 /// A module on a device, with its state. One thread may use it at a time.
@@ -171,15 +172,17 @@ public:
   explicit Context(Module loaded, const ContextOptions &options = {})
       : module(std::move(loaded)), imports(options.imports) {
     using detail::own;
-    device = options.device.empty() ? own(tensmith_device_free, tensmith_device_create_for,
-                                          module.handle(), options.threads)
-                                    : own(tensmith_device_free, tensmith_device_create,
-                                          options.device.c_str(), options.threads);
+    // The module must not choose a driver, if its code is not trusted.
+    const char *name = options.device.empty() ? nullptr : options.device.c_str();
+    device = !name && !options.limits.portable_only
+                 ? own(tensmith_device_free, tensmith_device_create_for, module.handle(),
+                       options.threads)
+                 : own(tensmith_device_free, tensmith_device_create, name, options.threads);
     parameters = own(tensmith_parameters_free, tensmith_parameters_create);
     for (const auto &[path, scope] : options.parameters)
       detail::check(tensmith_parameters_add_file(parameters.get(), scope.c_str(), path.c_str()));
-    weights = own(tensmith_weights_free, tensmith_weights_create, module.handle(), device.get(),
-                  parameters.get());
+    weights = own(tensmith_weights_free, tensmith_weights_create_with_limits, module.handle(),
+                  device.get(), parameters.get(), &options.limits);
     open();
   }
   Context(Context &&) = default;

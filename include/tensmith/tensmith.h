@@ -43,6 +43,7 @@ typedef enum tensmith_code {
   TENSMITH_CHECK_FAILED = 6,     ///< The program refused these inputs while it ran.
   TENSMITH_IO_ERROR = 7,
   TENSMITH_DEVICE_LOST = 8, ///< The device and its contexts can only be freed.
+  TENSMITH_OVER_LIMIT = 9,  ///< The module needs more than its `tensmith_limits` allow.
 } tensmith_code;
 
 tensmith_code tensmith_status_code(const tensmith_status *status);
@@ -179,6 +180,19 @@ typedef struct tensmith_device_info {
 void tensmith_device_list(void (*visit)(void *user, const tensmith_device_info *device),
                           void *user);
 
+//===--- Limits ---------------------------------------------------------------------------===//
+
+/// For a module that is not trusted. Zero sets no limit. See docs/portable.md.
+typedef struct tensmith_limits {
+  /// Refuses native code, and zeroes the memory that the module is given. Open its device by name:
+  /// tensmith_device_create_for lets the module choose a driver.
+  bool portable_only;
+  /// Of the memory that a context holds for the module, with the results of the call at hand.
+  uint64_t max_bytes;
+  /// For each call. A step is about one operation on one element; native kernels take none.
+  uint64_t max_steps;
+} tensmith_limits;
+
 //===--- Parameters -----------------------------------------------------------------------===//
 
 /// Weights that are kept outside a module, by scope and name. A NULL scope is the unnamed one. Of
@@ -203,6 +217,13 @@ typedef struct tensmith_weights tensmith_weights;
 tensmith_status *tensmith_weights_create(const tensmith_module *module, tensmith_device *device,
                                          const tensmith_parameters *parameters,
                                          tensmith_weights **weights);
+/// Packing runs the module's code. The limits apply to that, and to each context made from the
+/// weights that has none of its own. They are copied, and may be NULL.
+tensmith_status *tensmith_weights_create_with_limits(const tensmith_module *module,
+                                                     tensmith_device *device,
+                                                     const tensmith_parameters *parameters,
+                                                     const tensmith_limits *limits,
+                                                     tensmith_weights **weights);
 void tensmith_weights_free(tensmith_weights *weights);
 
 //===--- Contexts and calls ---------------------------------------------------------------===//
@@ -271,6 +292,8 @@ typedef struct tensmith_context_options {
   /// Copied. Those that the module does not declare are ignored.
   const tensmith_import *imports;
   size_t import_count;
+  /// Copied. NULL means those of the weights, or none.
+  const tensmith_limits *limits;
 } tensmith_context_options;
 
 tensmith_status *tensmith_context_create_with_options(const tensmith_module *module,

@@ -67,8 +67,8 @@ void define(nb::module_ &native) {
         return tensmith_device_thread_count(device.handle.get());
       });
   nb::class_<Weights>(native, "Weights")
-      .def(nb::init<const Module &, const Device &, const nb::list &>(), nb::keep_alive<1, 2>(),
-           nb::keep_alive<1, 3>());
+      .def(nb::init<const Module &, const Device &, const nb::list &, bool, uint64_t, uint64_t>(),
+           nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>());
   nb::class_<Session>(native, "Session")
       .def(nb::init<const Weights &, const nb::dict &>(), nb::keep_alive<1, 2>())
       .def_prop_ro("target", &Session::target)

@@ -46,7 +46,8 @@ Device::Device(const Module &module, size_t threads) {
   handle.reset(created);
 }
 
-Weights::Weights(const Module &loaded, const Device &opened, const nb::list &files)
+Weights::Weights(const Module &loaded, const Device &opened, const nb::list &files,
+                 bool isPortableOnly, uint64_t maxBytes, uint64_t maxSteps)
     : module(loaded.handle.get()), device(opened.handle.get()) {
   tensmith_parameters *given = nullptr;
   check(tensmith_parameters_create(&given));
@@ -55,7 +56,10 @@ Weights::Weights(const Module &loaded, const Device &opened, const nb::list &fil
     check(tensmith_parameters_add_file(given, nb::cast<const char *>(file[0]),
                                        nb::cast<nb::bytes>(file[1]).c_str()));
   tensmith_weights *created = nullptr;
-  checkWithoutGil([&] { return tensmith_weights_create(module, device, given, &created); });
+  tensmith_limits limits{isPortableOnly, maxBytes, maxSteps};
+  checkWithoutGil([&] {
+    return tensmith_weights_create_with_limits(module, device, given, &limits, &created);
+  });
   handle.reset(created);
 }
 

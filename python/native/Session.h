@@ -32,8 +32,10 @@ struct Device {
 };
 
 struct Weights {
-  /// `module` and `device` must outlive this. `files` has (scope, path) pairs.
-  Weights(const Module &module, const Device &device, const nb::list &files);
+  /// `module` and `device` must outlive this. `files` has (scope, path) pairs. The rest are
+  /// the limits of every context.
+  Weights(const Module &module, const Device &device, const nb::list &files, bool isPortableOnly,
+          uint64_t maxBytes, uint64_t maxSteps);
 
   const tensmith_module *module;
   tensmith_device *device;

@@ -7,13 +7,14 @@ y = model(x)
 from tensmith._cache import Cache
 from tensmith._compile import compile
 from tensmith._errors import CompileError, Error
-from tensmith._model import Model, Quantization, TensorInfo, load
+from tensmith._model import Limits, Model, Quantization, TensorInfo, load
 from tensmith._native import version as _version
 
 __all__ = [
     "Cache",
     "CompileError",
     "Error",
+    "Limits",
     "Model",
     "Quantization",
     "TensorInfo",

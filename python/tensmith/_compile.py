@@ -17,6 +17,7 @@ from tensmith._model import (
     FilePath,
     Image,
     Imports,
+    Limits,
     Model,
     Parameters,
     Program,
@@ -101,6 +102,7 @@ def compile(
     threads: int = 0,
     parameters: Parameters = (),
     imports: Imports | None = None,
+    limits: Limits | None = None,
 ) -> Model:
     """Compiles a model from its path, its bytes or its MLIR text, and loads it as `load` does.
 
@@ -120,4 +122,4 @@ def compile(
         objects.append(Path(tuning).absolute())
         flags.append(f"--tuning={objects[-1]}")
     image = _build(_source_of(model), flags, objects, cache)
-    return Model(Context(Program(image, device, threads, parameters, imports)))
+    return Model(Context(Program(image, device, threads, parameters, imports, limits)))

@@ -1,6 +1,7 @@
 """A compiled model, ready to call."""
 
 import mmap
+import operator
 import os
 import stat
 import uuid
@@ -44,6 +45,24 @@ class Quantization(NamedTuple):
     scales: tuple[float, ...]
     zero_points: tuple[int, ...]
     axis: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """For a module that is not trusted.
+
+    `portable_only` refuses native code. `max_bytes` caps the memory of each call in progress, and
+    `max_steps` its operations on elements.
+    """
+
+    portable_only: bool = True
+    max_bytes: int | None = None
+    max_steps: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, limit in (("max_bytes", self.max_bytes), ("max_steps", self.max_steps)):
+            if limit is not None and not 0 < operator.index(limit) < 2**63:
+                raise ValueError(f"{name} must be positive and under 2**63, got {limit}")
 
 
 def _quantizations(tensors: "list[_native._Port]") -> tuple[Quantization | None, ...]:
@@ -112,14 +131,26 @@ class Program:
         threads: int,
         parameters: Parameters,
         imports: Imports | None,
+        limits: Limits | None,
     ) -> None:
         self.image = image
+        limits = limits or Limits(portable_only=False)
+        if limits.portable_only:
+            # The module must not choose a driver.
+            device = device or "cpu"
         self.device = _open_device(device, image.module, threads)
         self.imports = dict(imports or {})
         for name, function in self.imports.items():
             if not callable(function):
                 raise TypeError(f'import "{name}" is not callable')
-        self.weights = _native.Weights(image.module, self.device, _by_scope(parameters))
+        self.weights = _native.Weights(
+            image.module,
+            self.device,
+            _by_scope(parameters),
+            limits.portable_only,
+            limits.max_bytes or 0,
+            limits.max_steps or 0,
+        )
 
 
 class Context:
@@ -225,17 +256,19 @@ def load(
     threads: int = 0,
     parameters: Parameters = (),
     imports: Imports | None = None,
+    limits: Limits | None = None,
 ) -> Model:
-    """Loads a compiled module from a .tsm file or from its bytes. Its kernels are native code.
+    """Loads a compiled module from a .tsm file or from its bytes.
 
     `device` is by default the best that can run it. `threads` counts the calling thread; 0 means
     one for each core that the process may use.
     `parameters` are the files of a module that keeps its weights outside. `imports` supplies the
-    functions that it declares; another model will do for one.
+    functions that it declares; another model will do for one. Its kernels may be native code, so
+    give `limits` for a module that you do not trust.
     """
     if isinstance(module, Bytes):
         data = bytes(module)
         image = Image(data, _native.Module(data))
     else:
         image = Image.of_file(module)
-    return Model(Context(Program(image, device, threads, parameters, imports)))
+    return Model(Context(Program(image, device, threads, parameters, imports, limits)))

@@ -21,7 +21,14 @@ class Device:
 
 class Weights:
     def __init__(
-        self, module: Module, device: Device, files: list[tuple[str, bytes]], /
+        self,
+        module: Module,
+        device: Device,
+        files: list[tuple[str, bytes]],
+        portable_only: bool,
+        max_bytes: int,
+        max_steps: int,
+        /,
     ) -> None: ...
 
 class Session:

@@ -1,5 +1,6 @@
 #include "runtime/device/Device.h"
 
+#include "format/PortableCode.h"
 #include "runtime/Parts.h"
 #include "runtime/device/cpu/CpuDevice.h"
 #include "runtime/device/cuda/CudaDevice.h"
@@ -141,14 +142,21 @@ Status createDeviceFor(const schema::Module &module, size_t threads,
 }
 
 Status chooseVariant(const schema::Module &module, const Device &device,
-                     const schema::Variant *&chosen) {
+                     const schema::Variant *&chosen, bool isPortableOnly) {
   Message refusals;
   for (const schema::Variant *candidate : *module.variants()) {
     const char *target = candidate->target()->c_str();
-    Status status = candidate->device()->string_view() == device.kind()
-                        ? device.check(*candidate)
-                        : Status::error(TENSMITH_UNSUPPORTED, "needs a %s device",
-                                        candidate->device()->c_str());
+    std::string_view kind = candidate->device()->string_view();
+    // Only the CPU heeds a loader's name, and callers go by the target's.
+    bool isPortable = kind == "cpu" && target == portable::kName && candidate->loader() &&
+                      candidate->loader()->string_view() == portable::kName;
+    Status status =
+        isPortableOnly && !isPortable
+            ? Status::error(TENSMITH_UNSUPPORTED, "is native code, which is refused; compile "
+                                                  "with --target=portable")
+        : kind == device.kind()
+            ? device.check(*candidate)
+            : Status::error(TENSMITH_UNSUPPORTED, "needs a %.*s device", TENSMITH_TEXT(kind));
     if (status.code() != TENSMITH_UNSUPPORTED) {
       chosen = candidate;
       return std::move(status).in("variant %s", target);

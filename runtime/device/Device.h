@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/Module_generated.h"
+#include "runtime/vm/Budget.h"
 #include "runtime/vm/Registers.h"
 
 #include <span>
@@ -17,6 +18,9 @@ struct Launch {
   uint64_t scratchBytes;
   std::span<void *const> buffers;
   std::span<const int64_t> scalars;
+  /// For kernels that check their accesses and count their steps: what lies at each of `buffers`.
+  std::span<const Buffer> views;
+  Budget *budget = nullptr;
 };
 
 /// A result in a device's memory. It may outlive the device.
@@ -98,7 +102,7 @@ Status createDeviceFor(const schema::Module &module, size_t threads,
 
 /// The first of the module's variants that `device` can run.
 Status chooseVariant(const schema::Module &module, const Device &device,
-                     const schema::Variant *&chosen);
+                     const schema::Variant *&chosen, bool isPortableOnly = false);
 
 using DeviceVisitor = void (*)(void *user, const tensmith_device_info *device);
 void listDevices(DeviceVisitor visit, void *user);

@@ -77,12 +77,17 @@ std::string messageOf(tensmith_status *status) {
   return message;
 }
 
-Session::Session(std::vector<std::byte> bytes, const char *deviceName) : file(std::move(bytes)) {
+Session::Session(std::vector<std::byte> bytes, const char *deviceName,
+                 const tensmith_limits *limits)
+    : file(std::move(bytes)) {
   error = messageOf(tensmith_module_load_memory(file.data(), file.size(), &module));
   if (error.empty())
     error = messageOf(tensmith_device_create(deviceName, 0, &device));
+  tensmith_context_options options{.limits = limits};
   if (error.empty())
-    error = messageOf(tensmith_context_create(module, device, &context));
+    error =
+        messageOf(limits ? tensmith_context_create_with_options(module, device, &options, &context)
+                         : tensmith_context_create(module, device, &context));
 }
 
 Session::~Session() {

@@ -26,7 +26,8 @@ std::string messageOf(tensmith_status *status);
 
 /// Loads a module and makes a context for it. `error` tells of the first step that failed.
 struct Session {
-  explicit Session(std::vector<std::byte> file, const char *deviceName = "cpu");
+  explicit Session(std::vector<std::byte> file, const char *deviceName = "cpu",
+                   const tensmith_limits *limits = nullptr);
   Session(const Session &) = delete;
   ~Session();
 

@@ -106,6 +106,7 @@ Status Arguments::bindInput(size_t index, const tensmith_tensor &tensor, Registe
   if (buffer.bytes)
     TENSMITH_TRY(checkAlignment(tensor.data, info.type));
   buffer.data = static_cast<std::byte *>(const_cast<void *>(tensor.data));
+  buffer.isReadOnly = true;
 
   const auto &dims = *signature->metadata->inputs()->Get(index)->dims();
   for (size_t axis = 0; axis < tensor.rank; ++axis)
@@ -153,18 +154,19 @@ Status Arguments::checkOutput(size_t index, const Registers &values) const {
 }
 
 Status Arguments::placeResult(size_t index, std::span<const int64_t> dims, Queue &queue,
-                              Buffer &buffer) {
+                              Budget &budget, Buffer &buffer) {
   if (index >= outputs.size() || std::exchange(placed[index], true))
     return Status::error(TENSMITH_INVALID_MODULE,
                          "the program produces output %zu twice, or has no such output", index);
-  return placeChecked(index, dims, queue, buffer)
+  return placeChecked(index, dims, queue, budget, buffer)
       .in("output \"%s\"", signature->outputs()[index].name);
 }
 
 Status Arguments::placeChecked(size_t index, std::span<const int64_t> dims, Queue &queue,
-                               Buffer &buffer) {
+                               Budget &budget, Buffer &buffer) {
   const tensmith_tensor_info &info = signature->outputs()[index];
   tensmith_output &output = outputs[index];
+  buffer = {};
   TENSMITH_TRY(measure(info, dims, buffer.bytes));
 
   int64_t *shape = shapes.data() + (info.dims - signature->dims.data());
@@ -173,6 +175,7 @@ Status Arguments::placeChecked(size_t index, std::span<const int64_t> dims, Queu
     // One allocation holds how to free any device memory, the shape, and any elements on the host.
     bool isOnDevice = output.on_device && !queue.sharesHostMemory();
     size_t headBytes = roundUp(sizeof(DeviceResult) + dims.size_bytes(), kBufferAlignment);
+    TENSMITH_TRY(budget.holdResult(buffer.bytes));
     output.allocation = allocateMemory(headBytes + (isOnDevice ? 0 : buffer.bytes));
     if (!output.allocation)
       return outOfMemory(buffer.bytes);
@@ -182,6 +185,8 @@ Status Arguments::placeChecked(size_t index, std::span<const int64_t> dims, Queu
       TENSMITH_TRY(queue.allocateResult(buffer.bytes, *head));
     shape = reinterpret_cast<int64_t *>(head + 1);
     buffer.data = head->data;
+    if (budget.hidesOldMemory())
+      TENSMITH_TRY(queue.clear(buffer.data, buffer.bytes));
   } else if (output.storage_bytes < buffer.bytes) {
     return Status::error(kInvalid, "shape [%s] needs %zu bytes, but its storage has %zu",
                          shapeText(dims).str(), buffer.bytes, output.storage_bytes);

@@ -22,7 +22,8 @@ public:
               std::span<tensmith_output> outputs, Registers &values);
 
   /// Gives output `index` its shape and its storage.
-  Status placeResult(size_t index, std::span<const int64_t> dims, Queue &queue, Buffer &buffer);
+  Status placeResult(size_t index, std::span<const int64_t> dims, Queue &queue, Budget &budget,
+                     Buffer &buffer);
 
   /// Passes on how the program ended. Unless it succeeded and placed every result, releases them.
   Status finish(Status status);
@@ -31,7 +32,8 @@ private:
   Status bindInput(size_t index, const tensmith_tensor &tensor, Registers &values) const;
   Status bindSymbol(int32_t symbol, size_t axis, int64_t size, Registers &values) const;
   Status checkOutput(size_t index, const Registers &values) const;
-  Status placeChecked(size_t index, std::span<const int64_t> dims, Queue &queue, Buffer &buffer);
+  Status placeChecked(size_t index, std::span<const int64_t> dims, Queue &queue, Budget &budget,
+                      Buffer &buffer);
 
   const Signature *signature = nullptr;
   std::span<tensmith_output> outputs;

@@ -15,14 +15,14 @@ Status Context::initialize(Device &device, std::span<const tensmith_import> give
 
 Status Context::open(Device &device) {
   owner = &device;
-  TENSMITH_TRY(chooseVariant(module.metadata(), device, chosen));
+  TENSMITH_TRY(chooseVariant(module.metadata(), device, chosen, budget.limits.portable_only));
   TENSMITH_TRY(
       device.createQueue(module, *chosen, queue).in("variant %s", chosen->target()->c_str()));
   TENSMITH_TRY(splats.resize(module.metadata().constants()->size()));
   TENSMITH_TRY(placedConstants.resize(splats.size()));
   TENSMITH_TRY(placedWeights.resize(chosen->weights()->size()));
   staging.initialize(*queue);
-  return workspaces.initialize(*queue, chosen->workspace_count());
+  return workspaces.initialize(*queue, chosen->workspace_count(), &budget);
 }
 
 Status Context::invoke(const Signature &signature, std::span<const tensmith_tensor> inputs,
@@ -47,6 +47,7 @@ Status Context::prepare(std::span<const Buffer> table) {
 }
 
 Status Context::run(uint32_t function) {
+  budget.startCall();
   Status ran = [&] {
     for (size_t n = 0; n < passed.buffers.size(); ++n)
       TENSMITH_TRY(staging.stage(passed.buffers[n], Staging::In).in("input %zu", n));
@@ -69,11 +70,13 @@ Status Context::getConstant(uint32_t ordinal, Buffer &buffer) {
   buffer = {const_cast<std::byte *>(stored.data()), stored.size()};
   if (stored.size() != constant.bytes()) {
     Array<std::byte> &splat = splats[ordinal];
+    TENSMITH_TRY(budget.hold(constant.bytes()));
     TENSMITH_TRY(splat.resize(constant.bytes()));
     fillWithPattern(splat, stored);
     buffer = {splat.data(), splat.size()};
   }
   TENSMITH_TRY(queue->mirror(buffer));
+  buffer.isReadOnly = true;
   placedConstants[ordinal] = buffer;
   return {};
 }
@@ -85,6 +88,7 @@ Status Context::getWeight(uint32_t ordinal, Buffer &buffer) {
   buffer = weights[ordinal];
   bool isWritten = isPreparing && chosen->weights()->Get(ordinal)->parameter() < 0;
   TENSMITH_TRY(isWritten ? staging.stage(buffer, Staging::Out) : queue->mirror(buffer));
+  buffer.isReadOnly = !isWritten;
   placedWeights[ordinal] = buffer;
   return {};
 }

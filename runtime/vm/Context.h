@@ -11,11 +11,19 @@ namespace tensmith::runtime {
 
 class Context : public Allocated {
 public:
+  struct Frame : Registers {
+    /// The most that its registers have taken.
+    size_t heldBytes = 0;
+  };
+
   /// `module` must outlive this.
   explicit Context(const Module &module) : module(module) {}
 
   /// Loads the first variant that `device` can run, and resolves its imports. Call it once.
   Status initialize(Device &device, std::span<const tensmith_import> given = {});
+
+  /// Before `initialize` or `open`. Null is for none.
+  void setLimits(const tensmith_limits *limits) { budget = Budget(limits); }
 
   /// For a module with parameters, before `initialize`. `table` must outlive this.
   void setWeights(std::span<const Buffer> table) { weights = table; }
@@ -45,6 +53,7 @@ private:
   Status getWeight(uint32_t ordinal, Buffer &buffer);
 
   const Module &module;
+  Budget budget;
   const schema::Variant *chosen = nullptr;
   /// By constant ordinal. A splat is filled in when it is first used.
   Array<Array<std::byte>> splats;
@@ -64,11 +73,12 @@ private:
   // The rest is kept only so that the next call need not allocate it again.
   Arguments arguments;
   /// By depth of call.
-  Array<Registers> frames;
+  Array<Frame> frames;
   /// Arguments on their way to a function, or results on their way back.
   Registers passed;
   /// The operands of the launch or result at hand.
   Array<void *> pointers;
+  Array<Buffer> views;
   Array<int64_t> scalars;
 };
 

@@ -53,12 +53,12 @@ uint64_t codeBytes(const schema::Variant &variant) {
   if (variant.functions()->size() > 1)
     registers += registers / 2;
   uint64_t operands =
-      grown<void *>(longestList) + grown<int64_t>(longestList) + grown<Buffer>(longestList);
+      grown<void *>(longestList) + grown<int64_t>(longestList) + 2 * grown<Buffer>(longestList);
   if (variant.imports()->size() > 0)
     operands += operands + grown<tensmith_import>(variant.imports()->size()) +
                 grown<tensmith_tensor>(longestList) + 2 * grown<tensmith_output>(longestList);
   // The verifier marks each word.
-  return sized<Registers>(1) + registers + operands + sized<bool>(words);
+  return sized<Context::Frame>(1) + registers + operands + sized<bool>(words);
 }
 
 } // namespace

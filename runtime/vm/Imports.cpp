@@ -44,12 +44,13 @@ Status Imports::decode(const Registers &passed) {
     for (int64_t size : dims)
       if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes))
         return malformed();
-    if (bytes && !fitsWithin(offset, bytes, buffer.bytes))
+    bool isInput = std::cmp_less(inputs.size(), inputCount);
+    if (bytes && (!fitsWithin(offset, bytes, buffer.bytes) || (buffer.isReadOnly && !isInput) ||
+                  !isAligned(buffer.data + offset, tensmith_type_size(type))))
       return malformed();
     std::byte *data = buffer.data + (bytes ? offset : 0);
     tensmith_tensor tensor{type, dims.size(), dims.data(), data};
-    TENSMITH_TRY(std::cmp_less(inputs.size(), inputCount) ? inputs.append(tensor)
-                                                          : outputs.append({data, bytes, tensor}));
+    TENSMITH_TRY(isInput ? inputs.append(tensor) : outputs.append({data, bytes, tensor}));
   }
   return {};
 }

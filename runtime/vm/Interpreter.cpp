@@ -49,8 +49,15 @@ Status Interpreter::call(Context &context, uint32_t ordinal, size_t depth) {
   if (depth == context.frames.size())
     TENSMITH_TRY(context.frames.resize(depth + 1));
   const schema::Function &function = *context.variant().functions()->Get(ordinal);
-  Registers &frame = context.frames[depth];
-  TENSMITH_TRY(frame.reset(function.registers()->ints(), function.registers()->buffers()));
+  Context::Frame &frame = context.frames[depth];
+  uint64_t intCount = function.registers()->ints(), bufferCount = function.registers()->buffers();
+  TENSMITH_TRY(context.budget.spend(intCount + bufferCount));
+  if (uint64_t bytes = intCount * sizeof(int64_t) + bufferCount * sizeof(Buffer);
+      bytes > frame.heldBytes) {
+    TENSMITH_TRY(context.budget.hold(bytes - frame.heldBytes));
+    frame.heldBytes = bytes;
+  }
+  TENSMITH_TRY(frame.reset(intCount, bufferCount));
   std::ranges::copy(context.passed.ints, frame.ints.begin());
   std::ranges::copy(context.passed.buffers, frame.buffers.begin());
   return Interpreter(context, depth, function.code()->data()).run();
@@ -113,6 +120,7 @@ Status Interpreter::divide() {
 Status Interpreter::run() {
   using enum Opcode;
   for (;;) {
+    TENSMITH_TRY(context.budget.spend(1));
     switch (static_cast<Opcode>(*next++)) {
     case Set: {
       auto [target, value] = operands<Set>();
@@ -205,6 +213,7 @@ Status Interpreter::run() {
 
 Status Interpreter::pass(List intSources, List bufferSources) {
   Registers &passed = context.passed;
+  TENSMITH_TRY(context.budget.spend(intSources.size() + bufferSources.size()));
   TENSMITH_TRY(passed.reset(intSources.size(), bufferSources.size()));
   std::ranges::transform(intSources, passed.ints.begin(), [&](uint32_t i) { return ints[i]; });
   std::ranges::transform(bufferSources, passed.buffers.begin(),
@@ -220,6 +229,7 @@ void Interpreter::receive(List intTargets, List bufferTargets, const Registers &
 }
 
 Status Interpreter::gatherScalars(List sources) {
+  TENSMITH_TRY(context.budget.spend(sources.size()));
   TENSMITH_TRY(context.scalars.resize(sources.size()));
   std::ranges::transform(sources, context.scalars.begin(), [&](uint32_t i) { return ints[i]; });
   return {};
@@ -258,7 +268,8 @@ Status Interpreter::check() {
 Status Interpreter::result() {
   auto [target, index, dims] = operands<Opcode::GetResult>();
   TENSMITH_TRY(gatherScalars(dims));
-  TENSMITH_TRY(context.arguments.placeResult(index, context.scalars, *context.queue, target));
+  TENSMITH_TRY(context.arguments.placeResult(index, context.scalars, *context.queue, context.budget,
+                                             target));
   return context.staging.stage(target, Staging::Out);
 }
 
@@ -270,7 +281,12 @@ Status Interpreter::copy() {
   void *from = nullptr;
   TENSMITH_TRY(locate(target, targetOffset, bytes, to));
   TENSMITH_TRY(locate(source, sourceOffset, bytes, from));
-  return to == from ? Status() : context.queue->copy(to, from, bytes);
+  if (to == from)
+    return {};
+  if (target.isReadOnly)
+    return Status::error(TENSMITH_INVALID_MODULE, "the program copies to a read-only buffer");
+  TENSMITH_TRY(context.budget.spend(bytes / sizeof(uint32_t)));
+  return context.queue->copy(to, from, bytes);
 }
 
 Status Interpreter::load() {
@@ -297,14 +313,22 @@ Status Interpreter::launch() {
   if (tasks < 0 || scratchBytes < 0)
     return Status::error(TENSMITH_CHECK_FAILED, "%s: these inputs give a negative size",
                          string(label));
-  // Offsets go unchecked: only the kernel knows what it reads, and an empty view may lie anywhere.
+  // No offset is wrong in itself: only the kernel knows what it reads, and an empty view may lie
+  // anywhere.
+  TENSMITH_TRY(context.budget.spend(sources.size()));
   TENSMITH_TRY(context.pointers.resize(sources.size()));
-  for (size_t i = 0; i < sources.size(); ++i)
-    context.pointers[i] = std::bit_cast<void *>(
-        reinterpret_cast<uintptr_t>(buffers[sources[i]].data) + uintptr_t(ints[offsets[i]]));
+  TENSMITH_TRY(context.views.resize(sources.size()));
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Buffer &view = context.views[i] = buffers[sources[i]];
+    auto offset = static_cast<uint64_t>(ints[offsets[i]]);
+    view.bytes -= std::min<uint64_t>(offset, view.bytes);
+    context.pointers[i] = view.data = std::bit_cast<std::byte *>(
+        reinterpret_cast<uintptr_t>(view.data) + static_cast<uintptr_t>(offset));
+  }
   TENSMITH_TRY(gatherScalars(scalars));
-  Launch work{kernel, tasks, static_cast<uint64_t>(scratchBytes), context.pointers,
-              context.scalars};
+  Launch work{kernel,           tasks,           static_cast<uint64_t>(scratchBytes),
+              context.pointers, context.scalars, context.views,
+              &context.budget};
 
   Queue &queue = *context.queue;
   if (!context.profiler)

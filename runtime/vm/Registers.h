@@ -11,6 +11,7 @@ namespace tensmith::runtime {
 struct Buffer {
   std::byte *data = nullptr;
   size_t bytes = 0;
+  bool isReadOnly = false;
 };
 
 /// A function's registers, or the arguments or results of a call.

@@ -38,7 +38,7 @@ void fillWithPattern(std::span<std::byte> target, std::span<const std::byte> pat
 Status Weights::load(std::span<const Parameter> parameters) {
   ParameterIndex index;
   TENSMITH_TRY(index.build(parameters));
-  TENSMITH_TRY(chooseVariant(module.metadata(), device, chosen));
+  TENSMITH_TRY(chooseVariant(module.metadata(), device, chosen, limits().portable_only));
   TENSMITH_TRY(table.resize(chosen->weights()->size()));
   TENSMITH_TRY(checkFixed(index));
   if (isPacked(index))
@@ -50,6 +50,7 @@ Status Weights::load(std::span<const Parameter> parameters) {
   if (chosen->prepare() >= 0) {
     // Its working memory is freed with it.
     Context preparer(module);
+    preparer.setLimits(&limits());
     TENSMITH_TRY(preparer.open(device));
     TENSMITH_TRY(preparer.prepare(table));
   }
@@ -128,6 +129,7 @@ Status Weights::place(const Parameter &parameter, size_t alignment, Array<Memory
   buffer = {const_cast<std::byte *>(parameter.stored.data()), size_t(parameter.bytes)};
   if (!parameter.isSplat && isAligned(buffer.data, alignment))
     return {};
+  TENSMITH_TRY(budget.hold(buffer.bytes));
   buffer.data = static_cast<std::byte *>(allocateMemory(buffer.bytes));
   if (!buffer.data)
     return inParameter(outOfMemory(buffer.bytes), parameter);
@@ -142,10 +144,13 @@ Status Weights::allocatePrepared() {
     if (weight->parameter() < 0 &&
         __builtin_add_overflow(total, roundUp(weight->bytes(), kBufferAlignment), &total))
       return outOfMemory(SIZE_MAX);
+  TENSMITH_TRY(budget.hold(total));
   auto *next = static_cast<std::byte *>(allocateMemory(total));
   if (!next)
     return outOfMemory(total);
   TENSMITH_TRY(memory.append(Memory(next)));
+  if (budget.hidesOldMemory())
+    std::memset(next, 0, total);
   for (size_t i = 0; i < table.size(); ++i) {
     const schema::Weight &weight = *chosen->weights()->Get(i);
     if (weight.parameter() < 0) {

@@ -11,14 +11,16 @@ namespace tensmith::runtime {
 /// Once loaded it never changes, so any number of contexts may share it.
 class Weights : public Allocated {
 public:
-  /// Both must outlive this.
-  Weights(const Module &module, Device &device) : module(module), device(device) {}
+  /// The module and the device must outlive this.
+  Weights(const Module &module, Device &device, const tensmith_limits *limits = nullptr)
+      : module(module), device(device), budget(limits) {}
 
   /// Finds and checks the parameters, which must outlive this too, and runs the module's function
   /// that prepares them, unless they come from a packed archive. Call it once.
   Status load(std::span<const Parameter> parameters);
 
   const schema::Variant &variant() const { return *chosen; }
+  const tensmith_limits &limits() const { return budget.limits; }
   /// By ordinal. Those that only serve to prepare others are empty.
   std::span<const Buffer> buffers() const { return table; }
   /// What a packed archive calls a weight.
@@ -38,9 +40,9 @@ private:
   Status findPacked(const ParameterIndex &index);
   Status findParameters(const ParameterIndex &index, Array<Memory> &temporaries);
   Status allocatePrepared();
-  static Status place(const Parameter &parameter, size_t alignment, Array<Memory> &owner,
-                      Buffer &buffer);
+  Status place(const Parameter &parameter, size_t alignment, Array<Memory> &owner, Buffer &buffer);
 
+  Budget budget;
   const schema::Variant *chosen = nullptr;
   Array<Buffer> table;
   Array<Memory> memory;

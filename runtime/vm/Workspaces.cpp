@@ -10,8 +10,9 @@ Workspaces::~Workspaces() {
       queue->free(slot.memory.data);
 }
 
-Status Workspaces::initialize(Queue &owner, size_t slotCount) {
+Status Workspaces::initialize(Queue &owner, size_t slotCount, Budget *limit) {
   queue = &owner;
+  budget = limit;
   return slots.resize(slotCount);
 }
 
@@ -37,23 +38,33 @@ Status Workspaces::grow(Slot &slot, size_t bytes) {
   // Growing by half again bounds both the number of steps and the memory that is retired.
   bytes = std::max(bytes, slot.memory.bytes + slot.memory.bytes / 2);
   if (slot.usedInCall)
-    TENSMITH_TRY(retired.append(slot.memory.data));
+    TENSMITH_TRY(retired.append(slot.memory));
   else if (slot.memory.data)
-    queue->free(slot.memory.data);
+    free(slot.memory);
   slot = {};
+  if (budget)
+    TENSMITH_TRY(budget->hold(bytes));
   std::byte *data = queue->allocate(bytes);
+  if (!data && budget)
+    budget->release(bytes);
   if (!data)
     return queue->sharesHostMemory()
                ? outOfMemory(bytes)
                : Status::error(TENSMITH_OUT_OF_RESOURCES,
                                "the device has no room for %zu bytes in one piece", bytes);
   slot.memory = {data, bytes};
-  return {};
+  return budget && budget->hidesOldMemory() ? queue->clear(data, bytes) : Status();
+}
+
+void Workspaces::free(const Buffer &memory) {
+  queue->free(memory.data);
+  if (budget)
+    budget->release(memory.bytes);
 }
 
 void Workspaces::endCall() {
-  for (std::byte *memory : retired)
-    queue->free(memory);
+  for (const Buffer &memory : retired)
+    free(memory);
   retired.clear();
   for (Slot &slot : slots)
     slot.usedInCall = false;

@@ -11,8 +11,8 @@ class Workspaces {
 public:
   ~Workspaces();
 
-  /// `queue` must outlive this. Calling it again adds slots.
-  Status initialize(Queue &queue, size_t slotCount);
+  /// `queue` and any `budget` must outlive this. Calling it again adds slots.
+  Status initialize(Queue &queue, size_t slotCount, Budget *budget = nullptr);
 
   /// Growing a slot discards its contents.
   Status get(size_t slot, int64_t bytes, Buffer &buffer);
@@ -29,11 +29,13 @@ private:
   };
 
   Status grow(Slot &slot, size_t bytes);
+  void free(const Buffer &memory);
 
   Queue *queue = nullptr;
+  Budget *budget = nullptr;
   Array<Slot> slots;
   /// Outgrown during this call. Queued launches and registers may still point into them.
-  Array<std::byte *> retired;
+  Array<Buffer> retired;
 };
 
 } // namespace tensmith::runtime

@@ -17,6 +17,8 @@ BAREST = "vulkan:#vk.target_env<v1.1, r(0), [], Unknown:Unknown, #vk.caps<shader
 SETUPS = {
     "cpu": ("cpu", "cpu"),
     "cpu-sync": ("cpu", "cpu-sync"),
+    "portable": ("portable", "cpu"),
+    "portable-sync": ("portable", "cpu-sync"),
     "vulkan": ("vulkan", "vulkan"),
     "vulkan-barest": (BAREST, "vulkan"),
     "vulkan-local-by-address": ("vulkan:local", "vulkan", "--bindings=addresses"),

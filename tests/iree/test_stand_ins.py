@@ -104,6 +104,22 @@ def test_compiler_flags(ours, flag, status, part):
     assert Path("m").exists() == (status == 0)
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--iree-hal-target-backends=vmvx", "--iree-vmvx-enable-microkernels"],
+        ["--iree-hal-target-backends=vmvx-inline", "--iree-execution-model=inline-static"],
+        ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=vmvx"],
+    ],
+)
+def test_vmvx_is_the_portable_target(ours, tensmith, flags):
+    ours("compile", PROGRAM, *flags, "-o", "m")
+    report = json.loads(tensmith("inspect", "m", "--json").stdout)
+    assert [target["target"] for target in report["targets"]] == ["portable"]
+    for driver in "local-sync", "local-task":
+        assert ours("run-module", "--module=m", f"--device={driver}", *MIXED).stdout == MIXED_TEXT
+
+
 def test_a_module_from_iree_is_recognized(ours, tensmith):
     with zipfile.ZipFile("made", "w") as archive:
         archive.writestr("module.fb", bytes(8) + b"IREE")

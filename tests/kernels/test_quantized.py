@@ -14,7 +14,7 @@ U8, I8 = np.uint8, np.int8
 @pytest.fixture(params=["cpu", "cpu:x86-64-v2", "cpu:x86-64"])
 def form(request, tensmith):
     """Products take pairs of 16 bits, or with every level in one module, quads of bytes."""
-    if tensmith.device == "cpu":
+    if tensmith.kind == "cpu":
         tensmith.target = request.param
     elif request.param_index > 0:
         pytest.skip(f"{tensmith.target} has one form")
@@ -71,7 +71,7 @@ def test_winograd_is_exact_on_integers(g, level, extreme):
     w = g.array(72, 64, 3, 3, dtype=U8) // (128 if extreme else 1)
     sums = g.ConvInteger(x, w, U8(3), U8(255), pads=[1, 1, 1, 1])
     g.check(sums, reference=True)
-    assert "winograd" in g.kernels(sums) or g.tensmith.device != "cpu" or g.tensmith.machine
+    assert "winograd" in g.kernels(sums) or g.tensmith.kind != "cpu" or g.tensmith.machine
 
 
 def test_a_piece_of_a_concatenation_is_convolved_in_place(g, form):
@@ -177,7 +177,7 @@ def test_narrow_weights_are_decoded_in_the_product(g, stored, rows):
 def test_bf16_pairs(g):
     """Every level in one module takes the form of AVX-512's bf16 instruction."""
     g.tensmith.flags = ("--precision=bf16",)
-    if g.tensmith.device == "cpu":
+    if g.tensmith.kind == "cpu":
         g.tensmith.target = "cpu:x86-64"
     hidden = g.Relu(g.Conv(g.input(1, 7, 6, 6), g.weight(33, 7, 3, 3), pads=[1, 1, 1, 1]))
     g.check(g.Conv(hidden, g.weight(20, 33, 1, 1)), tolerance=2e-2)

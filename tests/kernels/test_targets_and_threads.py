@@ -37,7 +37,8 @@ def test_level(g, level, workload):
     results = workload(g)
     g.check_fenced(*results, tolerance=2e-4, n=[29, 13])
     # Otherwise a change of a cost model could leave a template untested.
-    assert WORKLOADS[workload] <= set(g.kernels(*results))
+    absent = {"winograd", "attention"} if g.tensmith.kind == "portable" else set()
+    assert WORKLOADS[workload] - absent <= set(g.kernels(*results))
 
 
 def test_one_module_for_every_level(g, tensmith, levels):

@@ -68,12 +68,14 @@ def shards():
 
 @pytest.mark.parametrize("shard", shards())
 @pytest.mark.parametrize(
-    "target", ["cpu", *(pytest.param(gpu, marks=pytest.mark.full) for gpu in ("vulkan", "cuda"))]
+    "target",
+    ["cpu", "portable", *(pytest.param(gpu, marks=pytest.mark.full) for gpu in ("vulkan", "cuda"))],
 )
 def test_self_checking_files(tensmith, corpus, target, shard):
-    if target not in tensmith("devices").stdout:
-        pytest.skip(f"this machine has no {target} device")
-    target = target if target == "cpu" else f"{target}:local"
+    if target in ("vulkan", "cuda"):
+        if target not in tensmith("devices").stdout:
+            pytest.skip(f"this machine has no {target} device")
+        target = f"{target}:local"
     patterns = ["testdata/*.mlir", "testdata/quantized/*.mlir", "interpret/**/*.mlir"]
     files = sorted(path for pattern in patterns for path in corpus.glob(pattern))[shard::SHARDS]
     report = tensmith("check", f"--target={target}", *files, status=None).stdout

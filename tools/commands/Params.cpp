@@ -166,7 +166,7 @@ void packParameters(const PackOptions &options) {
   const runtime::Weights &weights = *loaded.get();
   Entries entries;
   for (size_t i = 0; i < weights.buffers().size(); ++i) {
-    auto [data, bytes] = weights.buffers()[i];
+    auto [data, bytes, isReadOnly] = weights.buffers()[i];
     if (!weights.variant().weights()->Get(i)->is_temporary())
       entries.push_back({.name = weights.packedName(i).str(),
                          .bytes = bytes,

@@ -55,15 +55,19 @@ void takeTargets(Flags &flags, CompileOptions &options) {
   std::string cuda = takeCudaTarget(flags);
   auto amd = flags.take({"iree-rocm-target", "iree-hip-target", "iree-rocm-target-chip"});
   options.targets.clear();
-  for (const std::string &list : flags.takeAll(
-           {"iree-hal-target-backends", "iree-hal-target-device",
-            "iree-hal-local-target-device-backends", "iree-hal-local-host-device-backends"})) {
+  Words lists = flags.takeAll({"iree-hal-target-backends", "iree-hal-target-device"});
+  Words local = flags.takeAll(
+      {"iree-hal-local-target-device-backends", "iree-hal-local-host-device-backends"});
+  lists.insert(lists.end(), local.begin(), local.end());
+  for (const std::string &list : lists) {
     for (std::string_view item : split(list, ",")) {
       // A device may have a name and an ordinal: "main=local[0]".
       std::string name = lowercase(split(split(item, "=").back(), "[").front()), target = cpu;
       bool isAmd = name == "rocm" || name == "hip" || name == "amdgpu";
-      if (name.starts_with("vmvx"))
-        fmt::print(stderr, "warning: the module has x86-64 code in place of {}\n", name);
+      if (name == "local" && !local.empty())
+        continue;
+      if (name == "vmvx" || name == "vmvx-inline")
+        target = "portable";
       else if (name == "vulkan" || name == "vulkan-spirv")
         target = vulkan;
       else if (name == "cuda")
@@ -75,7 +79,7 @@ void takeTargets(Flags &flags, CompileOptions &options) {
       else if (name == "metal" || name == "metal-spirv")
         target = "metal";
       else if (name != "local" && name != "llvm-cpu")
-        fail("target {} is not supported; the targets are llvm-cpu, cuda, rocm, vulkan-spirv "
+        fail("target {} is not supported; the targets are llvm-cpu, vmvx, cuda, rocm, vulkan-spirv "
              "and metal-spirv",
              quote(item));
       if (std::ranges::count(options.targets, target) == 0)

@@ -37,7 +37,8 @@ Signature signatureOf(const tensmith_function *function) {
   return signature;
 }
 
-LoadedWeights::LoadedWeights(const LoadedModule &module, const SessionOptions &options) {
+LoadedWeights::LoadedWeights(const LoadedModule &module, const SessionOptions &options)
+    : limits(options.limits) {
   if (!options.parameters.empty() && !options.allowsUnusedParameters &&
       runtime::moduleOf(module.get()).metadata().parameters()->size() == 0)
     fail("{}: its weights are embedded, so --parameters would be ignored; compile with "
@@ -49,16 +50,17 @@ LoadedWeights::LoadedWeights(const LoadedModule &module, const SessionOptions &o
   for (const ParameterFile &file : options.parameters)
     check(tensmith_parameters_add_file(newParameters, file.scope.c_str(), file.path.c_str()));
   tensmith_device *newDevice = nullptr;
-  check(options.device.empty()
+  // The module must not choose a driver, if its code is not trusted.
+  check(options.device.empty() && !limits.portable_only
             ? tensmith_device_create_for(module.get(), options.threads, &newDevice)
-            : tensmith_device_create(options.device.c_str(), options.threads, &newDevice));
+            : tensmith_device_create(nullIfEmpty(options.device), options.threads, &newDevice));
   opened.reset(newDevice);
   withPlace(options.model.path, [&] { weights = prepareFor(module.get()); });
 }
 
 Handle<tensmith_weights> LoadedWeights::prepareFor(const tensmith_module *module) const {
   tensmith_weights *created = nullptr;
-  check(tensmith_weights_create(module, device(), parameters.get(), &created));
+  check(tensmith_weights_create_with_limits(module, device(), parameters.get(), &limits, &created));
   return Handle<tensmith_weights>(created);
 }
 

@@ -23,6 +23,7 @@ struct SessionOptions {
   std::vector<std::string> imports;
   /// Whether a module that has all its weights may be given some anyway.
   bool allowsUnusedParameters = false;
+  tensmith_limits limits{};
 };
 
 /// A device, and a module's parameters made ready for it.
@@ -37,6 +38,7 @@ public:
   Handle<tensmith_weights> prepareFor(const tensmith_module *module) const;
 
 private:
+  tensmith_limits limits;
   Handle<tensmith_parameters> parameters;
   Handle<tensmith_device> opened;
   Handle<tensmith_weights> weights;

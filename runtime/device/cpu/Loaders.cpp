@@ -1,7 +1,9 @@
+#include "format/PortableCode.h"
 #include "runtime/Parts.h"
 #include "runtime/device/cpu/ElfImage.h"
 #include "runtime/device/cpu/Executable.h"
 #include "runtime/device/cpu/SystemLibrary.h"
+#include "runtime/device/portable/Loader.h"
 #include "runtime/module/Module.h"
 
 namespace tensmith::runtime {
@@ -79,6 +81,7 @@ constexpr Loader kLoaders[] = {
     elfLoader<kHasEmbeddedLoader, ElfImage>("embedded"),
     elfLoader<kHasSystemLoader, SystemLibrary>("system"),
     {"static", LinkedKernels::load, false},
+    {portable::kName, kHasPortableLoader ? loadPortable : nullptr, false},
 };
 
 std::string_view loaderNameOf(const schema::Variant &variant) {

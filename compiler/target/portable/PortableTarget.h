@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/target/Target.h"
+
+namespace tensmith::portable {
+
+/// `details` must be empty. Throws CompileError.
+std::unique_ptr<Target> createPortableTarget(std::string_view details, const CompileOptions &);
+
+} // namespace tensmith::portable
