@@ -121,6 +121,17 @@ def test_exported_flags_run_through_irees_tools(suite, oracle):
     )
 
 
+def test_iree_compile_passes_on_tensmiths_own_flags(tensmith, tmp_path):
+    model, module = ROOT / "examples/digits/digits.onnx", tmp_path / "m.vmfb"
+    flags = "precision=f16", "shape=image=3x1x8x8"
+    words = "--iree-llvmcpu-target-cpu=host", *(f"--tensmith-{flag}" for flag in flags)
+    subprocess.run([IREE_STAND_INS / "iree-compile", model, *words, "-o", module], check=True)
+    assert (
+        module.read_bytes()
+        == tensmith.compile(model, *(f"--{flag}" for flag in flags)).read_bytes()
+    )
+
+
 def test_a_failure_costs_only_its_own_rows(suite):
     suite.define(f"""
         {doubling(suite, "right")}
