@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def test_perf_names_the_kernels(library, monkeypatch):
 
 def test_a_system_library_leaves_no_file(library, tensmith):
     tensmith("run", library[0], SAMPLE)
-    assert not os.listdir("libraries")
+    assert not list(Path("libraries").iterdir())
 
 
 TWO_MODELS = """
@@ -113,7 +114,7 @@ def test_static_weights_are_not_padded_to_pages(tensmith, g):
 )
 def test_a_refused_static_object_leaves_no_file(tensmith, flags, status, message):
     assert message in tensmith("compile", DIGITS, "--loader=static", *flags, status=status).stderr
-    assert os.listdir() == ["tensmith"]
+    assert [path.name for path in Path().iterdir()] == ["tensmith"]
 
 
 @pytest.mark.parametrize(
