@@ -31,7 +31,12 @@ def build_runtime(name, *definitions, then=lambda folder: None):
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        call("cmake", "-S", ROOT, "-B", folder, "-GNinja", STRICT, *definitions)
+        command = "cmake", "-S", ROOT, "-B", folder, "-GNinja", STRICT, *definitions
+        if not (configured := folder / "command").exists() or configured.read_text() != str(
+            command
+        ):
+            call(*command, "--fresh")
+            configured.write_text(str(command))
         call("cmake", "--build", folder, "--parallel", os.cpu_count())
         then(folder)
     return folder
@@ -107,7 +112,7 @@ class ThisMachine:
         call(BUILD / self.program, *words, env={"MALLOC_PERTURB_": "1"} | os.environ)
 
 
-ARM = "arm-none-eabi-gcc -mthumb --specs=rdimon.specs -Wl,--section-start=.vectors=0 -mcpu="
+ARM = "arm-none-eabi-gcc -mthumb --specs=rdimon.specs -Wl,--section-start=.vectors=0"
 MACHINES = {
     "cpu:aarch64": Linux("aarch64", "max,sve=off"),
     "cpu:riscv64": Linux("riscv64", "rv64,v=true,vlen=512,vext_spec=v1.0"),
@@ -119,8 +124,15 @@ MACHINES = {
         "--defsym=__ram=0x80400000,--defsym=__ram_size=200M,--defsym=__stack_size=1M",
         64,
     ),
-    "cpu:cortex-m4": Board("cortex-m4", "qemu-system-arm -M mps2-an386", ARM + "cortex-m4", 9),
-    "cpu:cortex-m55": Board("cortex-m55", "qemu-system-arm -M mps3-an547", ARM + "cortex-m55", 64),
+    "cpu:cortex-m4": Board(
+        "cortex-m4", "qemu-system-arm -M mps2-an386", f"{ARM} -mcpu=cortex-m4 -Tdata=0x21000000", 9
+    ),
+    "cpu:cortex-m55": Board(
+        "cortex-m55",
+        "qemu-system-arm -M mps3-an547",
+        f"{ARM} -mcpu=cortex-m55 -Tdata=0x60000000",
+        64,
+    ),
 }
 
 

@@ -50,18 +50,23 @@ Status Module::load(std::span<const std::byte> bytes) {
   }
   TENSMITH_TRY(verifyMetadata(file.subspan(sizeof(FileHeader), header().metadataBytes),
                               header().weightsBytes));
+  return describeSignatures();
+}
 
+Status Module::load(const tensmith_static_module &linked) {
+  file = {linked.data, linked.bytes};
+  kernelTables = linked.kernels;
+  TENSMITH_TRY(verifyVersion(header()));
+  return describeSignatures();
+}
+
+Status Module::describeSignatures() {
   TENSMITH_TRY(signatureTable.resize(metadata().signatures()->size()));
   for (size_t i = 0; i < signatureTable.size(); ++i) {
     signatureTable[i].index = i;
     TENSMITH_TRY(describe(*metadata().signatures()->Get(i), signatureTable[i]));
   }
   return {};
-}
-
-Status Module::load(const tensmith_static_module &linked) {
-  kernelTables = linked.kernels;
-  return load(std::span(linked.data, linked.bytes));
 }
 
 const CpuKernel *Module::linkedKernels(const schema::Variant &variant) const {

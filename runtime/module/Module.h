@@ -27,6 +27,8 @@ class Module : public Allocated {
 public:
   /// Verifies `bytes` and borrows them, or copies them if they are not aligned. Call it once.
   Status load(std::span<const std::byte> bytes);
+  /// It is part of the program, and trusted as the program's code is. So firmware links no
+  /// verifier.
   Status load(const tensmith_static_module &linked);
 
   std::span<const std::byte> bytes() const { return file; }
@@ -51,6 +53,8 @@ public:
   Status verifyWeights() const;
 
 private:
+  Status describeSignatures();
+
   std::span<const std::byte> file;
   Array<std::byte> alignedCopy;
   Array<Signature> signatureTable;

@@ -1,7 +1,6 @@
 #include "runtime/module/Verifier.h"
 
 #include "format/ElementType.h"
-#include "format/FileHeader.h"
 #include "format/KernelAbi.h"
 #include "runtime/base/Memory.h"
 
@@ -146,6 +145,15 @@ Status verifyContents(const schema::Module &module, uint64_t weightsBytes) {
 
 } // namespace
 
+Status verifyVersion(const FileHeader &header) {
+  if (header.version > kFormatVersion)
+    return Status::error(TENSMITH_UNSUPPORTED,
+                         "the module has format version %" PRIu64 " and this runtime reads up to "
+                         "%" PRIu64 "; use a newer Tensmith",
+                         header.version, kFormatVersion);
+  return {};
+}
+
 Status verifyEnvelope(std::span<const std::byte> file) {
   std::string_view text(reinterpret_cast<const char *>(file.data()), file.size());
   std::string_view magic(kModuleMagic.data(), std::min(kModuleMagic.size(), file.size()));
@@ -156,11 +164,7 @@ Status verifyEnvelope(std::span<const std::byte> file) {
   if (file.size() < sizeof header)
     return Status::error(kInvalid, "the module is cut off: it has only %zu bytes", file.size());
   std::memcpy(&header, file.data(), sizeof header);
-  if (header.version > kFormatVersion)
-    return Status::error(TENSMITH_UNSUPPORTED,
-                         "the module has format version %" PRIu64 " and this runtime reads up to "
-                         "%" PRIu64 "; use a newer Tensmith",
-                         header.version, kFormatVersion);
+  TENSMITH_TRY(verifyVersion(header));
   if (header.metadataBytes % kBufferAlignment ||
       header.metadataBytes >= FLATBUFFERS_MAX_BUFFER_SIZE || header.weightsBytes > INT64_MAX)
     return Status::error(kInvalid, "the module is corrupt: its header gives impossible sizes");

@@ -2,6 +2,7 @@
 // offset, ordinal and register in it. Native kernels are trusted from the start.
 #pragma once
 
+#include "format/FileHeader.h"
 #include "format/Module_generated.h"
 #include "runtime/base/Status.h"
 
@@ -9,6 +10,8 @@
 #include <span>
 
 namespace tensmith::runtime {
+
+Status verifyVersion(const FileHeader &header);
 
 /// Checks a whole file's magic, version, size and checksum. It may have any alignment.
 Status verifyEnvelope(std::span<const std::byte> file);

@@ -40,12 +40,11 @@ uint64_t signatureBytes(const schema::Signature &signature) {
 }
 
 uint64_t codeBytes(const schema::Variant &variant) {
-  uint64_t registers = 0, words = 0, longestList = 0;
+  uint64_t registers = 0, longestList = 0;
   for (const schema::Function *function : *variant.functions()) {
     registers += sized<int64_t>(function->registers()->ints()) +
                  sized<Buffer>(function->registers()->buffers());
     std::span code(function->code()->data(), function->code()->size());
-    words = std::max<uint64_t>(words, code.size());
     for (auto next = decodeInstruction(code, 0); next; next = decodeInstruction(code, next->end))
       for (std::span operand : next->operands)
         longestList = std::max<uint64_t>(longestList, operand.size());
@@ -57,8 +56,7 @@ uint64_t codeBytes(const schema::Variant &variant) {
   if (variant.imports()->size() > 0)
     operands += operands + grown<tensmith_import>(variant.imports()->size()) +
                 grown<tensmith_tensor>(longestList) + 2 * grown<tensmith_output>(longestList);
-  // The verifier marks each word.
-  return sized<Context::Frame>(1) + registers + operands + sized<bool>(words);
+  return sized<Context::Frame>(1) + registers + operands;
 }
 
 } // namespace

@@ -132,11 +132,13 @@ bool cpuHasFeature(std::string_view name) {
     kUnit1 = 0x244
   };
   bool isMainline = field(read(kCpuId), 16, 4) == 0xf;
+  // Every M4 has DSP instructions, though QEMU's leaves them out of its list.
+  bool isM4 = field(read(kCpuId), 4, 12) == 0xc24;
   bool hasUnit = isMainline && field(read(kAccess), 20, 2) != 0;
   unsigned helium = hasUnit ? field(read(kUnit1), 8, 4) : 0;
   return has(name, {{"thumb2", isMainline},
                     {"hwdiv", isMainline || __ARM_ARCH >= 8},
-                    {"dsp", isMainline && field(read(kInstructions), 4, 4) >= 3},
+                    {"dsp", isM4 || (isMainline && field(read(kInstructions), 4, 4) >= 3)},
                     {"vfp2sp", hasUnit && field(read(kUnit0), 4, 4) != 0},
                     {"fp64", hasUnit && field(read(kUnit0), 8, 4) != 0},
                     {"mve", helium >= 1},
