@@ -1,20 +1,18 @@
-"""The machine code in a module."""
+"""The machine code of kernels."""
 
 import re
 import subprocess
 
+ARM = 40  # As ELF numbers machines.
 INSTRUCTION = re.compile(r"^ *([0-9a-f]+):\s+(\S+)\s*(.*)$", re.MULTILINE)
 BRANCH_TARGET = re.compile(r"0x([0-9a-f]+) <")
 
 
-def inner_loops(module):
-    """The loops with no branch inside, in a module's first variant, as lists of instructions."""
-    contents = module.read_bytes()
-    elf = module.with_suffix(".elf")
-    elf.write_bytes(contents[contents.index(b"\x7fELF") :])
+def inner_loops(elf):
+    """The loops with no branch inside, as lists of instructions."""
     command = ["llvm-objdump-22", "--disassemble", "--no-show-raw-insn", elf]
     # Stripping has taken the marks that tell Thumb from Arm.
-    if elf.read_bytes()[18] == 40:
+    if elf.read_bytes()[18] == ARM:
         command += ["--triple=thumbv8.1m.main", "--mattr=+mve.fp,+fp64"]
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     loops, run = [], {}

@@ -21,6 +21,9 @@ public:
         processor{.llvm = given, .tuning = given.cpu}, machine(processor.machine) {}
 
   Processor describe() {
+    if (!processor.llvm.abi.empty() && !llvm::is_contained(abis(), processor.llvm.abi))
+      throw CompileError(
+          fmt::format("the ABI {} does not suit {}", processor.llvm.abi, triple.str()));
     if (triple.getArch() == llvm::Triple::x86_64)
       describeX86();
     else if (triple.isAArch64())
@@ -41,6 +44,20 @@ public:
 
 private:
   bool has(const std::string &feature) const { return subtarget->checkFeatures("+" + feature); }
+
+  std::vector<llvm::StringRef> abis() const {
+    if (triple.isRISCV() && has("e"))
+      return {triple.isRISCV64() ? "lp64e" : "ilp32e"};
+    if (triple.isRISCV32())
+      return {"ilp32", "ilp32f", "ilp32d"};
+    if (triple.isRISCV64())
+      return {"lp64", "lp64f", "lp64d"};
+    if (triple.isLoongArch64())
+      return {"lp64s", "lp64f", "lp64d"};
+    if (triple.isARM() || triple.isThumb() || triple.isAArch64())
+      return {"aapcs"};
+    return {triple.isPPC64() ? "elfv2" : triple.isMIPS64() ? "n64" : triple.isMIPS() ? "o32" : ""};
+  }
 
   void require(Names features) {
     for (const char *feature : features)
@@ -111,8 +128,6 @@ private:
             (has("d") && !triple.isOSUnknown() ? "d" : "");
     if ((abi.ends_with('d') && !has("d")) || (abi.ends_with('f') && !has("f")))
       throw CompileError(fmt::format("the ABI {} needs the feature +{}", abi, abi.back()));
-    if (abi.starts_with("lp64") != triple.isRISCV64() || abi.ends_with('e') != has("e"))
-      throw CompileError(fmt::format("the ABI {} does not suit {}", abi, triple.str()));
     for (const std::string &feature : processor.features)
       features += (features.empty() ? "+" : ",+") + feature;
     processor.llvm = {processor.llvm.triple, triple.isRISCV64() ? "generic-rv64" : "generic-rv32",
