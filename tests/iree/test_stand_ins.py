@@ -91,7 +91,7 @@ def test_standard_input(ours):
         ("--iree-input-demote-i64-to-i32=false", 0, ""),
         ("--iree-input-demote-f32-to-f16", 1, "would change the program's types"),
         ("--iree-hal-target-backends=webgpu", 1, '"webgpu" is not supported'),
-        ("--iree-llvmcpu-target-triple=aarch64-none-linux-gnu", 1, "only x86_64"),
+        ("--iree-llvmcpu-target-triple=s390x-none-linux-gnu", 1, "big-endian"),
         ("--iree-execution-model=async-external", 1, "takes one of"),
         ("--compile-to=flow", 1, "cannot write what it asks for"),
         ("--iree-hall-target-device=local", 1, "is not a flag"),
@@ -102,6 +102,23 @@ def test_compiler_flags(ours, flag, status, part):
     text = "func.func @f() { return }"
     assert part in ours("compile", flag, "-o", "m", input=text, status=status).stderr
     assert Path("m").exists() == (status == 0)
+
+
+@pytest.mark.parametrize(
+    ("triple", "cpu", "features", "abi", "best"),
+    [
+        ("aarch64-none-linux-android29", "generic", "", "", "aarch64"),
+        ("riscv64-pc-linux-gnu", "generic-rv64", "+m,+a,+f,+d,+zvl512b,+v", "lp64d", "zvl512b"),
+        ("riscv32-pc-linux-elf", "generic-rv32", "+m,+a,+f,+zvl512b,+zve32f", "ilp32", "zve32f"),
+        ("armv7em-pc-linux-elf", "cortex-m4", "", "", "dsp"),
+    ],
+)
+def test_other_processors(ours, tensmith, triple, cpu, features, abi, best):
+    values = {"triple": triple, "cpu": cpu, "cpu-features": features, "abi": abi}
+    flags = [f"--iree-llvmcpu-target-{name}={value}" for name, value in values.items() if value]
+    ours("compile", PROGRAM, "--iree-hal-target-backends=llvm-cpu", *flags, "-o", "m")
+    variant = tensmith.inspect("m")
+    assert best in (variant["target"].removeprefix("cpu:"), *variant["features"])
 
 
 @pytest.mark.parametrize(

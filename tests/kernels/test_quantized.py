@@ -14,7 +14,7 @@ U8, I8 = np.uint8, np.int8
 @pytest.fixture(params=["cpu", "cpu:x86-64-v2", "cpu:x86-64"])
 def form(request, tensmith):
     """Products take pairs of 16 bits, or with every level in one module, quads of bytes."""
-    if tensmith.kind == "cpu":
+    if tensmith.kind == "cpu" and not tensmith.machine:
         tensmith.target = request.param
     elif request.param_index > 0:
         pytest.skip(f"{tensmith.target} has one form")
@@ -85,6 +85,8 @@ def test_a_piece_of_a_concatenation_is_convolved_in_place(g, form):
 
 
 def test_a_short_group_reads_nothing_past_its_row(g, form):
+    if g.tensmith.machine:
+        pytest.skip("fences memory in this process")
     x = g.input(6, 7, dtype=U8)
     model = g.model(g.MatMulInteger(x, g.array(7, 16, dtype=I8)))
     context, feeds = Context(g.tensmith.compile(model), g.tensmith.device, 1), g.feeds()
