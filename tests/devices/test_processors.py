@@ -43,12 +43,14 @@ def variants(tensmith, model, target):
         ("riscv32", float_product, "vfma", 0.45),
         ("riscv32", byte_product, "vma", 0.45),
         ("cortex-m4", byte_product, "smlad", 0.3),
-        ("cortex-m55", byte_product, "vmlava.s8", 0.2),
+        ("cortex-m55", byte_product, "vmlava.s8", 0.25),
         ("cortex-m55", float_product, "vfma", 0.3),
         ("x86-64-v3:+avxvnni", byte_product, "vpdpbusd", 0.5),
     ],
 )
-def test_the_inner_loop_is_mostly_products(g, tensmith, tmp_path, target, product, instruction, share):
+def test_the_inner_loop_is_mostly_products(
+    g, tensmith, tmp_path, target, product, instruction, share
+):
     tensmith.compile(g.model(product(g)), f"--target=cpu:{target}", f"--dump={tmp_path}")
 
     def products(loop):
@@ -96,7 +98,7 @@ def test_spellings(tensmith, spelled, plain):
     ],
 )
 def test_a_bad_name_is_refused(tensmith, tmp_path, target, cause):
-    result = tensmith("compile", DIGITS, "-o", tmp_path / "m", f"--target=cpu:{target}", status=2)
+    result = tensmith("compile", DIGITS, "-o", tmp_path / "m", f"--target=cpu:{target}", status=1)
     assert cause in result.stderr
     assert len(result.stderr.splitlines()) == 1
 

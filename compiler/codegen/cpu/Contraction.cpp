@@ -9,7 +9,6 @@
 //       column tile: its weights stay in L1 or L2, while the next ones are prefetched
 //         row tile
 #include "compiler/codegen/cpu/Columns.h"
-#include "compiler/codegen/cpu/Instructions.h"
 #include "compiler/codegen/cpu/Templates.h"
 #include "compiler/graph/Loops.h"
 
@@ -283,9 +282,7 @@ private:
                          for (const Expr &row : tileRows)
                            operands.rows.push_back(addressOf(lhs, row, 0, segment));
                          operands.dot = dot;
-                         // Such a step is several rounds of multiplications already.
-                         if (splitsGroups(writer.machine, dot))
-                           operands.unroll = 1;
+                         operands.unroll = stepsInRound(writer.machine, dot);
                          operands.rowStep = dot.group;
                          operands.rowsAreEven =
                              rows.isConstant() && rowAxes.size() == 1 && lhs.getGuards().empty();

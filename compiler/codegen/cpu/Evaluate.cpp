@@ -142,9 +142,12 @@ private:
     Values operands =
         llvm::map_to_vector(op.getOperands(), [&](Value value) { return values.lookup(value); });
     writer.broadcastAlike(operands);
-    if (isa<arith::MaximumFOp, arith::MinimumFOp>(op))
+    if (isa<arith::MaximumFOp, arith::MinimumFOp>(op)) {
       if (Value clamped = clampToConstant(op, operands))
         return clamped;
+      if (writer.machine.indexBits < 64 && op.getResult(0).getType().isF64())
+        return extremeOfDoubles(operands[0], operands[1], isa<arith::MaximumFOp>(op));
+    }
     // One instruction, in the rounding mode that kernels run in.
     if (auto rounding =
             isa<arith::FPToSIOp>(op) ? operands[0].getDefiningOp<math::RoundEvenOp>() : nullptr;
@@ -170,6 +173,22 @@ private:
     auto order = isa<arith::MaximumFOp>(op) ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT;
     return arith::SelectOp::create(ir, arith::CmpFOp::create(ir, order, operands[1], operands[0]),
                                    operands[1], operands[0]);
+  }
+
+  /// LLVM's own expansion needs 64-bit integers, and aborts on a processor that has only the
+  /// floats.
+  Value extremeOfDoubles(Value a, Value b, bool isLargest) {
+    using enum arith::CmpFPredicate;
+    auto choose = [&](arith::CmpFPredicate order, Value ifTrue, Value ifFalse) -> Value {
+      return arith::SelectOp::create(ir, arith::CmpFOp::create(ir, order, a, b), ifTrue, ifFalse);
+    };
+    // Equal numbers differ at most in the sign of a zero.
+    Value x = writer.reinterpreted(a, ir.getI64Type()),
+          y = writer.reinterpreted(b, ir.getI64Type());
+    Value bits = isLargest ? writer.binary<arith::AndIOp>(x, y) : writer.binary<arith::OrIOp>(x, y);
+    Value ordered = choose(OEQ, writer.reinterpreted(bits, ir.getF64Type()),
+                           choose(isLargest ? OGT : OLT, a, b));
+    return choose(UNO, writer.binary<arith::AddFOp>(a, b), ordered);
   }
 
   KernelWriter &writer;

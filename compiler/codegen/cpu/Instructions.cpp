@@ -67,8 +67,9 @@ Value addNeonPairs(KernelWriter &writer, Value a, Value b, Value sums) {
   Value sorted = shuffled(writer, b, {0, 2, 4, 6, 1, 3, 5, 7});
   for (int64_t n = 0; n < 2; ++n) {
     if (!getElementTypeOrSelf(b).isInteger()) {
-      sums = writer.intrinsic(n ? "aarch64.neon.fmlal2" : "aarch64.neon.fmlal", sums.getType(),
-                              {sums, sorted, shuffled(writer, a, SmallVector<int64_t>(8, n))});
+      sums = writer.pinned(
+          writer.intrinsic(n ? "aarch64.neon.fmlal2" : "aarch64.neon.fmlal", sums.getType(),
+                           {sums, sorted, shuffled(writer, a, SmallVector<int64_t>(8, n))}));
       continue;
     }
     Value products = writer.intrinsic(
@@ -113,6 +114,7 @@ Value addDspGroups(KernelWriter &writer, const Dot &dot, Value a, Value b, Value
 }
 
 Value addHeliumGroups(KernelWriter &writer, Value a, Value b, Value sums) {
+  b = writer.reinterpreted(b, getElementTypeOrSelf(a));
   // Signed, adding, and with no lanes exchanged.
   Value no = writer.constant(sums.getType(), 0);
   return writer.intrinsic("arm.mve.vmldava", sums.getType(), {no, no, no, sums, a, b});
@@ -134,7 +136,7 @@ int64_t spareRegisters(const Machine &machine, const Dot &dot) {
   if (dot.group == 1 || (dot.element.isBF16() && machine.hasBF16Dot))
     return 0;
   if (machine.isa == Isa::Neon)
-    return dot.isOfBytes() && !machine.hasQuadDot ? 4 : 0;
+    return !dot.isOfBytes() ? 2 : machine.hasQuadDot ? 0 : 4;
   if (machine.hasQuadDot && dot.element.isInteger())
     return 0;
   // Both halves of each operand take a register.

@@ -60,6 +60,11 @@ Tile chooseTile(const Machine &machine, const Dot &dot, const Expr &rows, const 
   return best;
 }
 
+int64_t stepsInRound(const Machine &machine, const Dot &dot) {
+  // Helium's loads reach only two steps of a panel from one register.
+  return splitsGroups(machine, dot) ? 1 : machine.isa == Isa::Helium && dot.group > 1 ? 2 : kUnroll;
+}
+
 RowTiles::RowTiles(const Expr &rows, int64_t height)
     : rows(rows), tiles(ceilDiv(rows, height)), height(height) {
   if (rows.isConstant())

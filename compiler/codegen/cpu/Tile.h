@@ -43,6 +43,8 @@ private:
 };
 
 inline constexpr int64_t kUnroll = 4;
+/// That, or less where a step is long.
+int64_t stepsInRound(const Machine &machine, const Dot &dot);
 
 /// A step takes one group of the sum. Step `k` of a row is at `k * rowStep`, and that of a column
 /// at `k * columnStep`.

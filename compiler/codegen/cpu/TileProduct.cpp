@@ -54,9 +54,11 @@ private:
 
   Value loadColumns(int64_t vector, const Expr &k) {
     Pointer at = writer.advance(operands.columns[vector], k * operands.columnStep);
-    bool areWords = splitsGroups(writer.machine, dot) || writer.machine.isa == Isa::ArmDsp;
-    return areWords && dot.group > 1 ? writer.loadVector({at.address, ir.getI32Type()}, 0, lanes)
-                                     : writer.loadVector(at, 0, lanes * dot.group);
+    // Panels are aligned, and the other processors' loads of words gain by knowing it.
+    if (dot.group == 1 || writer.machine.isa == Isa::X86 || writer.machine.isa == Isa::Neon)
+      return writer.loadVector(at, 0, lanes * dot.group);
+    int64_t words = lanes * dot.group * bytesOf(dot.element) / 4;
+    return writer.loadVector({at.address, ir.getI32Type()}, 0, words);
   }
 
   Values columnsAt(const Expr &k) {
@@ -145,6 +147,18 @@ private:
                machine.vectorRegisters - spareRegisters(machine, dot);
   }
 
+  /// In each lane, in the form that LLVM folds into the multiplication.
+  Value groupOfRun(Value run, int64_t k) {
+    if (dot.group == 2) {
+      Value elements = writer.reinterpreted(run, dot.element);
+      auto order =
+          llvm::map_to_vector(llvm::seq(2 * lanes), [&](int64_t n) { return 2 * k + n % 2; });
+      return vector::ShuffleOp::create(ir, elements, elements, order);
+    }
+    Value words = vector::ShuffleOp::create(ir, run, run, SmallVector<int64_t>(lanes, k));
+    return dot.group == 1 ? words : writer.reinterpreted(words, dot.element);
+  }
+
   int64_t addRowRuns(const Expr &first, Values &sums) {
     Type word = dot.group > 1 ? ir.getI32Type() : operands.rows.front().element;
     Values runs;
@@ -153,9 +167,7 @@ private:
     for (int64_t k = 0; k < lanes; ++k) {
       Values columns = columnsAt(first + k);
       for (auto [row, run] : llvm::enumerate(runs)) {
-        Value groups = vector::ShuffleOp::create(ir, run, run, SmallVector<int64_t>(lanes, k));
-        addRow(int64_t(row), dot.group > 1 ? writer.reinterpreted(groups, dot.element) : groups,
-               columns, sums);
+        addRow(int64_t(row), groupOfRun(run, k), columns, sums);
       }
       endStep();
     }
