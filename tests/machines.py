@@ -79,6 +79,7 @@ class Board:
     emulator: str
     link: str
     arena_megabytes: int
+    is_portable: bool = False
     has_os = False
 
     @functools.cached_property
@@ -91,9 +92,9 @@ class Board:
             call(*self.link.split(), *inputs, flags, arena, "-o", folder / "draft.elf")
             (folder / "draft.elf").replace(folder / "mini.elf")
 
-        return build_runtime(
-            self.name, toolchain(self.name), "-DTENSMITH_PORTABLE_LOADER=OFF", then=link
-        )
+        name = f"{self.name}-portable" if self.is_portable else self.name
+        parts = f"-DTENSMITH_PORTABLE_LOADER={self.is_portable}"
+        return build_runtime(name, toolchain(self.name), parts, then=link)
 
     def run(self, *words):
         image = self.folder / "mini.elf"
@@ -146,6 +147,7 @@ IREE_FLAGS = {
     "--loader=static": _iree(
         link_embedded="false", link_static="true", static_library_output_path="test.o"
     ),
+    "portable": ["--iree-hal-target-backends=vmvx"],
     "cpu:aarch64": _iree(target_triple="aarch64-none-linux-gnu", target_cpu_features="+dotprod"),
     "cpu:riscv64": _iree(
         target_triple="riscv64-pc-linux-gnu",

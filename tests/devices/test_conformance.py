@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from bench.paths import BUILD, ROOT
 from tests import workloads
 from tests.graphs import BF16, assert_close, code
-from tests.machines import IREE_FLAGS, ThisMachine, call, link_static
+from tests.machines import IREE_FLAGS, MACHINES, ThisMachine, call, link_static
 
 # The least that a device may have, but for the 64-bit integers that ONNX's indices are.
 BAREST = "vulkan:#vk.target_env<v1.1, r(0), [], Unknown:Unknown, #vk.caps<shaderInt64 = unit>>"
@@ -36,8 +37,10 @@ ELSEWHERE = {
     "riscv32": ("cpu:riscv32", None),
     "cortex-m4": ("cpu:cortex-m4", None),
     "cortex-m55": ("cpu:cortex-m55", None),
+    "portable-aarch64": ("portable", MACHINES["cpu:aarch64"]),
+    "portable-cortex-m55": ("portable", replace(MACHINES["cpu:cortex-m55"], is_portable=True)),
 }
-SLOW = "riscv32", "cortex-m4", "cortex-m55"
+SLOW = "riscv32", "cortex-m4", "cortex-m55", "portable-aarch64", "portable-cortex-m55"
 
 
 @pytest.fixture(

@@ -39,7 +39,7 @@ public:
   void emit(const Row &row = {}) {
     unsigned rank = op.getShape().size();
     Order candidates = orderRange(row.has_value(), rank);
-    if (!counts.empty())
+    if (!counts.empty() && typical(counts.back()) > kUnrolledTaps)
       candidates.push_back(rank + counts.size() - 1);
     Strips strips = chooseStrips(op.getElements(), candidates);
     width = strips.width;

@@ -254,17 +254,62 @@ TEST(Limits, HideWhatTheHeapHeld) {
   EXPECT_THAT(result, Each(0.0f));
 }
 
-/// Valid code on awkward numbers. With sanitizers, this also shows that all of it is defined.
-TEST(Portable, SurvivesRandomKernels) {
-  std::mt19937 random(1);
-  auto pick = [&](auto... choices) {
+/// Valid code on awkward numbers. With sanitizers, these also show that all of it is defined.
+struct RandomCode : testing::Test {
+  int64_t pick(auto... choices) {
     return std::array<int64_t, sizeof...(choices)>{choices...}[random() % sizeof...(choices)];
-  };
+  }
+  int64_t awkward() { return pick(0, 1, -1, 3, 4, 12, 48, 64, INT32_MIN, INT64_MIN, INT64_MAX); }
+
+  void run(const schema::ModuleT &module, const char *device) {
+    std::string error = call(module, {true, 1 << 20, 2000}, 3, device).error;
+    finished += error.empty();
+    faulted += error.find("outside") != error.npos;
+  }
+
+  std::mt19937 random{1};
   size_t finished = 0, faulted = 0;
+};
+
+TEST_F(RandomCode, InHostPrograms) {
+  for (int round = 0; round < 3000; ++round) {
+    auto any = [&] { return uint32_t(random() % 4); };
+    auto write = [&](BytecodeWriter &code) {
+      code.emit<Opcode::GetWorkspace>({arena, 0, four});
+      for (int n = 0; n < 4; ++n) {
+        code.emit<Opcode::Set>({number, awkward()});
+        int64_t kind = pick(0, 1, 2, 3, 4);
+        if (kind == 0)
+          code.emit<Opcode::GetWorkspace>({any(), 0, any()});
+        else if (kind == 1)
+          code.emit<Opcode::MoveBuffer>({any(), any()});
+        else if (kind == 2)
+          code.emit<Opcode::Copy>({any(), any(), any(), any(), any()});
+        else if (kind == 3)
+          code.emit<Opcode::Load>({number, TENSMITH_I64, any(), any()});
+        else
+          code.emit<Opcode::Launch>({0,
+                                     any(),
+                                     any(),
+                                     {any(), any(), any()},
+                                     {any(), zero, any()},
+                                     {any()},
+                                     0,
+                                     zero,
+                                     zero});
+      }
+    };
+    run(hostProgram(write), round % 10 ? "cpu-sync" : "cpu");
+  }
+  EXPECT_GT(finished, 200u);
+  EXPECT_GT(faulted, 300u);
+}
+
+TEST_F(RandomCode, InKernels) {
   for (int round = 0; round < 3000; ++round) {
     std::vector<Words> task;
     for (uint32_t offset = kOffset; offset < 96; offset += 8)
-      task.push_back(set(offset, pick(0, 1, -1, 3, 12, 64, INT32_MIN, INT64_MIN, INT64_MAX)));
+      task.push_back(set(offset, awkward()));
     for (int n = 0; n < 6; ++n) {
       auto op = Op(random() % kFields.size());
       Words fields;
@@ -275,9 +320,7 @@ TEST(Portable, SurvivesRandomKernels) {
       task.push_back(
           instruction(op, pick(1, 8), isAccess(op) ? pick(1, 2, 4, 8) : pick(4, 8), fields));
     }
-    std::string error = call(moduleWith(task), {true, 1 << 20, 2000}, 3, "cpu-sync").error;
-    finished += error.empty();
-    faulted += error.find("outside its buffers") != error.npos;
+    run(moduleWith(task), "cpu-sync");
   }
   EXPECT_GT(finished, 1000u);
   EXPECT_GT(faulted, 300u);
