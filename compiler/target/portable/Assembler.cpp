@@ -220,8 +220,9 @@ void Assembler::finish(std::vector<uint32_t> &executable, llvm::raw_ostream &lis
 
   for (auto [position, instruction] : llvm::enumerate(code)) {
     executable.push_back(std::bit_cast<uint32_t>(instruction.head()));
-    listing << fmt::format("//{:6}  {} {}x{}", starts[position], kNames[size_t(instruction.op)],
-                           instruction.lanes, 8 * instruction.elementBytes);
+    std::string_view name = kNames[size_t(instruction.op)];
+    listing << fmt::format("//{:6}  {} {}x{}{}", starts[position], name, instruction.lanes,
+                           name.starts_with('f') ? 'f' : 'i', 8 * instruction.elementBytes);
     for (auto [n, kind, field] :
          llvm::enumerate(ArrayRef(fieldsOf(instruction.op)).take_front(instruction.fields.size()),
                          instruction.fields)) {
