@@ -16,6 +16,8 @@ from bench.results import CONTROL, ModuleResult, Outcome, Results, RunResult, St
 CONFIDENCE = 0.95
 # With fewer, even rounds that do not overlap at all are too likely by chance.
 FEWEST_ROUNDS = 5
+# Where threads wait longer for a core, equal runs have differed by half.
+MOST_WAITING = 0.15
 
 
 class Verdict(Enum):
@@ -66,8 +68,9 @@ def _latency(old: RunResult, new: RunResult, threshold: float, same_control: boo
     over_control = same_control and bool(old.latency(CONTROL) and new.latency(CONTROL))
     before, after = (_logarithms(run, over_control=over_control) for run in (old, new))
     least, estimate, most = shift(before, after)
+    waiting = max(old.waiting, new.waiting)
     bound = math.log1p(threshold)
-    if min(len(before), len(after)) < FEWEST_ROUNDS:
+    if min(len(before), len(after)) < FEWEST_ROUNDS or waiting > MOST_WAITING:
         verdict = Verdict.UNCLEAR
     # Rounds of one process share its luck with memory, so merely clearing zero is not enough.
     elif estimate > bound and least > bound / 2:
@@ -79,6 +82,7 @@ def _latency(old: RunResult, new: RunResult, threshold: float, same_control: boo
     interval = f"{math.expm1(least):+.1%} to {math.expm1(most):+.1%}"
     times = " ms, then ".join(f"{1e3 * (run.seconds() or 0):.4g}" for run in (old, new))
     detail = f"{interval}{', with no control' * (not over_control)}; {times} ms"
+    detail += f"; threads waited {waiting:.0%} of the time for a core" * (waiting > MOST_WAITING)
     return Finding(new.title, verdict, math.expm1(estimate), detail)
 
 

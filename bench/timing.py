@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 QUIET_SECONDS = 0.01
@@ -57,6 +59,35 @@ def time_calls(call: Callable[[], object], seconds: float) -> float:
     # too long to notice either.
     warm_up = (len(samples) + 2) // 4
     return median(samples[warm_up:])
+
+
+def _waited_seconds() -> float:
+    """How long this process's threads have been ready to run, while other work had the cores."""
+    nanoseconds = 0
+    for path in Path("/proc/self/task").glob("*/schedstat"):
+        # A thread may end meanwhile.
+        with suppress(OSError):
+            nanoseconds += int(path.read_text().split()[1])
+    return nanoseconds / 1e9
+
+
+class Contention:
+    """Notices a busy machine, which no control cancels: it does not slow all code alike."""
+
+    def __init__(self) -> None:
+        self._waited = self._passed = 0.0
+
+    def watch(self, turn: Turn, seconds: float) -> float:
+        waited, start = _waited_seconds(), time.perf_counter()
+        result = turn(seconds)
+        self._passed += time.perf_counter() - start
+        self._waited += max(0, _waited_seconds() - waited)
+        return result
+
+    @property
+    def waiting(self) -> float:
+        """The threads' time spent waiting for a core, over the turns' time."""
+        return self._waited / self._passed if self._passed else 0.0
 
 
 def take_turns(turns: Mapping[str, Turn], schedule: Schedule) -> dict[str, list[float]]:

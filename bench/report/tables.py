@@ -97,7 +97,8 @@ def problems(results: Results) -> Table:
 
 
 def latency(runs: Sequence[RunResult], preset: str) -> Table:
-    note = "Medians, in milliseconds. The spread is that of the middle half of Tensmith's turns."
+    note = "Medians, in milliseconds. The spread is that of the middle half of Tensmith's turns. "
+    note += "Waiting for a core shows a busy machine."
     table = Table(f"Latency: {preset}", identify(runs), note)
     names = list(dict.fromkeys(t.name for run in runs for t in contestants(run).values()))
     for row, run in zip(table.rows, runs, strict=True):
@@ -106,6 +107,7 @@ def latency(runs: Sequence[RunResult], preset: str) -> Table:
         row |= {t.name: scaled(run.seconds(key), 1e3) for key, t in contestants(run).items()}
         row |= {
             "Spread %": 100.0 * ours.spread if ours else None,
+            "Waiting %": round(100 * run.waiting),
             "Calls/s": ours.calls_per_second if ours else None,
             "Error": run.error,
             "Limit": run.error_limit,

@@ -23,7 +23,7 @@ from bench.running.devices import Link, connect, device_name
 from bench.running.machine import cores
 from bench.running.modules import Module
 from bench.running.references import Reference
-from bench.timing import Schedule, Turn, settle, take_turns, time_calls
+from bench.timing import Contention, Schedule, Turn, settle, take_turns, time_calls
 
 # The same work in every run, by code that is not ours: it tells the machine's speed just then.
 CONTROL_MODEL = Model(
@@ -96,6 +96,8 @@ class Contest:
             control, oracle = fetch(CONTROL_MODEL), OnnxRuntime()
             call = oracle.load(control, min(self.threads, cores()))(control.load_inputs())
             result.timings[CONTROL], turns[CONTROL] = Timing("control"), partial(time_calls, call)
+        contention = Contention()
+        turns = {key: partial(contention.watch, turn) for key, turn in turns.items()}
         for key in self.peers:
             engine = ENGINES[key]()
             timing = result.timings[key] = Timing(engine.name, engine.is_peer)
@@ -106,6 +108,7 @@ class Contest:
 
         for key, times in take_turns(turns, self.schedule).items():
             result.timings[key].latency = Latency.of(times)
+        result.waiting = contention.waiting
         settle()
         if own and isinstance(own[0], c_api.Context):
             result.kernels = _profile(own[0], own[1])

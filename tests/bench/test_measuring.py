@@ -110,6 +110,13 @@ def test_few_or_wild_rounds_prove_nothing(after):
     assert finding.verdict is Verdict.UNCLEAR
 
 
+@pytest.mark.parametrize(("waiting", "verdict"), [(0.02, Verdict.SLOWER), (0.3, Verdict.UNCLEAR)])
+def test_a_busy_machine_proves_nothing(waiting, verdict):
+    old, new = results_with(tensmith=[1] * 9), results_with(tensmith=[1.2] * 9)
+    new.runs["id"].waiting = waiting
+    assert compare(old, new, 0.05)[0].verdict is verdict
+
+
 def test_another_control_is_not_used():
     old, new = (results_with(tensmith=[1] * 9, control=[control] * 9) for control in (2, 1))
     new.versions["ONNX Runtime"] = "faster"
