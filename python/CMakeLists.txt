@@ -35,3 +35,7 @@ foreach(source IN LISTS sources)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
+file(WRITE ${package}.dist-info/METADATA
+  "Metadata-Version: 2.1\nName: tensmith\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${package}.dist-info/entry_points.txt
+  "[torch_dynamo_backends]\ntensmith = tensmith.torch_backend:compile_graph\n")

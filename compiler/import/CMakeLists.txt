@@ -120,6 +120,19 @@ tensmith_mlir_library(tensmith_import
     tflite/UnaryRules.cpp
     tflite/Variables.cpp
     tflite/WindowRules.cpp
+    torch/Call.cpp
+    torch/DialectRules.cpp
+    torch/ElementwiseRules.cpp
+    torch/Forms.cpp
+    torch/IndexingRules.cpp
+    torch/LayerRules.cpp
+    torch/NumberRules.cpp
+    torch/ReductionRules.cpp
+    torch/Rules.cpp
+    torch/ShapeRules.cpp
+    torch/SourceRules.cpp
+    torch/Types.cpp
+    torch/WindowRules.cpp
   LIBRARIES tensmith_files tensmith_ops tensmith_runtime
 )
 

@@ -1,8 +1,10 @@
-// Checks the manual's lists of ops against the importers' tables. With --update, rewrites them.
+// Checks the lists of ops in the manual and in the Python package against the importers' tables.
+// With --update, rewrites them.
 #include "compiler/import/linalg/read/ReadUpstream.h"
 #include "compiler/import/onnx/contrib/Rules.h"
 #include "compiler/import/program/Rules.h"
 #include "compiler/import/tflite/Rules.h"
+#include "compiler/import/torch/Rules.h"
 
 #include <gtest/gtest.h>
 
@@ -74,6 +76,9 @@ std::vector<OpList> opLists() {
       {"onnx-runtime-ops.md", "\n## In `com.microsoft`\n", wrapped(supportedOps("com.microsoft"))},
       {"onnx-runtime-ops.md", "\n## In the default domain\n", wrapped(supportedOps(""))},
       {"tflite.md", "\n## Ops\n", wrapped(tflite::supportedOps())},
+      {"pytorch.md", "\n## Ops\n", wrapped(torch::supportedAtenOps())},
+      {"../python/tensmith/_aten_ops.py", "ATEN_OPS", wrapped(torch::supportedAtenOps()),
+       "\"\"\"\n", "\"\"\""},
       {"stablehlo.md", header, tableOfOps(true), header, "\n"},
       {"tosa-and-linalg.md", header, tableOfOps(false), header, "\n"},
   };

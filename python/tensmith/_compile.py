@@ -3,10 +3,11 @@
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tensmith._cache import Cache, Entry
 from tensmith._errors import CompileError, Error
@@ -25,18 +26,31 @@ from tensmith._model import (
 )
 from tensmith._tool import COMPILER
 
+if TYPE_CHECKING:
+    from jax.export import Exported
+    from torch.export import ExportedProgram
+
 _DEFAULT_CACHE = Cache()
 # What errors call a model that is not a file.
 _UNNAMED = "<model>"
 
 
-def _source_of(model: FilePath | Bytes) -> Path | bytes:
+def _is_instance(model: object, module: str, name: str) -> bool:
+    """Imports nothing: a framework that is not loaded cannot have made the model."""
+    return isinstance(model, getattr(sys.modules.get(module), name, ()))
+
+
+def _source_of(model: "FilePath | Bytes | Exported") -> Path | bytes:
+    if _is_instance(model, "jax.export", "Exported"):
+        return bytes(model.mlir_module_serialized)  # type: ignore[union-attr]
     if isinstance(model, Bytes):
         return bytes(model)
     if isinstance(model, str) and re.search(r"\n|\b(func|module)\b[^{/]*[ (]\{", model):
         return model.encode()
     if not isinstance(model, str | os.PathLike):
-        raise TypeError(f"expected a path, bytes or MLIR text, got {type(model).__name__}")
+        raise TypeError(
+            f"expected a path, bytes, MLIR text or an exported program, got {type(model).__name__}"
+        )
     Path(model).stat()
     return Path(model)
 
@@ -70,18 +84,29 @@ def _run_compiler(source: Path | bytes, flags: list[str], workspace: str) -> Pat
     return module
 
 
-def _build(
-    source: Path | bytes, flags: list[str], objects: list[Path], cache: Cache | None
+def build_image(
+    source: Path | bytes,
+    flags: list[str],
+    objects: list[Path],
+    cache: Cache | None,
+    weights: Path | None = None,
 ) -> Image:
+    """`objects` are the files that `flags` name. `weights` has the parameters to embed."""
+    if not COMPILER.exists():
+        raise Error("this build of tensmith has no compiler; it can only load compiled modules")
+    if cache is not None and not isinstance(cache, Cache):
+        raise TypeError(f"cache must be a tensmith.Cache or None, got {type(cache).__name__}")
+    # That file is temporary, so its name is no part of the fingerprint.
+    all_flags = [*flags, f"--import-parameters={weights}"] if weights else flags
     if cache is None or not is_cacheable(source, flags):
         with tempfile.TemporaryDirectory() as workspace:
-            return Image.of_file(_run_compiler(source, flags, workspace))
-    fingerprint = Fingerprint(source, flags, objects)
+            return Image.of_file(_run_compiler(source, all_flags, workspace))
+    fingerprint = Fingerprint(source, flags, [*objects, weights] if weights else objects)
     entry = Entry(cache, fingerprint.key)
     if image := entry.find():
         return image
     with entry.workspace() as workspace:
-        module = _run_compiler(source, flags, workspace)
+        module = _run_compiler(source, all_flags, workspace)
         image = Image.of_file(module)
         if fingerprint.is_current():
             entry.keep(module)
@@ -89,7 +114,7 @@ def _build(
 
 
 def compile(
-    model: FilePath | Bytes,
+    model: "FilePath | Bytes | ExportedProgram | Exported",
     *,
     target: str | Sequence[str] = "cpu",
     shapes: Mapping[str, Sequence[int | None]] | None = None,
@@ -104,16 +129,14 @@ def compile(
     imports: Imports | None = None,
     limits: Limits | None = None,
 ) -> Model:
-    """Compiles a model from its path, its bytes or its MLIR text, and loads it as `load` does.
+    """Compiles a model, and loads it as `load` does.
+
+    `model` is a path, bytes, MLIR text, or what `torch.export` or `jax.export` gives.
 
     `target`, `precision`, `exact_integers` and `tuning` are as on the command line. `shapes` fixes
     the shapes of inputs, by name; None leaves a dimension as it is. `link` lists files with kernels
     that the model calls. `cache=None` neither reads nor writes the cache.
     """
-    if not COMPILER.exists():
-        raise Error("this build of tensmith has no compiler; it can only load compiled modules")
-    if cache is not None and not isinstance(cache, Cache):
-        raise TypeError(f"cache must be a tensmith.Cache or None, got {type(cache).__name__}")
     objects = [path.absolute() for path in as_paths(link)]
     flags = [*_flags_for(target, shapes or {}, objects), f"--precision={precision}"]
     if exact_integers:
@@ -121,5 +144,12 @@ def compile(
     if tuning is not None:
         objects.append(Path(tuning).absolute())
         flags.append(f"--tuning={objects[-1]}")
-    image = _build(_source_of(model), flags, objects, cache)
+    if _is_instance(model, "torch.export", "ExportedProgram"):
+        from tensmith._torch_export import lower, weights_file
+
+        lowered = lower(model, embeds_state=not parameters)
+        with weights_file(lowered.weights) as weights:
+            image = build_image(lowered.text.encode(), flags, objects, cache, weights)
+    else:
+        image = build_image(_source_of(model), flags, objects, cache)
     return Model(Context(Program(image, device, threads, parameters, imports, limits)))

@@ -5,6 +5,8 @@
 #include "compiler/import/program/Importer.h"
 #include "compiler/import/stablehlo/read/ReadBytecode.h"
 #include "compiler/import/stablehlo/read/ReadText.h"
+#include "compiler/import/torch/Rules.h"
+#include "compiler/import/torch/Types.h"
 
 #include <set>
 
@@ -35,6 +37,8 @@ public:
     Value value{type.kind};
     for (const Type &member : type.members)
       value.members.push_back(input(fmt::format("{}.{}", name, value.members.size()), member));
+    if (torch::isOpen(type))
+      fail("input {:?} must be a tensor or a number", name);
     if (type.kind != Type::Tensor)
       return value;
     inputNames.insert(name);
@@ -163,7 +167,7 @@ void buildTests(Importer &importer, SelfTest &selfTest) {
   }
 }
 
-// No package has StableHLO's parser, so a program with any of its ops is ours to read.
+// No package has a parser for StableHLO or for the torch dialect, so those are ours to read.
 Program readProgram(const std::string &path, const MappedFile &file, SelfTest *selfTest) {
   if (std::optional<std::string_view> bytecode = findBytecode(file.bytes))
     return hasStablehloBytecode(*bytecode) ? readBytecode({*bytecode, file.owner})
@@ -174,7 +178,11 @@ Program readProgram(const std::string &path, const MappedFile &file, SelfTest *s
     selfTest->pieceCount = pieces.size();
     piece = pieces.at(selfTest->piece);
   }
-  return (hasStablehloText(piece) ? readText : readUpstream)(path, file.bytes, piece);
+  if (!torch::hasTorchText(piece))
+    return (hasStablehloText(piece) ? readText : readUpstream)(path, file.bytes, piece);
+  Program program = readText(path, file.bytes, piece);
+  std::ranges::for_each(program.functions, torch::returnOverwrittenArguments);
+  return program;
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 
 #include "compiler/builder/Parameters.h"
 #include "compiler/import/program/Rules.h"
+#include "compiler/import/torch/Types.h"
 
 #include <set>
 
@@ -26,6 +27,8 @@ std::vector<int64_t> interleavedShape(const Element &element, std::vector<int64_
 } // namespace
 
 Value conform(const Value &value, const Type &type, std::string_view role) {
+  if (torch::isOpen(type))
+    return value;
   if (type.kind == Type::Unsupported)
     fail("{} has a type that is not supported", role);
   if (value.kind != type.kind || value.members.size() != type.members.size())

@@ -1,5 +1,7 @@
 #include "compiler/import/program/Rules.h"
 
+#include "compiler/import/torch/Rules.h"
+
 namespace tensmith::program {
 namespace {
 
@@ -154,13 +156,19 @@ std::string ruleNameOf(const Op &op) {
                                             : op.name;
 }
 
-bool isSupported(std::string_view name) { return entries().contains(name); }
+bool isSupported(std::string_view name) {
+  return entries().contains(name) || torch::findRule(name);
+}
 
 const ElementwiseRule *findElementwiseRule(std::string_view name) {
-  return isSupported(name) ? entries().at(name).elementwise : nullptr;
+  return entries().contains(name) ? entries().at(name).elementwise : nullptr;
 }
 
 Values lower(std::string_view name, Node &node) {
+  if (const torch::Rule *rule = torch::findRule(name)) {
+    torch::Call call(node);
+    return rule->lower(call).values;
+  }
   if (!isSupported(name))
     fail("the op is not supported here");
   const Entry &entry = entries().at(name);

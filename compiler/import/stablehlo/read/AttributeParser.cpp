@@ -1,6 +1,7 @@
 #include "compiler/import/stablehlo/read/AttributeParser.h"
 
 #include "compiler/import/program/NamedParameter.h"
+#include "compiler/import/torch/Types.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -107,6 +108,8 @@ Type AttributeParser::type() {
   if (acceptWord("!stablehlo.token") || acceptWord("!shape.witness") ||
       acceptWord(kResultStorageType))
     return {Type::Token};
+  if (accept("!torch."))
+    return torch::readType(*this);
   if (acceptWord("!shape.shape"))
     return {Type::Tensor, Element::of(ElementType::I64), {kDynamic}};
   if (acceptWord("!shape.size"))

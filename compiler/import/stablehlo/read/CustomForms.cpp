@@ -42,7 +42,7 @@ OpParser::Form OpParser::formOf(std::string_view name) {
   for (auto [opName, form] : kForms)
     if (name == opName)
       return form;
-  return &OpParser::pretty;
+  return name.starts_with("torch.") ? &OpParser::torchOp : &OpParser::pretty;
 }
 
 OpParser::Types OpParser::module(Op &op) {

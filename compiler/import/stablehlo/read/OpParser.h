@@ -54,6 +54,9 @@ private:
   Types constraint(Op &op);
   Types assuming(Op &op);
 
+  /// In torch/Forms.cpp.
+  Types torchOp(Op &op);
+
   void item(Op &op);
   void keywordItem(Op &op, std::string_view keyword);
 
