@@ -130,7 +130,7 @@ class RunResult:
     error: float | None = None
     error_limit: float | None = None
     timings: dict[str, Timing] = field(default_factory=dict)
-    # How long threads waited for a core in our turns and the control's, over those turns' time.
+    # The share of our turns and the control's that a thread spent waiting for a core.
     waiting: float = 0.0
     kernels: list[Kernel] = field(default_factory=list)
     # The CPU's ceilings on these threads, measured within a minute of the model.

@@ -108,7 +108,7 @@ class Contest:
 
         for key, times in take_turns(turns, self.schedule).items():
             result.timings[key].latency = Latency.of(times)
-        result.waiting = contention.waiting
+        result.waiting = contention.waiting / min(self.threads, cores())
         settle()
         if own and isinstance(own[0], c_api.Context):
             result.kernels = _profile(own[0], own[1])
