@@ -38,9 +38,9 @@ ELSEWHERE = {
     "cortex-m4": ("cpu:cortex-m4", None),
     "cortex-m55": ("cpu:cortex-m55", None),
     "portable-aarch64": ("portable", MACHINES["cpu:aarch64"]),
-    "portable-cortex-m4": ("portable", replace(MACHINES["cpu:cortex-m4"], is_portable=True)),
+    "portable-riscv32": ("portable", replace(MACHINES["cpu:riscv32"], is_portable=True)),
 }
-SLOW = "riscv32", "cortex-m4", "cortex-m55", "portable-aarch64", "portable-cortex-m4"
+SLOW = "riscv32", "cortex-m4", "cortex-m55", "portable-aarch64", "portable-riscv32"
 
 
 @pytest.fixture(

@@ -75,7 +75,7 @@ def test_floats(g, dtype):
 
 @pytest.mark.parametrize("dtype", ["float16", BF16], ids=str)
 def test_a_cpu_rounds_halves_only_where_the_model_casts(g, dtype):
-    if g.tensmith.kind != "cpu":
+    if g.tensmith.device != "cpu":
         pytest.skip("other devices round after each op")
     g.dtype = dtype
     a, b, c = g.array(9, 40), g.array(40, 40), g.array(9, 40, dtype=np.float32)

@@ -1,6 +1,7 @@
 #include "compiler/target/portable/PortableTarget.h"
 
 #include "compiler/CompileError.h"
+#include "compiler/target/cpu/WidenHalves.h"
 #include "compiler/target/portable/Arithmetic.h"
 #include "compiler/target/portable/Configure.h"
 #include "compiler/target/portable/Templates.h"
@@ -41,6 +42,8 @@ private:
 
 class PortableTarget final : public Target {
 public:
+  bool chooseArithmetic(func::FuncOp function) const override { return cpu::widenHalves(function); }
+
   void configure(func::FuncOp function) const override { portable::configure(function); }
 
   std::vector<std::unique_ptr<Backend>> createBackends() const override {
