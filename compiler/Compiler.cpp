@@ -69,7 +69,7 @@ public:
       throw CompileError("no target is given");
     if (isStatic() &&
         (targets.size() > 1 || targets[0]->createBackends()[0]->describe().loader != "static"))
-      throw CompileError("a static object is for one target, which must be a CPU");
+      throw CompileError("a static object holds native code for one target, which must be a CPU");
   }
 
   void report(std::string_view stage, size_t done = 0, size_t total = 0) const {

@@ -68,9 +68,12 @@ class Linux:
 
     def run(self, *words):
         """Runs tensmith-mini, which must succeed."""
+        self.call(self.folder / "bin/tensmith-mini", *words)
+
+    def call(self, *command):
         emulator = f"qemu-{self.architecture}", "-L", f"/usr/{self.architecture}-linux-gnu"
         environment = {"QEMU_CPU": self.processor, "MALLOC_PERTURB_": "1"} | os.environ
-        call(*emulator, self.folder / "bin/tensmith-mini", *words, env=environment)
+        return call(*emulator, *command, env=environment)
 
 
 @dataclass(frozen=True)

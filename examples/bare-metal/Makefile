@@ -45,7 +45,7 @@ $(OUT)/network.o:
 $(OUT)/runtime/lib/libtensmith-runtime.a:
 	cmake -S $(ROOT) -B $(OUT)/runtime --toolchain $(ROOT)/cmake/toolchains/$(BOARD).cmake \
 	  -DTENSMITH_EMBEDDED_LOADER=OFF -DTENSMITH_PORTABLE_LOADER=OFF
-	cmake --build $(OUT)/runtime
+	+cmake --build $(OUT)/runtime
 
 .PHONY: run
 run: $(OUT)/firmware.elf

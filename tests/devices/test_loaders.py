@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from bench.paths import BUILD, ROOT
-from tests.machines import call
+from tests.machines import call, machine_for
 
 pytestmark = pytest.mark.usefixtures("in_scratch_directory")
 DIGITS = ROOT / "examples/digits/digits.onnx"
@@ -80,19 +80,21 @@ int main(void) {
 """
 
 
-def test_two_static_objects_link_into_one_program(tensmith, tmp_path):
-    tensmith("compile", DIGITS, "--loader=static", "--shape=image=1x1x8x8", "-o", "first.o")
-    tensmith("compile", DIGITS, "--loader=STATIC", "--target=cpu:x86-64", "-o", "2nd model.o")
+@pytest.mark.parametrize("architecture", ["x86_64", "aarch64", "riscv64"])
+def test_two_static_objects_link_into_one_program(tensmith, tmp_path, architecture):
+    target = f"--target=cpu:{architecture}"
+    tensmith("compile", DIGITS, "--loader=static", target, "--shape=image=1x1x8x8", "-o", "first.o")
+    tensmith("compile", DIGITS, "--loader=STATIC", target, "-o", "2nd model.o")
     exported = call("llvm-nm-22", "--extern-only", "--just-symbol-name", "first.o").split()
     assert set(exported) - {"tensmith_zeros"} == {"first_model"}
     assert "#define FIRST_ARENA_BYTES" in (tmp_path / "first.h").read_text()
     assert "There is no MODEL_2ND_MODEL_ARENA_BYTES" in (tmp_path / "2nd model.h").read_text()
     (tmp_path / "main.c").write_text(TWO_MODELS)
-    runtime = f"-I{ROOT}/include", BUILD / "lib/libtensmith-runtime.a", "-lstdc++", "-lm"
-    call(
-        "clang-22", "-Werror", "-Wl,--fatal-warnings", "main.c", "first.o", "2nd model.o", *runtime
-    )
-    assert call("./a.out") == "1 1 "
+    machine = machine_for(f"cpu:{architecture}")
+    library = (machine.folder if machine else BUILD) / "lib/libtensmith-runtime.a"
+    files = "main.c", "first.o", "2nd model.o", library, "-lstdc++", "-lm"
+    call(f"{architecture}-linux-gnu-gcc", f"-I{ROOT}/include", "-Wl,--fatal-warnings", *files)
+    assert (machine.call if machine else call)("./a.out") == "1 1 "
 
 
 def test_static_weights_are_not_padded_to_pages(tensmith, g):
