@@ -33,7 +33,7 @@ LDFLAGS := -nostartfiles -Wl,--gc-sections,-znoexecstack,-Map=$(OUT)/firmware.ma
   -Wl,$(MEMORY),--defsym=RAM_BYTES=$(RAM),--defsym=STACK_BYTES=$(STACK) -T$(HERE)firmware.ld
 
 $(OUT)/firmware.elf: $(SOURCES) $(HERE)firmware.ld $(OUT)/network.o $(RUNTIME)
-	$(CC) $(CFLAGS) $(LDFLAGS) $(SOURCES) $(OUT)/network.o $(RUNTIME) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $(SOURCES) $(OUT)/network.o $(RUNTIME) -lm -o $@
 
 # It writes network.h too. MODEL may name another file each time, so this always runs.
 .PHONY: $(OUT)/network.o

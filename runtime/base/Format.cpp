@@ -13,7 +13,11 @@ struct Formatter {
   va_list arguments;
   size_t length = 0;
 
-  bool skip(char letter) { return *format == letter && ++format; }
+  bool skip(char letter) {
+    bool isNext = *format == letter;
+    format += isNext;
+    return isNext;
+  }
 
   void put(char letter) {
     if (++length < room)
