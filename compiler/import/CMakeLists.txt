@@ -127,6 +127,7 @@ tensmith_mlir_library(tensmith_import
     torch/IndexingRules.cpp
     torch/LayerRules.cpp
     torch/NumberRules.cpp
+    torch/OnnxOperators.cpp
     torch/ReductionRules.cpp
     torch/Rules.cpp
     torch/ShapeRules.cpp

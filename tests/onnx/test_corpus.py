@@ -1,5 +1,7 @@
 """Trained models from many exporters, against the results that are kept with them."""
 
+import subprocess
+import sys
 import tarfile
 
 import numpy as np
@@ -40,9 +42,16 @@ def test_every_model_is_listed_and_has_cases(shared, cases):
     assert present == {*MODELS, QUANTIZED} == {case.parent.name for case in cases.glob("*/*")}
 
 
+@pytest.mark.parametrize("form", ["onnx", pytest.param("mlir", marks=pytest.mark.full)])
 @pytest.mark.parametrize("name", MODELS)
-def test_model(tensmith, shared, cases, name):
-    module = tensmith.compile(shared / f"corpora/onnx/{name}.onnx")
+def test_model(tensmith, shared, cases, name, form, tmp_path):
+    path = shared / f"corpora/onnx/{name}.onnx"
+    if form == "mlir":
+        pytest.importorskip("iree.compiler")
+        importer = [sys.executable, "-m", "iree.compiler.tools.import_onnx", path]
+        path = tmp_path / "model.mlir"
+        subprocess.run([*importer, "-o", path], check=True)
+    module = tensmith.compile(path)
     for case in sorted((cases / name).iterdir()):
         inputs, expected = arrays_in(case)
         actual = tensmith.run(module, inputs, outputs=len(expected))

@@ -160,3 +160,14 @@ def test_an_error_names_the_line_of_python():
     text = program_of([("fft_fft", [A], A)])[0].replace("\nreturn", ' loc("net.py":7:0)\nreturn')
     with pytest.raises(tensmith.CompileError, match=r"net\.py:7: torch\.aten\.fft_fft is not"):
         tensmith.compile(text, cache=None)
+
+
+def test_onnx_operators(tmp_path):
+    save_file({"w": B[0]}, tmp_path / "weights")
+    program = PROGRAMS / "onnx_operators.mlir"
+    model = tensmith.compile(program, parameters={"model": tmp_path / "weights"})["graph"]
+    clipped = np.minimum(A * B[0], 0.5).T
+    np.testing.assert_allclose(model(A, False), clipped / (1 + np.exp(-2 * clipped)), 1e-5)
+    np.testing.assert_array_equal(model(A, True), np.full((4, 3), 7))
+    with pytest.raises(tensmith.CompileError, match="Clop"):
+        tensmith.compile(program.read_text().replace("Clip", "Clop"))

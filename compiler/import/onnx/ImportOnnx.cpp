@@ -109,8 +109,12 @@ void requireSupportedOpset(Builder &builder, int64_t opset) {
                              opset, kOldestOpset, kNewestOpset));
 }
 
-void buildMain(Importer &importer, const Model &model, const CompileOptions &options) {
-  Builder &builder = importer.builder;
+} // namespace
+
+void importParsed(const std::string &path, const MappedFile &file, const Model &model,
+                  std::span<const GivenValue> given, const CompileOptions &options,
+                  Builder &builder) {
+  Importer importer(builder, path, file, model);
   // A model with no op of the default domain need not name its opset.
   if (model.opset == 0)
     importer.requireSupportedOps();
@@ -128,6 +132,8 @@ void buildMain(Importer &importer, const Model &model, const CompileOptions &opt
   Scope scope{model.graph, nullptr, model.opset};
   for (const ValueInfo &input : inputs)
     scope.values[input.name] = declareInput(builder, input);
+  for (const GivenValue &value : given)
+    scope.values[value.name] = value.build();
   Values outputs = importer.importGraph(scope);
   for (size_t n = 0; n < outputs.size(); ++n)
     declareOutput(builder, model.graph.outputs[n], outputs[n]);
@@ -135,15 +141,11 @@ void buildMain(Importer &importer, const Model &model, const CompileOptions &opt
   builder.endFunction();
 }
 
-} // namespace
-
 void importOnnx(const std::string &path, const MappedFile &file, const CompileOptions &options,
                 Builder &builder) {
   builder.setPlace(path, "", "");
   try {
-    Model model = parseModel(file.bytes);
-    Importer importer(builder, path, file, model);
-    buildMain(importer, model, options);
+    importParsed(path, file, parseModel(file.bytes), {}, options, builder);
   } catch (const Malformed &error) {
     builder.fail(fmt::format("not a valid ONNX model: {}", error.what()));
   }

@@ -5,6 +5,7 @@
 #include "compiler/import/program/Importer.h"
 #include "compiler/import/stablehlo/read/ReadBytecode.h"
 #include "compiler/import/stablehlo/read/ReadText.h"
+#include "compiler/import/torch/OnnxOperators.h"
 #include "compiler/import/torch/Rules.h"
 #include "compiler/import/torch/Types.h"
 
@@ -194,6 +195,8 @@ void importProgram(const std::string &path, const MappedFile &file, const Compil
   builder.setPlace(path, "", "");
   try {
     Program program = readProgram(path, file, options.selfTest);
+    if (torch::hasOnnxOperators(program) && !options.selfTest)
+      return torch::importOnnxOperators(path, std::move(program), options, builder);
     Importer importer(builder, path, program);
     importer.searchPaths = options.searchPaths;
     importer.keepsChecks = options.keepChecks;

@@ -121,6 +121,8 @@ OpParser::Types OpParser::torchOp(Op &op) {
   } else if (op.name == "torch.operator") {
     op.name = string();
     types = generic(op);
+    for (bool more = peek() == '{'; more; more = accept(","))
+      op.regions.push_back(region());
   } else if (op.name == "torch.vtensor.literal") {
     expect("(");
     op.attributes.set("value", {constant()});

@@ -9,19 +9,25 @@ using program::Type;
 
 namespace {
 
-// <[?,4],f32>
+// <[?,4],f32>    ONNX's operators do without a rank or an element type.
 Type readTensorType(program::AttributeParser &parser) {
-  if (!parser.accept("<") || !parser.accept("["))
-    fail("a tensor must have a rank");
-  Type type;
-  parser.list("]", [&] {
-    bool isDynamic = parser.accept("?");
-    type.shape.push_back(isDynamic ? kDynamic : parser.integer());
-    if (!isDynamic && type.shape.back() < 0)
-      fail("a dimension cannot be {}", type.shape.back());
-  });
+  if (!parser.accept("<"))
+    return {Type::Unsupported};
+  Type type{parser.accept("*") ? Type::Unsupported : Type::Tensor};
+  if (type.kind == Type::Tensor) {
+    parser.expect("[");
+    parser.list("]", [&] {
+      bool isDynamic = parser.accept("?");
+      type.shape.push_back(isDynamic ? kDynamic : parser.integer());
+      if (!isDynamic && type.shape.back() < 0)
+        fail("a dimension cannot be {}", type.shape.back());
+    });
+  }
   parser.expect(",");
-  type.element = parser.type().element;
+  if (parser.acceptWord("unk"))
+    type.kind = Type::Unsupported;
+  else
+    type.element = parser.type().element;
   parser.expect(">");
   return type;
 }
