@@ -28,13 +28,25 @@ void emitRows(KernelWriter &writer, ArrayRef<ComputeOp> stages) {
   });
 }
 
+/// Each lane would be a call, so vectors would only multiply the code.
+Machine withoutVectorsForRoutines(Machine machine, func::FuncOp function) {
+  function.walk([&](Operation *op) {
+    for (Type type : op->getResultTypes())
+      if (machine.isa == Isa::Other && isa<FloatType>(type) &&
+          type.getIntOrFloatBitWidth() > machine.floatBits)
+        machine.vectorBytes = 4;
+  });
+  return machine;
+}
+
 } // namespace
 
 Schedule emitKernel(const Kernel &kernel, const Machine &machine, ModuleOp module) {
   module.getContext()->loadDialect<LLVM::LLVMDialect, vector::VectorDialect>();
   auto ir =
       ImplicitLocOpBuilder::atBlockEnd(UnknownLoc::get(module.getContext()), module.getBody());
-  KernelWriter writer(ir, kernel, machine);
+  Machine own = withoutVectorsForRoutines(machine, kernel.function);
+  KernelWriter writer(ir, kernel, own);
   auto stages = llvm::to_vector(func::FuncOp(kernel.function).getOps<ComputeOp>());
   if (stages.size() > 1)
     emitRows(writer, stages);
