@@ -23,6 +23,15 @@ static void fault(void) {
 /// The library moves the stack to where QEMU has room.
 [[gnu::section(".vectors"), gnu::used]] static void (*const vectors[])(void) = {
     (void (*)(void))0x20001000, reset, fault, fault};
+
+#if __ARM_ARCH >= 8
+/// On the M55's board the stack lies below the heap, which the library takes for a full heap.
+void *_sbrk(int bytes) {
+  extern char end[];
+  static char *top = end;
+  return (top += bytes) - bytes;
+}
+#endif
 #elif defined(__riscv)
 [[gnu::constructor]] static void allow_floats_and_vectors(void) {
   __asm__ volatile(".insn i SYSTEM, 2, x0, %0, 0x300" ::"r"(1 << 13 | 1 << 9)); // csrs mstatus
