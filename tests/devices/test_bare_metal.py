@@ -128,9 +128,10 @@ def functions_that_grow():
     return text
 
 
-def test_the_arena_that_the_header_gives_is_enough_and_not_much_more(run, tmp_path):
+def test_the_arena_that_the_header_gives_is_enough(run, tmp_path):
     (tmp_path / "functions.mlir").write_text(functions_that_grow())
     main = f"MAIN={ROOT}/tests/devices/in_arena.c"
     printed = run("cortex-m4", tmp_path / "functions.mlir", np.int8(0), main, "RAM=128K")
     [given] = re.findall(r"ARENA_BYTES (\d+)", (tmp_path / "network.h").read_text())
-    assert numbers("arena", printed)[0] > int(given) / 5
+    # The bound allows for the worst order of calls, and for 64-bit pointers.
+    assert int(given) / 5 < numbers("arena", printed)[0] <= int(given)

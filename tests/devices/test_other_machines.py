@@ -15,10 +15,10 @@ def target(request, tensmith):
     tensmith.target, tensmith.drivers = request.param, ("cpu-sync", "cpu")
 
 
-@pytest.mark.parametrize("loader", ["embedded", "system"])
-def test_a_float_model(tensmith, oracle, loader):
+@pytest.mark.parametrize("flag", ["--loader=embedded", "--loader=system", "--target=portable"])
+def test_a_float_model(tensmith, oracle, flag):
     model, inputs = DIGITS / "digits.onnx", [np.load(DIGITS / "sample.npy")]
-    ours = tensmith.run(model, inputs, f"--loader={loader}", outputs=2)
+    ours = tensmith.run(model, inputs, flag, outputs=2)
     assert_close(ours, oracle(model, inputs))
 
 
