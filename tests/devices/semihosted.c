@@ -20,14 +20,6 @@ static void fault(void) {
   _Exit(3);
 }
 
-/// The library's own wants the stack above the heap, which not every board gives.
-void *_sbrk(ptrdiff_t bytes) {
-  extern char end[];
-  static char *next = end;
-  next += bytes;
-  return next - bytes;
-}
-
 /// The library moves the stack to where QEMU has room.
 [[gnu::section(".vectors"), gnu::used]] static void (*const vectors[])(void) = {
     (void (*)(void))0x20001000, reset, fault, fault};
