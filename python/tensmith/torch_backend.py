@@ -5,7 +5,7 @@ module names the parameters, so that it serves any model of the same architectur
 """
 
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -94,6 +94,17 @@ def _shares_memory(a: Any, b: Any) -> bool:
     )
 
 
+def _apart(inputs: Sequence[Any]) -> Iterator[Any]:
+    """The inputs, with a copy for each that shares an earlier one's memory, as `export` needs."""
+    seen = set()
+    for x in inputs:
+        if isinstance(x, torch.Tensor):
+            yield x.detach().clone() if x.untyped_storage() in seen else x.detach()
+            seen.add(x.untyped_storage())
+        else:
+            yield x
+
+
 def _as_tensor(array: Any) -> Any:
     if array.dtype.name == "bfloat16":
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
@@ -143,7 +154,7 @@ class _Graph:
         with torch.no_grad():
             program = torch.export.export(
                 self._module,
-                tuple(x.detach() if isinstance(x, torch.Tensor) else x for x in inputs),
+                tuple(_apart(inputs)),
                 dynamic_shapes=tuple(map(_dynamic_part, self._inputs)),
                 strict=False,
             )

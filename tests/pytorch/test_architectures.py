@@ -33,3 +33,13 @@ def test_exported_with_dynamic_shapes(name):
     cropped = {key: x[1:, ..., :-3].contiguous() for key, x in inputs.items()}
     for given in inputs, cropped:
         assert_agree(compiled(given), model(**given), TOLERANCE)
+
+
+def test_greedy_decoding_with_a_growing_cache():
+    torch.compiler.reset()
+    model, inputs = build("llama")
+    options = {"max_new_tokens": 6, "min_new_tokens": 6, "do_sample": False, "use_cache": True}
+    expected = model.generate(inputs["input_ids"], **options)
+    model.forward = torch.compile(model.forward, backend="tensmith", fullgraph=True)
+    with torch.inference_mode():
+        assert_agree(model.generate(inputs["input_ids"], **options), expected)

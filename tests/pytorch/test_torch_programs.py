@@ -143,7 +143,7 @@ def test_the_back_end_with_dynamic_shapes(dynamic):
         assert_agree(compiled(x, y, *numbers), function(x, y, *numbers))
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def test_the_back_end_updates_buffers():
     ours = Decoder()
     theirs, compiled = copy.deepcopy(ours), torch.compile(ours, backend="tensmith")
@@ -172,6 +172,21 @@ def test_the_back_end_in_bfloat16():
     actual = torch.compile(net, backend="tensmith", options={"threads": 1})(x)
     assert actual.dtype == torch.bfloat16
     assert_agree(actual, net(x), 2e-2)
+
+
+@torch.no_grad()
+def test_the_back_end_under_autocast():
+    net, x = perceptron(), torch.randn(2, 6)
+    with torch.autocast("cpu"):
+        actual, expected = torch.compile(net, backend="tensmith")(x), net(x)
+    assert actual.dtype == torch.bfloat16
+    assert_agree(actual, expected, 2e-2)
+
+
+def test_an_update_of_memory_that_inputs_share_is_refused():
+    x = torch.zeros(4)
+    with pytest.raises(tensmith.Error, match="shares its memory"):
+        torch.compile(lambda a, b: a.add_(1) + b, backend="tensmith")(x[:3], x[1:])
 
 
 def test_a_backward_pass_is_refused():
