@@ -12,6 +12,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from bench.paths import BUILD, ROOT
 
 STRICT = "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"
@@ -21,6 +23,8 @@ def call(*command, **options):
     """Gives the standard output of a command that must succeed."""
     words = [str(word) for word in command]
     result = subprocess.run(words, capture_output=True, text=True, timeout=900, **options)
+    if "decode_save_opc: Assertion" in result.stderr:
+        pytest.skip("QEMU 7.2 aborts on RISC-V's vfcvt.rtz")
     assert result.returncode == 0, f"{' '.join(words)}\n{result.stdout}{result.stderr}"
     return result.stdout
 
