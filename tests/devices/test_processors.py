@@ -148,6 +148,17 @@ def test_routines_stand_in_for_instructions(g, tensmith, target):
     g.check(*awkward_arithmetic(g))
 
 
+@pytest.mark.full
+def test_helium_compares_nan_as_unordered(g, tensmith):
+    tensmith.target = "cpu:cortex-m55"
+    x = g.given(np.tile(np.float32([np.nan, -1, 0, 2]), 5))
+    results = [g.IsNaN(x), g.Relu(x)]
+    for other in (0.0, 1.0, g.given(np.float32(1))):
+        for op in (g.Less, g.LessOrEqual, g.Greater, g.GreaterOrEqual, g.Equal, g.Max, g.Min):
+            results += op(x, other), op(other, x)
+    g.check(*results, reference=True)
+
+
 @pytest.mark.parametrize(
     ("target", "processor"),
     [

@@ -6,6 +6,10 @@
 #include "compiler/target/cpu/Llvm.h"
 #include "compiler/target/lower/Linker.h"
 
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+
 using namespace mlir;
 
 namespace tensmith::cpu {
@@ -37,6 +41,25 @@ bool hasNarrowLanes(ModuleOp module) {
       .wasInterrupted();
 }
 
+/// LLVM turns `c > x` into Helium's `x < c` if it sees that `c` is the same in all lanes, but that
+/// instruction holds for NaN too.
+void hideComparedFloats(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &instruction : llvm::instructions(function)) {
+      auto *call = dyn_cast<llvm::IntrinsicInst>(&instruction);
+      bool compares = call
+                          ? llvm::is_contained({llvm::Intrinsic::maximum, llvm::Intrinsic::minimum},
+                                               call->getIntrinsicID())
+                          : isa<llvm::FCmpInst>(instruction);
+      if (!compares || !instruction.getType()->isVectorTy())
+        continue;
+      llvm::IRBuilder<> ir(&instruction);
+      for (llvm::Use &operand :
+           llvm::make_range(instruction.op_begin(), instruction.op_begin() + 2))
+        operand = ir.CreateArithmeticFence(operand, operand->getType());
+    }
+}
+
 /// Empty on failure.
 Object objectOf(ModuleOp source, const Processor &processor, Loader loader) {
   llvm::LLVMContext context;
@@ -61,7 +84,12 @@ Object objectOf(ModuleOp source, const Processor &processor, Loader loader) {
       llvm::is_contained(processor.features, "avx512bw") && !hasNarrowLanes(source);
   auto machine = createTargetMachine(processor, dropsByteMasks ? "-avx512bw" : "",
                                      addressingFor(processor, loader));
-  return emitCode(*module, *machine, kKernelOptimizations);
+  if (processor.machine.isa != Isa::Helium)
+    return emitCode(*module, *machine, kKernelOptimizations);
+  module->setDataLayout(machine->createDataLayout());
+  optimize(*module, *machine, kKernelOptimizations);
+  hideComparedFloats(*module);
+  return emitCode(*module, *machine, "no-op-module");
 }
 
 /// The objects need only each other.
