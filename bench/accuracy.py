@@ -28,9 +28,12 @@ def _worst(
 def relative_error(actual: Sequence[Array], expected: Sequence[Array]) -> float:
     """The largest difference over the largest expected value, for the worst of the results.
 
-    A NaN, or results of another shape or type, count as infinitely wrong.
+    A NaN, another index or token, or results of another shape or type, count as infinitely wrong.
     """
     if [(a.shape, a.dtype) for a in actual] != [(e.shape, e.dtype) for e in expected]:
+        return math.inf
+    pairs = zip(actual, expected, strict=True)
+    if any(e.dtype.kind in "iu" and e.itemsize >= 4 and not np.array_equal(a, e) for a, e in pairs):
         return math.inf
     return _worst(actual, expected, lambda values: np.abs(values).max(initial=0))
 

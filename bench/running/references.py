@@ -37,7 +37,8 @@ class Reference:
 
     def check(self, error: float) -> None:
         if error == float("inf"):
-            raise SuiteError(f"its results have a NaN, or not the shapes and types of {self.name}")
+            wanted = f"the shapes, types and indices of {self.name}"
+            raise SuiteError(f"its results have a NaN, or not {wanted}")
         if error > self.limit:
             problem = f"its results differ from {self.name} by {error:.2g}"
             raise SuiteError(f"{problem}, and the limit is {self.limit:.2g}")

@@ -25,6 +25,7 @@ def test_error_is_relative_to_each_results_largest_value():
     [
         (np.uint8([99]), np.uint8([100]), 0.01),
         (np.array([True, False]), np.array([True, True]), 1),
+        (np.int64([50000]), np.int64([50001]), math.inf),
         (np.zeros(2), np.zeros(2), 0),
         (np.zeros(0), np.zeros(0), 0),
         (np.array([-math.inf, 3]), np.array([-math.inf, 2]), 0.5),

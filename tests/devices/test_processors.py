@@ -8,6 +8,7 @@ import pytest
 from bench.paths import ROOT
 from tests.disassembly import inner_loops
 from tests.graphs import code
+from tests.machines import MACHINES
 
 DIGITS = ROOT / "examples/digits/digits.onnx"
 
@@ -70,6 +71,7 @@ def test_a_module_asks_only_for_the_extensions_that_it_uses(g, tensmith):
     ("spelled", "plain"),
     [
         ("CPU:ARM64", "cpu:aarch64"),
+        ("cpu:amd64", "cpu:x86-64"),
         ("cpu:arm64-apple-macos", "cpu:aarch64"),
         ("cpu:x86_64-pc-windows-msvc:haswell", "cpu:x86-64-v3"),
         ("cpu:x86_64-linux-gnu:znver3:-avx", "cpu:x86-64-v2"),
@@ -86,6 +88,7 @@ def test_spellings(tensmith, spelled, plain):
         ("aarch64:cortex-a67", 'aarch64 has no CPU "cortex-a67" (did you mean'),
         ("aarch64:+dotprd", 'no feature "dotprd" (did you mean "dotprod"?)'),
         ("aarch64:+dotprod,i8mm", 'the feature "i8mm" needs a + or a -'),
+        ("aarch64:dotprod", 'the feature "dotprod" needs a + or a -'),
         ("aarch64:-neon", "needs the feature neon"),
         ("aarch64:cortex-a53:cortex-a76", 'both "cortex-a53" and "cortex-a76"'),
         ("aarch64:lp64d", "the ABI lp64d does not suit"),
@@ -183,6 +186,13 @@ def test_each_level_multiplies_alike(g, tensmith, monkeypatch, target, processor
         g.input(7, 37) @ g.weight(37, 20),
         reference=True,
     )
+
+
+def test_an_older_cortex_m_refuses_a_newer_one_s_code(g, tensmith):
+    tensmith.chosen_machine = MACHINES["cpu:cortex-m4"]
+    tensmith.target = "cpu:thumbv8m.main-none-eabihf:cortex-m33"
+    with pytest.raises(AssertionError, match=r"needs the CPU feature v8m\.main"):
+        g.run(g.Relu(g.input(4)))
 
 
 def test_a_processor_without_the_features_runs_nothing(g, tensmith, monkeypatch):

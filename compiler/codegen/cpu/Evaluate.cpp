@@ -145,8 +145,8 @@ private:
     if (isa<arith::MaximumFOp, arith::MinimumFOp>(op)) {
       if (Value clamped = clampToConstant(op, operands))
         return clamped;
-      if (writer.machine.indexBits < 64 && op.getResult(0).getType().isF64())
-        return extremeOfDoubles(operands[0], operands[1], isa<arith::MaximumFOp>(op));
+      if (writer.machine.indexBits < 64 && !op.getResult(0).getType().isF32())
+        return extremeBySelects(operands[0], operands[1], isa<arith::MaximumFOp>(op));
     }
     // One instruction, in the rounding mode that kernels run in.
     if (auto rounding =
@@ -175,19 +175,18 @@ private:
                                    operands[1], operands[0]);
   }
 
-  /// LLVM's own expansion needs 64-bit integers, and aborts on a processor that has only the
-  /// floats.
-  Value extremeOfDoubles(Value a, Value b, bool isLargest) {
+  /// LLVM's own expansion aborts on a processor that has floats of a width, but not integers.
+  Value extremeBySelects(Value a, Value b, bool isLargest) {
     using enum arith::CmpFPredicate;
     auto choose = [&](arith::CmpFPredicate order, Value ifTrue, Value ifFalse) -> Value {
       return arith::SelectOp::create(ir, arith::CmpFOp::create(ir, order, a, b), ifTrue, ifFalse);
     };
     // Equal numbers differ at most in the sign of a zero.
-    Value x = writer.reinterpreted(a, ir.getI64Type()),
-          y = writer.reinterpreted(b, ir.getI64Type());
+    Type type = getElementTypeOrSelf(a), word = ir.getIntegerType(type.getIntOrFloatBitWidth());
+    Value x = writer.reinterpreted(a, word), y = writer.reinterpreted(b, word);
     Value bits = isLargest ? writer.binary<arith::AndIOp>(x, y) : writer.binary<arith::OrIOp>(x, y);
-    Value ordered = choose(OEQ, writer.reinterpreted(bits, ir.getF64Type()),
-                           choose(isLargest ? OGT : OLT, a, b));
+    Value ordered =
+        choose(OEQ, writer.reinterpreted(bits, type), choose(isLargest ? OGT : OLT, a, b));
     return choose(UNO, writer.binary<arith::AddFOp>(a, b), ordered);
   }
 

@@ -178,7 +178,8 @@ private:
   bool suitsSquares() const {
     constexpr int64_t kLeastSteps = 12;
     return writer.machine.hasMatrixDot && dot.isOfBytes() && height > 1 &&
-           !operands.computeColumns && typical(depth) >= kLeastSteps;
+           operands.rowStep == dot.group && operands.unroll % 2 == 0 && !operands.computeColumns &&
+           typical(depth) >= kLeastSteps;
   }
 
   /// Turns two rows of four columns into two squares, and back.

@@ -135,7 +135,8 @@ private:
   }
 
   void describeArm() {
-    require({"thumb2", "dsp", "hwdiv", "vfp2sp", "fp64", "neon", "mve", "mve.fp"});
+    require({"thumb2", "v8", "v8m.main", "v8.1m.main", "dsp", "hwdiv", "vfp2sp", "vfp4d16sp",
+             "fp-armv8d16sp", "fp64", "neon", "mve", "mve.fp"});
     bool hasFloats = has("vfp2sp") && !has("soft-float");
     if (!hasFloats && triple.isHardFloatABI())
       throw CompileError(triple.str() + " passes floats in registers, which this processor lacks");

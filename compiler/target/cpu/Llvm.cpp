@@ -59,8 +59,14 @@ std::unique_ptr<llvm::MCSubtargetInfo> createSubtarget(const Specification &give
   llvm::Triple triple(given.triple);
   const llvm::Target &target = targetOf(triple);
   std::unique_ptr<llvm::MCSubtargetInfo> plain(target.createMCSubtargetInfo(triple, "", ""));
-  if (!given.cpu.empty() && !plain->isCPUStringValid(given.cpu))
+  if (!given.cpu.empty() && !plain->isCPUStringValid(given.cpu)) {
+    auto isGiven = [&](const llvm::SubtargetFeatureKV &feature) {
+      return given.cpu == feature.Key;
+    };
+    if (llvm::any_of(plain->getAllProcessorFeatures(), isGiven))
+      throw CompileError(fmt::format("the feature {:?} needs a + or a - before it", given.cpu));
     requireKnown("CPU", given.cpu, plain->getAllProcessorDescriptions(), triple);
+  }
   for (llvm::StringRef feature : llvm::split(given.features, ',')) {
     if (!feature.empty() && !feature.consume_front("+") && !feature.consume_front("-"))
       throw CompileError(fmt::format("the feature {:?} needs a + or a - before it", feature.str()));

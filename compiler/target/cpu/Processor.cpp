@@ -151,9 +151,11 @@ std::vector<Processor> findProcessors(std::string_view name) {
     refuse(name);
 
   Specification given = parse(triple, rest);
+  std::string label = isPreset && given.cpu.empty() ? spelling : triple.getArchName().str();
   if (given.cpu.empty() && given.features.empty()) {
     if (!isPreset)
-      spelling = triple.isArch64Bit() ? presetSpelling(triple.getArchName()) : "";
+      spelling =
+          triple.isArch64Bit() ? presetSpelling(Triple::getArchTypeName(triple.getArch())) : "";
     if (std::vector<Processor> levels = levelsOf(spelling, given); !levels.empty())
       return levels;
   } else if (isPreset && given.cpu.empty()) {
@@ -164,7 +166,7 @@ std::vector<Processor> findProcessors(std::string_view name) {
     if (*preset->features)
       given.features = preset->features + ("," + given.features);
   }
-  return {named(isPreset ? spelling : triple.getArchName().str(), given)};
+  return {named(label, given)};
 }
 
 std::vector<Processor> withExtensions(const std::vector<Processor> &processors,

@@ -108,7 +108,11 @@ bool cpuHasFeature(std::string_view name) {
 
 bool cpuHasFeature(std::string_view name) {
   uint64_t bits = getauxval(AT_HWCAP);
-  return has(name, {{"thumb2", __ARM_ARCH >= 7 || field(bits, 13) != 0},
+  const auto *platform = reinterpret_cast<const char *>(getauxval(AT_PLATFORM)); // As in "v7l".
+  return has(name, {{"thumb2", platform[1] >= '7'},
+                    {"v8", platform[1] >= '8'},
+                    {"vfp4d16sp", field(bits, 16) != 0},
+                    {"fp-armv8d16sp", platform[1] >= '8'},
                     {"dsp", field(bits, 7) != 0},
                     {"hwdiv", field(bits, 18) != 0},
                     {"vfp2sp", field(bits, 6) != 0},
@@ -126,17 +130,26 @@ bool cpuHasFeature(std::string_view name) {
   };
   enum : uintptr_t {
     kCpuId = 0,
+    kProcessor = 0x40,
     kInstructions = 0x6c,
     kAccess = 0x88,
     kUnit0 = 0x240,
-    kUnit1 = 0x244
+    kUnit1 = 0x244,
+    kUnit2 = 0x248
   };
   bool isMainline = field(read(kCpuId), 16, 4) == 0xf;
   // Every M4 has DSP instructions, though QEMU's leaves them out of its list.
   bool isM4 = field(read(kCpuId), 4, 12) == 0xc24;
   bool hasUnit = isMainline && field(read(kAccess), 20, 2) != 0;
   unsigned helium = hasUnit ? field(read(kUnit1), 8, 4) : 0;
+  // Arm numbers its cores of version 8 from 0xd00, and only version 8.1 has to report faults by
+  // RAS.
+  bool isV8 = __ARM_ARCH >= 8 || field(read(kCpuId), 12, 4) == 0xd;
   return has(name, {{"thumb2", isMainline},
+                    {"v8m.main", isMainline && isV8},
+                    {"v8.1m.main", isMainline && field(read(kProcessor), 28, 4) != 0},
+                    {"vfp4d16sp", hasUnit && field(read(kUnit1), 28, 4) != 0},
+                    {"fp-armv8d16sp", hasUnit && field(read(kUnit2), 4, 4) != 0},
                     {"hwdiv", isMainline || __ARM_ARCH >= 8},
                     {"dsp", isM4 || (isMainline && field(read(kInstructions), 4, 4) >= 3)},
                     {"vfp2sp", hasUnit && field(read(kUnit0), 4, 4) != 0},
