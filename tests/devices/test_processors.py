@@ -162,6 +162,13 @@ def test_helium_compares_nan_as_unordered(g, tensmith):
     g.check(*results, reference=True)
 
 
+@pytest.mark.full
+def test_helium_scales_what_it_converts(g, tensmith):
+    tensmith.target = "cpu:cortex-m55"
+    x = g.input(39, dtype=np.uint8)
+    g.check(*(g.DequantizeLinear(x, scale, np.uint8(0)) for scale in (0.5, 0.25, 2.0**-9)))
+
+
 @pytest.mark.parametrize(
     ("target", "processor"),
     [

@@ -41,22 +41,25 @@ bool hasNarrowLanes(ModuleOp module) {
       .wasInterrupted();
 }
 
-/// LLVM turns `c > x` into Helium's `x < c` if it sees that `c` is the same in all lanes, but that
-/// instruction holds for NaN too.
-void hideComparedFloats(llvm::Module &module) {
+/// LLVM miscompiles two things for Helium if it sees a vector of equal floats. It turns `c > x`
+/// into `x < c`, which there holds for NaN too; and it merges a product with a power of two into a
+/// conversion, at times with another power.
+void fenceHeliumFloats(llvm::Module &module) {
+  auto fence = [](llvm::Use &operand) {
+    if (operand->getType()->isVectorTy())
+      operand = llvm::IRBuilder<>(cast<llvm::Instruction>(operand.getUser()))
+                    .CreateArithmeticFence(operand, operand->getType());
+  };
   for (llvm::Function &function : module)
     for (llvm::Instruction &instruction : llvm::instructions(function)) {
       auto *call = dyn_cast<llvm::IntrinsicInst>(&instruction);
-      bool compares = call
-                          ? llvm::is_contained({llvm::Intrinsic::maximum, llvm::Intrinsic::minimum},
-                                               call->getIntrinsicID())
-                          : isa<llvm::FCmpInst>(instruction);
-      if (!compares || !instruction.getType()->isVectorTy())
-        continue;
-      llvm::IRBuilder<> ir(&instruction);
-      for (llvm::Use &operand :
-           llvm::make_range(instruction.op_begin(), instruction.op_begin() + 2))
-        operand = ir.CreateArithmeticFence(operand, operand->getType());
+      bool compares = call ? call->getIntrinsicID() == llvm::Intrinsic::maximum ||
+                                 call->getIntrinsicID() == llvm::Intrinsic::minimum
+                           : isa<llvm::FCmpInst>(instruction);
+      bool scales = instruction.getOpcode() == llvm::Instruction::FMul;
+      for (unsigned n = 0; n < 2 && (compares || scales); ++n)
+        if (compares || isa<llvm::Constant>(instruction.getOperand(n)))
+          fence(instruction.getOperandUse(n));
     }
 }
 
@@ -88,7 +91,7 @@ Object objectOf(ModuleOp source, const Processor &processor, Loader loader) {
     return emitCode(*module, *machine, kKernelOptimizations);
   module->setDataLayout(machine->createDataLayout());
   optimize(*module, *machine, kKernelOptimizations);
-  hideComparedFloats(*module);
+  fenceHeliumFloats(*module);
   return emitCode(*module, *machine, "no-op-module");
 }
 
