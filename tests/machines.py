@@ -11,8 +11,7 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-
-import pytest
+from unittest import SkipTest
 
 from bench.paths import BUILD, ROOT
 
@@ -24,7 +23,7 @@ def call(*command, **options):
     words = [str(word) for word in command]
     result = subprocess.run(words, capture_output=True, text=True, timeout=900, **options)
     if "decode_save_opc: Assertion" in result.stderr:
-        pytest.skip("QEMU 7.2 aborts on RISC-V's vfcvt.rtz")
+        raise SkipTest("QEMU 7.2 aborts on RISC-V's vfcvt.rtz")
     assert result.returncode == 0, f"{' '.join(words)}\n{result.stdout}{result.stderr}"
     return result.stdout
 
