@@ -15,6 +15,7 @@
 
 namespace tensmith {
 
+struct Excerpt;
 struct SelfTest;
 
 struct ParameterFile {
@@ -82,6 +83,10 @@ struct CompileOptions {
   std::function<void(const std::string &path)> onRead = [](const std::string &) {};
   /// If set, the model is a self-checking program, and its tests are compiled.
   SelfTest *selfTest = nullptr;
+  /// If set, the part of the model to compile, for `tensmith verify`.
+  Excerpt *excerpt = nullptr;
+  /// Runs each kernel on poisoned buffers between guards, and fails the call if a guard changes.
+  bool checksMemory = false;
 };
 
 /// Receives a module's bytes, in order.
