@@ -156,6 +156,16 @@ NETWORKS: dict[str, Callable[[], Adapter]] = {
         transformers.AutoModelForCTC, "facebook/wav2vec2-base-960h", ["input_values"], ["logits"]
     ),
     "lstm": lambda: _seeded(SequenceTagger()),
+    "resnet-18": lambda: _seeded(vision.resnet18()),
+    "mobilenet-v3": lambda: _seeded(vision.mobilenet_v3_small()),
+    "squeezenet-v1": lambda: _seeded(vision.squeezenet1_1()),
+    "regnet-y": lambda: _seeded(vision.regnet_y_400mf()),
+    "t5-small-encoder": lambda: _trained(
+        transformers.T5EncoderModel,
+        "google-t5/t5-small",
+        ["input_ids", "attention_mask"],
+        ["last_hidden_state"],
+    ),
     "seeded-resnet-50": lambda: _seeded(vision.resnet50(zero_init_residual=True)),
     "seeded-mobilenet-v2": lambda: _seeded(vision.mobilenet_v2()),
     "seeded-vit-b-16": _seeded_vit,

@@ -19,7 +19,7 @@ from bench.models.catalog import select
 from bench.models.store import Workload, fetch
 from bench.models.synthetic import Graph
 from bench.paths import BUILD
-from bench.studies.study import Study, check
+from bench.studies.study import Study, use_built_package, check
 from bench.timing import median_seconds
 
 WIDTHS = (784, 256, 128, 10)
@@ -28,7 +28,7 @@ ROUNDS = 15
 
 
 def _calls(study: Study, scratch: Path) -> None:
-    sys.path.insert(0, str(BUILD / "python"))
+    use_built_package()
     import tensmith
 
     engine, x = Tensmith(), np.ones(4, np.float32)

@@ -1,5 +1,6 @@
 """What a study is given, and where it puts its findings."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from bench.accuracy import TOLERANCE, relative_error
 from bench.isolation import reason_for
 from bench.models.inputs import Array
+from bench.paths import BUILD
 from bench.records import SuiteError
 from bench.results import Row, Status, StudyResult, Table
 from bench.timing import Schedule
@@ -32,6 +34,11 @@ class Study:
                 self.result.failures.append(failure)
             else:
                 self.result.status, self.result.reason = Status.FAILED, failure
+
+
+def use_built_package() -> None:
+    """Has `import tensmith` find the one in the build."""
+    sys.path.insert(0, str(BUILD / "python"))
 
 
 def check(actual: Sequence[Array], expected: Sequence[Array]) -> None:

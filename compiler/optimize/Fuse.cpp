@@ -98,6 +98,40 @@ void inlineWidenings(func::FuncOp function) {
   eraseDeadOps(function);
 }
 
+/// Whether a piece of a concatenation is made from part of a tensor, and so needs a kernel to
+/// itself.
+bool isExcerpt(Value piece) {
+  auto map = piece.getDefiningOp<MapOp>();
+  SmallVector<ReadOp> reads = map ? readsOf(map) : SmallVector<ReadOp>();
+  return piece.hasOneUse() && reads.size() == 1 && map->getNumResults() == 1 &&
+         hasSmallIndices(map) &&
+         estimate(typeOf(reads[0].getTensor()).getNumElements()) >
+             estimate(typeOf(piece).getNumElements());
+}
+
+/// Two excerpts that are joined only for a map to read, as in a rotary embedding, become a choice
+/// between two reads, which that map can inline.
+void chooseBetweenExcerpts(ConcatOp concat) {
+  auto read = concat->hasOneUse() ? dyn_cast<ReadOp>(*concat->user_begin()) : nullptr;
+  if (!read || !isa<MapOp>(read->getParentOp()) || viewedRead(read->getParentOp()) ||
+      concat.getPieces().size() != 2 || !llvm::all_of(concat.getPieces(), isExcerpt))
+    return;
+  OpBuilder builder(concat);
+  Values pieces = concat.getPieces();
+  MapOp choice = createMap(builder, concat.getLoc(), shapeOf(concat), [&](RegionWriter &writer) {
+    Exprs indices = indexRange(shapeOf(concat).size());
+    Expr &index = indices[concat.getAxis()];
+    Expr beyond = index - shapeOf(pieces[0])[concat.getAxis()];
+    Value first = writer.read(pieces[0], indices, {-1 - beyond});
+    index = beyond;
+    Value second = writer.read(pieces[1], indices, {beyond});
+    return Values{arith::SelectOp::create(writer.ir, writer.holds({beyond}), second, first)};
+  });
+  concat->replaceAllUsesWith(choice);
+  concat.erase();
+  inlineMaps(choice, [&](MapOp map) { return llvm::is_contained(pieces, map.getResult(0)); });
+}
+
 /// If `read` takes each element of its tensor once: the map's indices, in terms of the tensor's.
 std::optional<Exprs> invert(ReadOp read) {
   const Exprs &shape = shapeOf(read.getTensor());
@@ -195,6 +229,9 @@ void joinProducer(MapOp map) {
 // it goes into a consumer only if it has no such producer.
 void fuse(func::FuncOp function) {
   inlineWidenings(function);
+  for (Operation *op : graphOpsOf(function))
+    if (auto concat = dyn_cast<ConcatOp>(op))
+      chooseBetweenExcerpts(concat);
   inlineIntoEach(function, llvm::IsaPred<MapOp>);
   for (Operation *op : graphOpsOf(function))
     if (auto map = dyn_cast<MapOp>(op); map && !viewedRead(map))

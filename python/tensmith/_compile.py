@@ -5,7 +5,8 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -65,7 +66,7 @@ def _flags_for(
     return flags + [f"--link={path}" for path in objects]
 
 
-def _run_compiler(source: Path | bytes, flags: list[str], workspace: str) -> Path:
+def run_compiler(source: Path | bytes, flags: list[str], workspace: str) -> Path:
     module = Path(workspace, "module.tsm")
     if isinstance(source, bytes):
         Path(workspace, _UNNAMED).write_bytes(source)
@@ -84,6 +85,30 @@ def _run_compiler(source: Path | bytes, flags: list[str], workspace: str) -> Pat
     return module
 
 
+def find_or_build(
+    cache: Cache | None,
+    identify: Callable[[], Fingerprint | None],
+    build: Callable[[str], Path],
+) -> Image:
+    """`build` leaves a module in the folder that it is given. It is kept if it has an identity."""
+    if not COMPILER.exists():
+        raise Error("this build of tensmith has no compiler; it can only load compiled modules")
+    if cache is not None and not isinstance(cache, Cache):
+        raise TypeError(f"cache must be a tensmith.Cache or None, got {type(cache).__name__}")
+    if cache is None or not (fingerprint := identify()):
+        with tempfile.TemporaryDirectory() as workspace:
+            return Image.of_file(build(workspace))
+    entry = Entry(cache, fingerprint.key)
+    if image := entry.find():
+        return image
+    with entry.workspace() as workspace:
+        module = build(workspace)
+        image = Image.of_file(module)
+        if fingerprint.is_current():
+            entry.keep(module)
+    return image
+
+
 def build_image(
     source: Path | bytes,
     flags: list[str],
@@ -92,25 +117,14 @@ def build_image(
     weights: Path | None = None,
 ) -> Image:
     """`objects` are the files that `flags` name. `weights` has the parameters to embed."""
-    if not COMPILER.exists():
-        raise Error("this build of tensmith has no compiler; it can only load compiled modules")
-    if cache is not None and not isinstance(cache, Cache):
-        raise TypeError(f"cache must be a tensmith.Cache or None, got {type(cache).__name__}")
+    files = [*objects, weights] if weights else objects
     # That file is temporary, so its name is no part of the fingerprint.
     all_flags = [*flags, f"--import-parameters={weights}"] if weights else flags
-    if cache is None or not is_cacheable(source, flags):
-        with tempfile.TemporaryDirectory() as workspace:
-            return Image.of_file(_run_compiler(source, all_flags, workspace))
-    fingerprint = Fingerprint(source, flags, [*objects, weights] if weights else objects)
-    entry = Entry(cache, fingerprint.key)
-    if image := entry.find():
-        return image
-    with entry.workspace() as workspace:
-        module = _run_compiler(source, all_flags, workspace)
-        image = Image.of_file(module)
-        if fingerprint.is_current():
-            entry.keep(module)
-    return image
+    return find_or_build(
+        cache,
+        lambda: Fingerprint(source, flags, files) if is_cacheable(source, flags) else None,
+        partial(run_compiler, source, all_flags),
+    )
 
 
 def compile(

@@ -35,7 +35,7 @@ def _plugins() -> list[Path]:
     return [path for folder in folders for path in sorted(Path(folder).glob("tensmith-*.so"))]
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def stamp_of(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
 
@@ -51,7 +51,7 @@ class Fingerprint:
     def __init__(self, model: Path | bytes, flags: list[str], objects: list[Path]) -> None:
         self._files = [*(_inputs_of(model) if isinstance(model, Path) else []), *objects]
         self._files += _plugins()
-        self._stamps = list(map(_stamp, self._files))
+        self._stamps = list(map(stamp_of, self._files))
         digest = hashlib.sha256()
         for part in self._parts(model, flags):
             digest.update(len(part).to_bytes(8))
@@ -60,11 +60,11 @@ class Fingerprint:
 
     def is_current(self) -> bool:
         """Whether the files are still those that the key stands for."""
-        return self._stamps == list(map(_stamp, self._files))
+        return self._stamps == list(map(stamp_of, self._files))
 
     def _parts(self, model: Path | bytes, flags: list[str]) -> Iterator[bytes | mmap.mmap]:
         # The stamp tells apart two builds of one version.
-        yield repr((_native.version, _stamp(COMPILER), flags)).encode()
+        yield repr((_native.version, stamp_of(COMPILER), flags)).encode()
         # The default target is this very processor, and machines may share a home folder.
         with Path("/proc/cpuinfo").open() as description:
             yield repr(_PROCESSOR.findall(description.read(1 << 13).partition("\n\n")[0])).encode()

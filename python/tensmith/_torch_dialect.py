@@ -5,7 +5,7 @@ import math
 import operator
 import re
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,6 +60,10 @@ _INFIX = {"Add": " + ", "Mul": " * ", "FloorDiv": " floordiv ", "PythonMod": " m
 class Value(NamedTuple):
     name: str
     type: str
+
+
+# For each function, the shapes that it fixes, by the arguments' names.
+Functions = Mapping[str, Mapping[str, Sequence[int]]]
 
 
 def name_of(op: object) -> str:
@@ -132,7 +136,7 @@ class Writer:
     def __init__(self, ranges: dict[Any, Any]) -> None:
         self._ranges = ranges
         self._globals: list[str] = []
-        self._arguments: list[str] = []
+        self._arguments: dict[str, Value] = {}
         self._lines: list[str] = []
         # A node with several results has a list.
         self._values: dict[Any, Any] = {}
@@ -148,7 +152,7 @@ class Writer:
         value = Value(f"%arg{len(self._arguments)}", _type_of(example))
         if is_overwritten:
             value = self._overwritten[node] = Value(value.name, value.type.replace("vt", "t", 1))
-        self._arguments.append(f"{value.name}: {value.type} loc({_quoted(node.name)})")
+        self._arguments[node.name] = value
         if is_overwritten or isinstance(example, torch.SymInt):
             op = "torch.copy.to_vtensor" if is_overwritten else "torch.aten.Int.Scalar"
             [value] = self._call(op, [value], [_type_of(example)])
@@ -190,12 +194,32 @@ class Writer:
         [stored] = self._call("torch_c.to_builtin_tensor", [value], [builtin])
         self._lines.append(f"util.global.store {stored.name}, @{placeholder.name} : {builtin}")
 
-    def finish(self, results: Iterable[Any]) -> str:
+    def finish(self, results: Iterable[Any], functions: Functions) -> str:
+        """Each function has the whole graph. They share the weights and the state."""
         values = [self._operand(result) for result in results if result is not None]
         names, types = (", ".join(value[n] for value in values) for n in range(2))
-        head = f"func.func @main({', '.join(self._arguments)}) -> ({types}) {{"
         tail = f"return {names} : {types}" if values else "return"
-        return "\n".join([*self._globals, head, *self._lines, tail, "}\n"])
+        lines = list(self._globals)
+        for function, shapes in functions.items():
+            arguments, casts = self._entry(shapes)
+            head = f"func.func @{function}({', '.join(arguments)}) -> ({types}) {{"
+            lines += [head, *casts, *self._lines, tail, "}"]
+        return "\n".join([*lines, ""])
+
+    def _entry(self, shapes: Mapping[str, Sequence[int]]) -> tuple[list[str], list[str]]:
+        """A function's arguments, and the casts of the fixed ones to the types that were traced."""
+        arguments, casts = [], []
+        for name, traced in self._arguments.items():
+            given = traced
+            if name in shapes:
+                fixed = re.sub(r"\[.*]", str(list(shapes[name])), traced.type)
+                given = Value(f"{traced.name}_fixed", fixed)
+                casts.append(
+                    f"{traced.name} = torch.tensor_static_info_cast {given.name}"
+                    f" : {given.type} to {traced.type}"
+                )
+            arguments.append(f"{given.name}: {given.type} loc({_quoted(name)})")
+        return arguments, casts
 
     def _write_op(self, node: Any, location: str) -> None:
         operands = [self._operand(given) for given in _operands_of(node)]

@@ -13,7 +13,7 @@ import torch
 
 from tensmith._aten_ops import ATEN_OPS
 from tensmith._errors import CompileError
-from tensmith._torch_dialect import Writer, name_of
+from tensmith._torch_dialect import Functions, Writer, name_of
 
 _SUPPORTED = {f"torch.aten.{name}" for name in ATEN_OPS}
 _SAFETENSORS_TYPES = {
@@ -63,7 +63,13 @@ def _decomposed(program: Any) -> Any:
         table |= further
 
 
-def lower(program: Any, *, embeds_state: bool = True, freeze: Collection[int] = ()) -> Lowered:
+def lower(
+    program: Any,
+    *,
+    embeds_state: bool = True,
+    freeze: Collection[int] = (),
+    functions: Functions | None = None,
+) -> Lowered:
     """`freeze` has the inputs to make parameters, unless the program overwrites them."""
     program = _decomposed(program)
     signature, graph = program.graph_signature, program.graph
@@ -102,11 +108,12 @@ def lower(program: Any, *, embeds_state: bool = True, freeze: Collection[int] = 
             writer.op(node)
     for node, update in updated:
         writer.update(node, update)
-    lowered.text = writer.finish(node for spec, node in outputs if spec.kind.name == "USER_OUTPUT")
+    results = (node for spec, node in outputs if spec.kind.name == "USER_OUTPUT")
+    lowered.text = writer.finish(results, functions or {"main": {}})
     return lowered
 
 
-def _save(weights: Mapping[str, Any], path: Path) -> Path:
+def save_weights(weights: Mapping[str, Any], path: Path) -> Path:
     """Writes a safetensors file, with the widest elements first so that all are aligned."""
     ordered = sorted(weights.items(), key=lambda entry: -entry[1].element_size())
     entries, offset = {}, 0
@@ -131,4 +138,4 @@ def _save(weights: Mapping[str, Any], path: Path) -> Path:
 def weights_file(weights: Mapping[str, Any]) -> Iterator[Path | None]:
     """A temporary file, or None if there are no weights."""
     with tempfile.TemporaryDirectory() as folder:
-        yield _save(weights, Path(folder, "weights.safetensors")) if weights else None
+        yield save_weights(weights, Path(folder, "weights.safetensors")) if weights else None

@@ -167,3 +167,12 @@ def test_empty_tensors(g, size):
         g.Conv(g.input(size, 2, 5, 5), g.weight(3, 2, 3, 3)),
         **({"n": [0, 2]} if size else {}),
     )
+
+
+@pytest.mark.parametrize(("width", "cut"), [(64, 32), (10, 3), (37, 36)])
+def test_a_rotary_embedding_is_one_kernel(g, width, cut):
+    x = g.input(3, "n", width)
+    low, high = g.Slice(x, [0], [cut], [2]), g.Slice(x, [cut], [END], [2])
+    y = x * g.input("n", width) + g.Concat(g.Neg(high), low, axis=2) * g.input("n", width)
+    g.check(y, n=[0, 1, 19])
+    assert g.kernels(y) == ["map"]

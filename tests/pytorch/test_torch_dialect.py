@@ -135,6 +135,17 @@ def test_a_cache_and_an_overwritten_argument():
         model["get"](3)
 
 
+def test_functions_for_one_row_and_for_many_store_their_weights_once(tensmith, tmp_path):
+    weight = random.standard_normal((512, 256), np.float32)
+    save_file({"weight": weight}, tmp_path / "weights")
+    flag = f"--import-parameters={tmp_path / 'weights'}"
+    module = tensmith.compile(PROGRAMS / "two_sizes.mlir", flag)
+    assert weight.nbytes < module.stat().st_size < 1.5 * weight.nbytes
+    for function, x in ("one", weight[:1]), ("many", weight[:37]):
+        [y] = tensmith.run(module, [x], f"--function={function}")
+        np.testing.assert_allclose(y, x @ weight.T, 1e-4, 1e-4)
+
+
 @pytest.mark.parametrize(
     ("op", "operands", "message"),
     [

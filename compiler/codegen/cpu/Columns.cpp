@@ -33,10 +33,10 @@ int64_t Columns::period() const {
   return std::max(hasBlocks ? kWordOfCodes / dot.group : 0, kUnroll);
 }
 
-int64_t Columns::stepSize() const {
+int64_t Columns::stepSizeOf(ReadOp read) const {
   constexpr int64_t kSteps = 1024;
   Exprs indices(cast<ComputeOp>(op.operator->()).getDomain().size());
-  Expr address = ReadOp(largest).getIndices().front(), first = address.substituteIndices(indices);
+  Expr address = read.getIndices().front(), first = address.substituteIndices(indices);
   indices.back() = kSteps * dot.group;
   return std::max<int64_t>(typical(address.substituteIndices(indices) - first) / kSteps, 1);
 }
@@ -66,6 +66,24 @@ Columns::Decoder Columns::decoder(const Tile &tile, const Exprs &start, const Ex
           .front();
     });
   };
+}
+
+void Columns::prefetch(const Tile &tile, const Exprs &start, const Expr &firstColumn,
+                       const Expr &step) {
+  for (ReadOp read : op.getRhs().getOps<ReadOp>()) {
+    if (!read.getDynamic().empty())
+      continue;
+    Pointer buffer = writer.bufferOf(read.getTensor());
+    int64_t line = int64_t(kBufferAlignment) / bytesOf(buffer.element);
+    for (int64_t column = 0; column < tile.columns(); column += kPanelWidth) {
+      Exprs indices = start;
+      indices[op.getShape().size() - 1] = floorDiv(firstColumn + column, kPanelWidth) * kPanelWidth;
+      indices.back() += step * dot.group;
+      Expr first = read.getIndices().front().substituteIndices(indices);
+      for (int64_t offset = 0; offset < period() * stepSizeOf(read); offset += line)
+        writer.prefetchToL2(buffer, first + offset);
+    }
+  }
 }
 
 void Columns::store(const Decoder &decode, const Expr &steps, Pointer target) {

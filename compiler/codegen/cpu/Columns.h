@@ -21,10 +21,12 @@ public:
   /// The steps after which decoding repeats itself.
   int64_t period() const;
   /// The elements of `largest` that a panel has for each step.
-  int64_t stepSize() const;
+  int64_t stepSize() const { return stepSizeOf(largest); }
 
   /// `start` has the op's indices at step 0, but for the column.
   Decoder decoder(const Tile &tile, const Exprs &start, const Expr &firstColumn);
+  /// Fetches all that a tile at `firstColumn` will decode in the `period` steps from `step`.
+  void prefetch(const Tile &tile, const Exprs &start, const Expr &firstColumn, const Expr &step);
   /// Writes the vectors of so many steps, one after another.
   void store(const Decoder &decode, const Expr &steps, Pointer target);
 
@@ -32,6 +34,8 @@ public:
   graph::ReadOp largest;
 
 private:
+  int64_t stepSizeOf(graph::ReadOp read) const;
+
   KernelWriter &writer;
   graph::ContractOp op;
   const Dot &dot;

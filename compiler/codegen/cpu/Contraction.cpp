@@ -241,7 +241,8 @@ private:
     return any;
   }
 
-  void prefetchNext(TileOperands &operands, const Position &position, const Expr &segmentInBlock) {
+  /// The first segment and column of the weights that come after this position's.
+  std::pair<Expr, Expr> weightsAfter(const Position &position) {
     Expr step = position.depthBlock * groupSize + position.inGroup + 1,
          blocks = floorDiv(step, groupSize);
     Position next{mod(blocks, depthBlocks), position.group + floorDiv(blocks, depthBlocks),
@@ -249,8 +250,19 @@ private:
     // Past the last column lie the weights of the next kernel.
     Expr firstTile =
         writer.let(next.group * groupSize + next.inGroup, 2 * ceilDiv(columns, tile.columns()) + 1);
-    Expr first = firstTile * tile.columns();
-    Expr segment = writer.let(next.depthBlock * segmentsPerBlock, segments);
+    return {writer.let(next.depthBlock * segmentsPerBlock, segments), firstTile * tile.columns()};
+  }
+
+  void prefetchNext(TileOperands &operands, const Position &position, const Expr &segmentInBlock) {
+    auto [segment, first] = weightsAfter(position);
+    // Decoding takes so many instructions that the processor does not look far enough ahead itself.
+    if (operands.computeColumns && position.pass.typicalCount < 2 &&
+        !writer.machine.isMicrocontroller) {
+      operands.prefetchRound = [=, this](const Expr &k) {
+        weights.prefetch(tile, startOf(segment + segmentInBlock, 0, 0), first, k);
+      };
+      return;
+    }
     Expr length = floorDiv(min(runLength, run), dot.group);
     setPrefetch(
         writer, operands, tile,

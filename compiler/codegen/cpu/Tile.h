@@ -60,6 +60,8 @@ struct TileOperands {
   /// What to fetch meanwhile: each of these advances by `prefetchStep` for every `unroll` steps.
   llvm::SmallVector<Pointer> prefetched;
   Expr prefetchStep;
+  /// If set, it fetches more, given the first step of each round.
+  std::function<void(const Expr &k)> prefetchRound;
   bool rowsAreEven = true;
 };
 

@@ -21,6 +21,8 @@ public:
     sums = writer.loop(rounds, sums, [&](const Expr &round, ValueRange before) {
       for (Pointer next : operands.prefetched)
         writer.prefetchToL2(next, round * operands.prefetchStep);
+      if (operands.prefetchRound)
+        operands.prefetchRound(round * operands.unroll);
       Values after(before);
       for (int64_t k = 0; k < operands.unroll;) {
         Expr first = round * operands.unroll + k;

@@ -100,7 +100,10 @@ private:
     bool canCopy = machine.hasAsyncCopies && halfOperandOf(op.getLhs()) &&
                    matrixTypeOf({&op.getLhs(), &op.getRhs()}, machine);
     bool isRagged = !isMultipleOf(op.getShape()[axes.columns.back()], kQuadHalves);
-    bool isDepthLast = (isRagged || canCopy) && isMultipleOf(op.getOver().back(), kQuadHalves);
+    // Another function may multiply the same weights by few rows, and they must be stored once.
+    bool isShared = !llvm::hasSingleElement(op->getParentOfType<ModuleOp>().getOps<func::FuncOp>());
+    bool isDepthLast =
+        (isRagged || canCopy || isShared) && isMultipleOf(op.getOver().back(), kQuadHalves);
     llvm::append_range(order, isDepthLast ? axes.columns : sum);
     llvm::append_range(order, isDepthLast ? sum : axes.columns);
     orderWeights(op.getRhs(), order);
