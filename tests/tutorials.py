@@ -17,6 +17,7 @@ def follow(page, folder):
     (folder / "build").symlink_to(BUILD)
     # Only Clang is sure to be installed.
     script = ['cc() { clang-22 "$@"; }', 'c++() { clang++-22 "$@"; }']
+    script.append(f"python() {{ '{sys.executable}' \"$@\"; }}")
     shown, python = "", []
     text = (ROOT / "docs" / page).read_text()
     blocks = re.findall(r"^```(\w*)\n(.*?)^```$", text, re.M | re.S)
@@ -29,7 +30,7 @@ def follow(page, folder):
             script.append(f"cat > {SAVED_AS[language]} <<'PAGE'\n{code}PAGE")
         elif language == "sh":
             if python:
-                script.append(f"'{sys.executable}' - <<'PAGE'\n{''.join(python)}PAGE")
+                script.append(f"python - <<'PAGE'\n{''.join(python)}PAGE")
             script.append(code)
             python = []
     environment = os.environ | {

@@ -13,7 +13,7 @@ from bench.definitions.entities import (
     Model,
     Preset,
 )
-from bench.records import SuiteError, unknown
+from bench.records import Place, SuiteError, unknown
 
 Part = Model | ImportConfig | CompileConfig | ExecutionConfig | Device | InputData | Preset
 
@@ -38,6 +38,8 @@ class Suite:
     parts: list[Part] = field(default_factory=list)
     modules: list[ModuleConfig] = field(default_factory=list)
     runs: list[RunConfig] = field(default_factory=list)
+    # Where each model is defined, by its name, for the mistakes that only its files show.
+    places: dict[str, Place] = field(default_factory=dict, compare=False)
 
     @property
     def models(self) -> list[Model]:
@@ -86,4 +88,5 @@ class Suite:
             )
         chosen = [preset for name, preset in known.items() if name in names]
         # A study has models of its own.
-        return Suite([replace(p, studies=()) if models else p for p in chosen], modules, runs)
+        parts: list[Part] = [replace(p, studies=()) if models else p for p in chosen]
+        return Suite(parts, modules, runs, self.places)

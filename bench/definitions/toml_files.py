@@ -326,6 +326,7 @@ class _Reader:
                 replace(r, module_generation_config=modules[r.module.composite_id])
                 for r in runs.values()
             ],
+            {name: self._places["models", name] for name in order},
         )
 
 

@@ -17,8 +17,10 @@ from bench.definitions.flags import value_of
 from bench.definitions.suite import Suite
 from bench.engines.registry import ENGINES
 from bench.isolation import CrashError, isolated, reason_for
+from bench.models.files import locate
 from bench.models.store import Workload, fetch
 from bench.paths import digest
+from bench.records import Place
 from bench.report.tables import text_of
 from bench.results import (
     OURS,
@@ -56,6 +58,14 @@ def _recording(outcome: Outcome) -> Iterator[None]:
     except Exception as error:
         outcome.status = Status.MISSING if isinstance(error, MissingError) else Status.FAILED
         outcome.reason = reason_for(error)
+
+
+@contextmanager
+def _blaming(place: Place) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        place.fail(reason_for(error))
 
 
 class _Memo:
@@ -148,7 +158,22 @@ class Runner:
         print(_verdict(outcome), file=sys.stderr)
 
     def _workload(self, model: Model) -> Workload:
-        return self._once(model, lambda: fetch(model, self._options.mirror))
+        def find() -> Workload:
+            with _blaming(self._place(model).at("source")):
+                workload = fetch(model, self._options.mirror)
+            for name, url in (
+                ("inputs", model.input_url),
+                ("expected_outputs", model.expected_output_url),
+            ):
+                with _blaming(self._place(model).at(name)):
+                    if url:
+                        locate(url)
+            return workload
+
+        return self._once(model, find)
+
+    def _place(self, model: Model) -> Place:
+        return self._suite.places.get(model.name, Place("", f"models.{model.name}"))
 
     def _module_result(self, config: ModuleConfig) -> ModuleResult:
         def blank() -> ModuleResult:
@@ -179,7 +204,8 @@ class Runner:
 
     def _reference(self, workload: Workload, scratch: Path) -> Reference:
         def make() -> Reference:
-            return isolated(make_reference, workload, Path(tempfile.mkdtemp(dir=scratch)))
+            with _blaming(self._place(workload.model)):
+                return isolated(make_reference, workload, Path(tempfile.mkdtemp(dir=scratch)))
 
         return self._once(workload, make)
 

@@ -110,6 +110,9 @@ nb::object toNumpy(const tensmith_tensor &tensor, nb::handle owner) {
                               reinterpret_cast<const size_t *>(tensor.dims), owner, nullptr,
                               dlpackTypeOf(carrierOf(tensor.type)));
   nb::object array = owner ? view.cast(nb::rv_policy::reference) : view.cast(nb::rv_policy::copy);
+  // These arrive as `longlong`, which some libraries tell from NumPy's own `int64`.
+  if (tensor.type == TENSMITH_I64 || tensor.type == TENSMITH_U64)
+    return array.attr("view")(tensor.type == TENSMITH_I64 ? "int64" : "uint64");
   if (tensor.type != TENSMITH_BF16)
     return array;
   return array.attr("view")(helper("dtype_named")("bfloat16"));

@@ -149,6 +149,7 @@ def test_a_failure_costs_only_its_own_rows(suite):
     assert [key for key, run in runs.items() if run["timings"]] == [("right", "host")]
     assert "differ from the expected ones by 0.048" in runs["too low", "host"]["reason"]
     assert "absent.mlir" in runs["absent", "host"]["reason"]
+    assert runs["absent", "host"]["reason"].startswith("mine.toml: models.absent: source: ")
     assert "Segmentation fault" in runs["right", "crashing"]["reason"]
     assert runs["right", "nowhere"]["status"] == "MISSING"
     assert "no-such-program is not built" in (suite.folder / "out/report.md").read_text()

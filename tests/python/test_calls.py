@@ -80,6 +80,7 @@ def test_every_type_crosses_both_ways(name):
     assert model(x, out=out) is out
     for result in (out, model(x)):
         np.testing.assert_array_equal(result, x + x, strict=True)
+        assert result.dtype.type is TYPES[name]
     with pytest.raises(TypeError, match=f'input "arg0": expected {x.dtype}, got complex64'):
         model(np.zeros(3, np.complex64))
 
