@@ -6,6 +6,9 @@ cmake_dependent_option(TENSMITH_OS "Use an operating system's memory, files and 
 cmake_dependent_option(TENSMITH_THREADS "The thread pool" ON TENSMITH_OS OFF)
 cmake_dependent_option(TENSMITH_CUDA "The CUDA and HIP devices" ON TENSMITH_OS OFF)
 cmake_dependent_option(TENSMITH_VULKAN "The Vulkan device" ON TENSMITH_OS OFF)
+cmake_dependent_option(TENSMITH_MPI "Collectives, by MPI" ON TENSMITH_THREADS OFF)
+cmake_dependent_option(TENSMITH_NCCL "Collectives on CUDA devices, by NCCL" ON
+  "TENSMITH_MPI;TENSMITH_CUDA" OFF)
 cmake_dependent_option(TENSMITH_PLUGINS "Devices from plugins" ON TENSMITH_OS OFF)
 option(TENSMITH_EMBEDDED_LOADER "The loader of embedded ELF" ON)
 cmake_dependent_option(TENSMITH_SYSTEM_LOADER "The loader of system libraries" ON TENSMITH_OS OFF)

@@ -3,6 +3,7 @@
 
 #include "compiler/graph/Signature.h"
 #include "compiler/optimize/Passes.h"
+#include "compiler/plan/Collectives.h"
 #include "compiler/plan/Plan.h"
 
 namespace tensmith {
@@ -16,6 +17,7 @@ std::vector<GraphPass> commonPasses() {
       {"fold-constants", foldConstants},
       {"simplify", simplify},
       {"find-attention", findAttention},
+      {"schedule-collectives", scheduleCollectives},
   };
 }
 
@@ -40,6 +42,7 @@ std::vector<GraphPass> passesFor(const Target &target, ElementType precision) {
                     {"configure", [&](mlir::func::FuncOp function) { target.configure(function); }},
                     {"fold-constants", foldConstants},
                     {"insert-copies", insertCopies},
+                    {"await-collectives", awaitCollectives},
                 });
   return passes;
 }

@@ -3,4 +3,4 @@ target_link_libraries(tensmith-c-example PRIVATE tensmith_runtime)
 
 # The docs build these by hand. They are here so that they are linted.
 add_library(tensmith_extending_examples OBJECT EXCLUDE_FROM_ALL
-  extending/kernel.c extending/native.c extending/plugin.c)
+  extending/kernel.c extending/native.c extending/plugin.c pipeline/pipeline.c)

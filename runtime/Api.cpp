@@ -4,6 +4,7 @@
 
 #include "format/ElementType.h"
 #include "runtime/base/Mapping.h"
+#include "runtime/ranks/Launcher.h"
 #include "runtime/vm/Context.h"
 #include "runtime/vm/Weights.h"
 
@@ -141,6 +142,16 @@ const char *tensmith_module_import(const tensmith_module *module, size_t index) 
 }
 
 bool tensmith_module_has_state(const tensmith_module *module) { return module->hasState(); }
+
+bool tensmith_module_has_collectives(const tensmith_module *module) {
+  return hasCollectives(module->metadata());
+}
+
+size_t tensmith_rank(void) {
+  if constexpr (kHasOs)
+    return launchedRank().value_or(0);
+  return 0;
+}
 
 tensmith_status *tensmith_device_create(const char *name, size_t threads,
                                         tensmith_device **device) {

@@ -22,8 +22,8 @@ add_library(tensmith_runtime STATIC
   vm/Workspaces.cpp)
 set(gpu device/CommandList.cpp device/GpuQueue.cpp)
 
-tensmith_part(OS base/Mapping.cpp base/Posix.cpp)
-tensmith_part(THREADS device/cpu/ThreadPool.cpp device/cpu/UsableCores.cpp)
+tensmith_part(OS base/Mapping.cpp base/Posix.cpp ranks/Launcher.cpp)
+tensmith_part(THREADS device/cpu/ThreadPool.cpp device/cpu/UsableCores.cpp vm/Submissions.cpp)
 tensmith_part(CUDA ${gpu}
   device/cuda/CudaDevice.cpp
   device/cuda/CudaQueue.cpp
@@ -38,6 +38,8 @@ tensmith_part(VULKAN ${gpu}
   device/vulkan/Recording.cpp
   device/vulkan/VulkanDevice.cpp
   device/vulkan/VulkanQueue.cpp)
+tensmith_part(MPI ranks/Collectives.cpp ranks/Job.cpp ranks/Mpi.cpp ranks/MpiEngine.cpp)
+tensmith_part(NCCL device/cuda/NcclEngine.cpp)
 tensmith_part(PLUGINS device/plugin/Plugin.cpp device/plugin/PluginDevice.cpp)
 tensmith_part(EMBEDDED_LOADER device/cpu/ElfImage.cpp)
 tensmith_part(SYSTEM_LOADER device/cpu/SystemLibrary.cpp)
@@ -99,7 +101,7 @@ tensmith_unit_test(runtime_test
           base/FormatTest.cpp device/cpu/ElfImageTest.cpp device/cpu/LoadersTest.cpp
           device/cpu/ThreadPoolTest.cpp
           device/cpu/UsableCoresTest.cpp device/portable/PortableTest.cpp
-          module/VerifierTest.cpp parameters/ParameterFileTest.cpp
+          module/VerifierTest.cpp parameters/ParameterFileTest.cpp vm/SubmissionsTest.cpp
   LIBRARIES tensmith_test_module)
 target_link_options(runtime_test PRIVATE LINKER:--wrap=aligned_alloc,--wrap=malloc,--wrap=_Znwm)
 target_compile_definitions(runtime_test PRIVATE

@@ -127,7 +127,8 @@ void addDeviceFlags(CLI::App &command, SessionOptions &session) {
 
 void addParameters(CLI::App &command, SessionOptions &session) {
   addList(command, "--parameters", "[SCOPE=]FILE",
-          "An IRPA, safetensors or GGUF file with weights that the module names",
+          "An IRPA, safetensors or GGUF file with weights that the module names, or that\n"
+          "are its inputs",
           into(session.parameters));
 }
 
@@ -455,6 +456,9 @@ Words readArguments(int argc, char **argv) {
       words.insert(words.end(), {std::string(word.substr(0, word.size() - 1)), ""});
     else
       words.emplace_back(word);
+    constexpr std::string_view kRank = "{rank}";
+    for (size_t at = 0; (at = words.back().find(kRank)) != word.npos;)
+      words.back().replace(at, kRank.size(), std::to_string(tensmith_rank()));
   }
   return words;
 }

@@ -15,6 +15,7 @@ tensmith_mlir_library(tensmith_ops
   SOURCES
     Attention.cpp
     BlockFormats.cpp
+    Collectives.cpp
     Convolution.cpp
     Detection.cpp
     Determinant.cpp

@@ -83,6 +83,8 @@ tensmith_mlir_library(tensmith_import
     stablehlo/read/ReadBytecode.cpp
     stablehlo/read/ReadText.cpp
     stablehlo/read/Scanner.cpp
+    stablehlo/read/ShardingSyntax.cpp
+    stablehlo/rules/CollectiveRules.cpp
     stablehlo/rules/ContractionRules.cpp
     stablehlo/rules/ControlFlowRules.cpp
     stablehlo/rules/ElementwiseRules.cpp
@@ -92,6 +94,7 @@ tensmith_mlir_library(tensmith_import
     stablehlo/rules/RandomRules.cpp
     stablehlo/rules/ReductionRules.cpp
     stablehlo/rules/ShapeRules.cpp
+    stablehlo/rules/Sharding.cpp
     stablehlo/rules/SlidingWindow.cpp
     stablehlo/rules/SortRules.cpp
     stablehlo/rules/TensorFlowRules.cpp
@@ -121,6 +124,7 @@ tensmith_mlir_library(tensmith_import
     tflite/Variables.cpp
     tflite/WindowRules.cpp
     torch/Call.cpp
+    torch/CollectiveRules.cpp
     torch/DialectRules.cpp
     torch/ElementwiseRules.cpp
     torch/Forms.cpp

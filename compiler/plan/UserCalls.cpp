@@ -2,6 +2,7 @@
 
 #include "compiler/CompileError.h"
 #include "compiler/host/Host.h"
+#include "compiler/plan/Collectives.h"
 
 using namespace mlir;
 using namespace tensmith::graph;
@@ -64,11 +65,16 @@ void emitImport(ImplicitLocOpBuilder &ir, IndexEmitter &indices, CallOp call,
     throw CompileError(
         errorPrefixOf(call.getLoc()) +
         "a shader needs --target=vulkan or cuda, and no target that it has no file for");
-  Values operands = {indices.valueOf(call.getInputs().size())};
+  std::optional<Collective> collective = collectiveOf(call);
+  // Its operands only keep their memory until now.
+  if (collective && collective->kind == Collective::Wait)
+    tensors = {};
+  Values operands = {indices.valueOf(std::min(call.getInputs().size(), tensors.size()))};
   for (auto [tensor, type, element] : llvm::zip(tensors, typesOf(call), call.getTypes())) {
+    Exprs shape = collective ? Exprs{type.getNumElements()} : type.getShape();
     operands.append({tensor.buffer, tensor.offsetBytes, indices.valueOf(element),
-                     indices.valueOf(type.getShape().size())});
-    for (const Expr &dim : type.getShape())
+                     indices.valueOf(shape.size())});
+    for (const Expr &dim : shape)
       operands.push_back(indices.valueOf(dim));
   }
   auto module = ir.getInsertionBlock()->getParentOp()->getParentOfType<ModuleOp>();

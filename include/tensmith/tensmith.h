@@ -44,6 +44,7 @@ typedef enum tensmith_code {
   TENSMITH_IO_ERROR = 7,
   TENSMITH_DEVICE_LOST = 8, ///< The device and its contexts can only be freed.
   TENSMITH_OVER_LIMIT = 9,  ///< The module needs more than its `tensmith_limits` allow.
+  TENSMITH_TIMED_OUT = 10,  ///< A fence was not reached in time.
 } tensmith_code;
 
 tensmith_code tensmith_status_code(const tensmith_status *status);
@@ -154,6 +155,11 @@ tensmith_status *tensmith_module_find_function(const tensmith_module *module, co
 const char *tensmith_module_import(const tensmith_module *module, size_t index);
 /// Whether a call can leave something in its context that changes the next call's results.
 bool tensmith_module_has_state(const tensmith_module *module);
+/// Whether it is one rank's part of a program. Every rank must then make the same contexts and
+/// calls in the same order, and a call that fails midway ends the job. See docs/scaling.md.
+bool tensmith_module_has_collectives(const tensmith_module *module);
+/// The number that `mpirun` gave this process, or 0.
+size_t tensmith_rank(void);
 
 //===--- Devices --------------------------------------------------------------------------===//
 
@@ -266,6 +272,39 @@ tensmith_status *tensmith_context_invoke(tensmith_context *context,
                                          const tensmith_function *function,
                                          const tensmith_tensor *inputs, size_t input_count,
                                          tensmith_output *outputs, size_t output_count);
+
+//===--- Fences ---------------------------------------------------------------------------===//
+
+// Only a runtime with threads has these.
+
+/// A number that starts at 0 and only grows. Any thread may use it.
+typedef struct tensmith_timeline tensmith_timeline;
+
+/// It is reached once its timeline has this value or more.
+typedef struct tensmith_fence {
+  tensmith_timeline *timeline;
+  uint64_t value;
+} tensmith_fence;
+
+tensmith_status *tensmith_timeline_create(tensmith_timeline **timeline);
+/// No unfinished call may name it.
+void tensmith_timeline_free(tensmith_timeline *timeline);
+
+void tensmith_fence_signal(tensmith_fence fence);
+/// A negative timeout is none. If a call fails, so does each fence of its `signal`'s timeline that
+/// has not been reached, and each call that waits for one of those.
+tensmith_status *tensmith_fence_wait(tensmith_fence fence, int64_t timeout_ns);
+
+/// Returns at once. The call starts after the context's earlier ones, when all of `waits` are
+/// reached, and then reaches `signal`. The arrays `inputs` and `outputs` are borrowed until then,
+/// and not read before it starts, so an input may be the `tensor` of an unfinished call's output.
+/// Freeing the context fails the calls that have not started.
+tensmith_status *tensmith_context_submit(tensmith_context *context,
+                                         const tensmith_function *function,
+                                         const tensmith_tensor *inputs, size_t input_count,
+                                         tensmith_output *outputs, size_t output_count,
+                                         const tensmith_fence *waits, size_t wait_count,
+                                         tensmith_fence signal);
 
 //===--- Imports --------------------------------------------------------------------------===//
 

@@ -55,6 +55,7 @@ void define(nb::module_ &native) {
   // A model that is still alive at exit is no fault of the user's.
   nb::set_leak_warnings(false);
   native.attr("version") = tensmith_version();
+  native.def("rank", tensmith_rank);
 
   nb::class_<Module>(native, "Module")
       .def(nb::init<nb::ndarray<nb::ro, nb::c_contig>>())

@@ -64,7 +64,8 @@ Weights::Weights(const Module &loaded, const Device &opened, const nb::list &fil
 }
 
 Session::Session(const Weights &weights, const nb::dict &functions)
-    : weights(weights), hasState(tensmith_module_has_state(weights.module)) {
+    : weights(weights), hasState(tensmith_module_has_state(weights.module) ||
+                                 tensmith_module_has_collectives(weights.module)) {
   for (size_t n = 0; const char *name = tensmith_module_import(weights.module, n); ++n)
     if (functions.contains(name))
       imports.push_back({name, Import::call, &callables.emplace_back(name, functions[name])});

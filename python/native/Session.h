@@ -44,7 +44,8 @@ struct Weights {
 };
 
 /// A module without state gets a context for each call in progress. One with state has a single
-/// context, in which calls take turns. The GIL guards the members.
+/// context, in which calls take turns; so has one with collectives, as ranks make contexts
+/// together. The GIL guards the members.
 class Session {
 public:
   /// `weights` must outlive this. `functions` maps the names of imports to callables.

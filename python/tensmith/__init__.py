@@ -7,7 +7,7 @@ y = model(x)
 from tensmith._cache import Cache
 from tensmith._compile import compile
 from tensmith._errors import CompileError, Error
-from tensmith._model import Limits, Model, Quantization, TensorInfo, load
+from tensmith._model import Limits, Model, Quantization, TensorInfo, load, rank
 from tensmith._native import version as _version
 
 __all__ = [
@@ -20,5 +20,6 @@ __all__ = [
     "TensorInfo",
     "compile",
     "load",
+    "rank",
 ]
 __version__ = _version

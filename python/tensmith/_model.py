@@ -76,6 +76,15 @@ def _describe(tensors: "list[_native._Port]") -> tuple[TensorInfo, ...]:
     return tuple(TensorInfo(name, dtype_named(kind), shape) for name, kind, shape, _ in tensors)
 
 
+def rank() -> int:
+    """The number that `mpirun` gave this process, or 0."""
+    return _native.rank()
+
+
+def _for_this_rank(path: FilePath) -> Path:
+    return Path(os.fspath(path).replace("{rank}", str(rank())))
+
+
 def map_file(path: FilePath) -> bytes | mmap.mmap:
     status = Path(path).stat()
     if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
@@ -114,9 +123,9 @@ def as_paths(paths: FilePath | Sequence[FilePath]) -> list[Path]:
 
 def _by_scope(parameters: Parameters) -> list[tuple[str, bytes]]:
     if isinstance(parameters, Mapping):
-        files = [(scope, Path(path)) for scope, path in parameters.items()]
+        files = [(scope, _for_this_rank(path)) for scope, path in parameters.items()]
     else:
-        files = [("", path) for path in as_paths(parameters)]
+        files = [("", _for_this_rank(path)) for path in as_paths(parameters)]
     # So that a missing file is the usual OSError.
     return [(scope, os.fsencode(path)) for scope, path in files if path.stat()]
 
@@ -264,11 +273,11 @@ def load(
     one for each core that the process may use.
     `parameters` are the files of a module that keeps its weights outside. `imports` supplies the
     functions that it declares; another model will do for one. Its kernels may be native code, so
-    give `limits` for a module that you do not trust.
+    give `limits` for a module that you do not trust. `{rank}` in a path stands for `rank()`.
     """
     if isinstance(module, Bytes):
         data = bytes(module)
         image = Image(data, _native.Module(data))
     else:
-        image = Image.of_file(module)
+        image = Image.of_file(_for_this_rank(module) if "{rank}" in str(module) else module)
     return Model(Context(Program(image, device, threads, parameters, imports, limits)))

@@ -7,6 +7,8 @@ version: str
 _Quantization = tuple[tuple[float, ...], tuple[int, ...], int]
 _Port = tuple[str, str, tuple[int | str, ...], _Quantization]
 
+def rank() -> int: ...
+
 class Module:
     def __init__(self, data: bytes | mmap, /) -> None: ...
     @property

@@ -7,6 +7,8 @@
 #include "runtime/device/plugin/Plugin.h"
 #include "runtime/device/plugin/PluginDevice.h"
 #include "runtime/device/vulkan/VulkanDevice.h"
+#include "runtime/module/Module.h"
+#include "runtime/ranks/Launcher.h"
 
 #include <cctype>
 #include <charconv>
@@ -61,9 +63,23 @@ bool hasVariantFor(const schema::Module &module, std::string_view kind) {
       [&](const schema::Variant *variant) { return variant->device()->string_view() == kind; });
 }
 
+/// The ranks on one machine take a GPU each.
+[[maybe_unused]] std::unique_ptr<Device> findRanksGpu(const Driver &driver,
+                                                      const schema::Module &module) {
+  std::optional<int> ordinal = launchedLocalRank();
+  std::unique_ptr<Device> device;
+  const schema::Variant *variant = nullptr;
+  bool suits = ordinal && hasCollectives(module) && driver.create(*ordinal, 0, device).ok() &&
+               device->isHardware() && chooseVariant(module, *device, variant).ok();
+  return suits ? std::move(device) : nullptr;
+}
+
 /// Opens the first of a driver's GPUs that can run the module. `refusal` says why not, if none can.
 std::unique_ptr<Device> findGpu(const Driver &driver, const schema::Module &module,
                                 Status &refusal) {
+  if constexpr (kHasMpi)
+    if (std::unique_ptr<Device> own = findRanksGpu(driver, module))
+      return own;
   for (size_t ordinal = 0;; ++ordinal) {
     std::unique_ptr<Device> device;
     const schema::Variant *variant = nullptr;

@@ -9,7 +9,10 @@
 
 namespace tensmith::runtime {
 
+class Engine;
+class Job;
 class Module;
+struct Team;
 
 /// The arrays need to live only until Queue::launch returns.
 struct Launch {
@@ -69,6 +72,11 @@ public:
     return {};
   }
   virtual Status allocateResult(size_t bytes, DeviceResult &result);
+  /// Whether collectives can work on the device's memory, by what `createEngine` makes.
+  virtual bool hasEngine() const { return false; }
+  virtual Status createEngine(const Job *, const Array<Team> &, std::unique_ptr<Engine> &) {
+    return {};
+  }
 };
 
 /// Shared by any number of contexts, on any threads.

@@ -48,6 +48,7 @@ protected:
   void releaseAll();
   /// Runs a launch between timestamps 0 and 1.
   Status runTimed(const Launch &launch);
+  Status submitPending();
 
   virtual Status reserve(uint64_t bytes, Visibility visibility, Address &address) = 0;
   virtual void release(Address address, Visibility visibility) = 0;
@@ -72,7 +73,6 @@ private:
   /// Takes up to `wanted` bytes of the memory that both sides see.
   Status reserveTransfer(size_t wanted, Range &taken);
   Status addCopy(Command::Kind kind, Address target, Address source, size_t bytes);
-  Status submitPending();
 
   Mirrors &mirrors;
   size_t pieceBytes;

@@ -1,5 +1,6 @@
 #include "runtime/module/Module.h"
 
+#include "format/Collective.h"
 #include "format/KernelAbi.h"
 #include "format/Opcodes.h"
 #include "runtime/module/Verifier.h"
@@ -13,6 +14,10 @@ const char *nameOf(const schema::Dimension &dim, const schema::Signature &signat
   if (dim.symbol() >= 0)
     return signature.symbols()->Get(dim.symbol())->c_str();
   return dim.text() ? dim.text()->c_str() : nullptr;
+}
+
+bool isCollective(const schema::Import *import) {
+  return import->name()->string_view().starts_with(Collective::kPrefix);
 }
 
 Status describe(const schema::Signature &metadata, Signature &signature) {
@@ -101,11 +106,17 @@ const char *Module::importName(size_t index) const {
           return own->name()->string_view() == import->name()->string_view();
         });
       };
-      if (std::none_of(variants.begin(), variant, hasIt) && index-- == 0)
+      if (!isCollective(import) && std::none_of(variants.begin(), variant, hasIt) && index-- == 0)
         return import->name()->c_str();
     }
   }
   return nullptr;
+}
+
+bool hasCollectives(const schema::Module &module) {
+  return std::any_of(module.variants()->begin(), module.variants()->end(), [](auto *variant) {
+    return std::any_of(variant->imports()->begin(), variant->imports()->end(), isCollective);
+  });
 }
 
 bool Module::hasState() const {

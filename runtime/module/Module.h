@@ -38,7 +38,7 @@ public:
   }
   std::span<const Signature> signatures() const { return signatureTable; }
   Status findSignature(const char *name, const Signature *&found) const;
-  /// Null past the last.
+  /// Of those that the embedder supplies. Null past the last.
   const char *importName(size_t index) const;
   bool hasState() const;
   /// By ordinal. Null unless the module came from a static object.
@@ -60,6 +60,9 @@ private:
   Array<Signature> signatureTable;
   const CpuKernel *const *kernelTables = nullptr;
 };
+
+/// Whether it imports a Collective.
+bool hasCollectives(const schema::Module &module);
 
 /// The module behind a handle of the C API.
 const Module &moduleOf(const tensmith_module *handle);

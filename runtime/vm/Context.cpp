@@ -10,7 +10,10 @@ Status Context::initialize(Device &device, std::span<const tensmith_import> give
   if (weights.size() != chosen->weights()->size())
     return Status::error(TENSMITH_NOT_FOUND,
                          "the module keeps its weights outside, and no parameters are given");
-  return imports.resolve(*chosen, given);
+  if (kHasMpi && budget.limits.portable_only && hasCollectives(module.metadata()))
+    return Status::error(TENSMITH_UNSUPPORTED,
+                         "a module that is not trusted may not have collectives");
+  return imports.resolve(module, *chosen, given, *queue);
 }
 
 Status Context::open(Device &device) {
@@ -27,6 +30,13 @@ Status Context::open(Device &device) {
 
 Status Context::invoke(const Signature &signature, std::span<const tensmith_tensor> inputs,
                        std::span<tensmith_output> outputs) {
+  if (kHasThreads && submissions && !submissions->isIdle())
+    return Status::error(TENSMITH_INVALID_ARGUMENT, "the context has unfinished submitted calls");
+  return invokeSubmitted(signature, inputs, outputs);
+}
+
+Status Context::invokeSubmitted(const Signature &signature, std::span<const tensmith_tensor> inputs,
+                                std::span<tensmith_output> outputs) {
   std::span known = module.signatures();
   if (signature.index >= known.size() || &known[signature.index] != &signature)
     return Status::error(TENSMITH_INVALID_ARGUMENT, "function \"%s\" belongs to another module",
@@ -48,14 +58,21 @@ Status Context::prepare(std::span<const Buffer> table) {
 
 Status Context::run(uint32_t function) {
   budget.startCall();
+  Collectives *collectives = imports.collectives();
+  if (collectives)
+    TENSMITH_TRY(collectives->beginCall());
   Status ran = [&] {
     for (size_t n = 0; n < passed.buffers.size(); ++n)
       TENSMITH_TRY(staging.stage(passed.buffers[n], Staging::In).in("input %zu", n));
     TENSMITH_TRY(Interpreter::call(*this, function));
     return staging.sendResults();
   }();
+  if (collectives)
+    ran = collectives->endCall(std::move(ran));
   // Even after a failure, queued work may be using the caller's memory.
   Status waited = queue->wait();
+  if (collectives && !waited.ok())
+    waited = collectives->endCall(std::move(waited));
   workspaces.endCall();
   staging.endCall();
   return ran.ok() ? std::move(waited) : std::move(ran);

@@ -6,6 +6,7 @@
 #include "runtime/vm/Arguments.h"
 #include "runtime/vm/Imports.h"
 #include "runtime/vm/Staging.h"
+#include "runtime/vm/Submissions.h"
 
 namespace tensmith::runtime {
 
@@ -18,6 +19,8 @@ public:
 
   /// `module` must outlive this.
   explicit Context(const Module &module) : module(module) {}
+  /// A submitted call may be using the other members.
+  ~Context() { submissions.reset(); }
 
   /// Loads the first variant that `device` can run, and resolves its imports. Call it once.
   Status initialize(Device &device, std::span<const tensmith_import> given = {});
@@ -35,7 +38,9 @@ public:
 
   const schema::Variant &variant() const { return *chosen; }
 
-  bool isInherited() const { return owner && owner->isInherited(); }
+  bool isInherited() const {
+    return (owner && owner->isInherited()) || (submissions && submissions->isInherited());
+  }
 
   void setProfiler(tensmith_profiler callback, void *user) {
     profiler = callback;
@@ -44,6 +49,12 @@ public:
 
   Status invoke(const Signature &signature, std::span<const tensmith_tensor> inputs,
                 std::span<tensmith_output> outputs);
+  /// The same, for the thread of `submissions`.
+  Status invokeSubmitted(const Signature &signature, std::span<const tensmith_tensor> inputs,
+                         std::span<tensmith_output> outputs);
+
+  /// Null until a call is submitted.
+  std::unique_ptr<Submissions> submissions;
 
 private:
   friend class Interpreter;

@@ -1,5 +1,6 @@
 #include "runtime/vm/Imports.h"
 
+#include "format/Collective.h"
 #include "format/ElementType.h"
 #include "runtime/vm/Context.h"
 
@@ -7,9 +8,18 @@
 
 namespace tensmith::runtime {
 
-Status Imports::resolve(const schema::Variant &variant, std::span<const tensmith_import> given) {
+Status Imports::resolve([[maybe_unused]] const Module &module, const schema::Variant &variant,
+                        std::span<const tensmith_import> given, [[maybe_unused]] Queue &queue) {
+  [[maybe_unused]] bool hasCollectives = false;
   for (const schema::Import *declared : *variant.imports()) {
     const char *name = declared->name()->c_str();
+    if (declared->name()->string_view().starts_with(Collective::kPrefix)) {
+      if (!kHasMpi || !Collective::parse(name))
+        return Status::error(TENSMITH_UNSUPPORTED, "this runtime was built without \"%s\"", name);
+      hasCollectives = true;
+      TENSMITH_TRY(table.append({}));
+      continue;
+    }
     auto found = std::ranges::find_if(given, [&](const tensmith_import &import) {
       return import.name && std::strcmp(import.name, name) == 0;
     });
@@ -20,6 +30,9 @@ Status Imports::resolve(const schema::Variant &variant, std::span<const tensmith
       return Status::error(TENSMITH_INVALID_ARGUMENT, "import \"%s\" is given no function", name);
     TENSMITH_TRY(table.append(*found));
   }
+  if constexpr (kHasMpi)
+    if (hasCollectives)
+      return joinRanks(module, variant, queue, ranks);
   return {};
 }
 
@@ -103,6 +116,8 @@ Status Imports::call(uint32_t ordinal, const Registers &passed, Queue &queue) {
     return Status::error(TENSMITH_INVALID_MODULE, "it is called to prepare weights");
   const tensmith_import &import = table[ordinal];
   TENSMITH_TRY(decode(passed));
+  if (collectives() && !import.name)
+    return collectives()->call(ordinal, inputs, outputs);
   destinations.clear();
   if (!queue.sharesHostMemory())
     TENSMITH_TRY(moveToHost(queue));

@@ -1,7 +1,7 @@
 // The functions that a module declares and its embedder supplies.
 #pragma once
 
-#include "runtime/device/Device.h"
+#include "runtime/ranks/Collectives.h"
 
 #include <span>
 
@@ -9,7 +9,11 @@ namespace tensmith::runtime {
 
 class Imports {
 public:
-  Status resolve(const schema::Variant &variant, std::span<const tensmith_import> given);
+  Status resolve(const Module &module, const schema::Variant &variant,
+                 std::span<const tensmith_import> given, Queue &queue);
+
+  /// Null unless the variant has any.
+  Collectives *collectives() const { return kHasMpi ? ranks.get() : nullptr; }
 
   /// `passed` holds tensors, as docs/module-format.md describes.
   Status call(uint32_t ordinal, const Registers &passed, Queue &queue);
@@ -19,7 +23,9 @@ private:
   Status moveToHost(Queue &queue);
   Status callContext(const tensmith_import &import);
 
+  /// A collective's entry has no name.
   Array<tensmith_import> table;
+  std::unique_ptr<Collectives> ranks;
   // Of the call at hand.
   Array<tensmith_tensor> inputs;
   Array<tensmith_output> outputs, produced;

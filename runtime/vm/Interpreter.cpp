@@ -12,6 +12,8 @@ namespace {
 
 /// Calls use the native stack.
 constexpr size_t kMaxCallDepth = 200;
+/// That of a collective lists ranks, and must leave room for the cause.
+constexpr int kLongestName = 200;
 
 /// Finds `bytes` at `offset` in `buffer`. A negative number, as unsigned, never fits.
 Status locate(Buffer buffer, int64_t offset, int64_t bytes, void *&address) {
@@ -254,7 +256,8 @@ Status Interpreter::callImport() {
     return Status::error(TENSMITH_INVALID_MODULE, "an import gives results only in its arguments");
   TENSMITH_TRY(pass(intSources, bufferSources));
   return context.imports.call(callee, context.passed, *context.queue)
-      .in("import \"%s\"", context.variant().imports()->Get(callee)->name()->c_str());
+      .in("import \"%.*s\"", kLongestName,
+          context.variant().imports()->Get(callee)->name()->c_str());
 }
 
 Status Interpreter::check() {
@@ -331,6 +334,8 @@ Status Interpreter::launch() {
               &context.budget};
 
   Queue &queue = *context.queue;
+  if (Collectives *collectives = context.imports.collectives())
+    collectives->progress();
   if (!context.profiler)
     return queue.launch(work);
   TENSMITH_TRY(queue.wait());

@@ -11,16 +11,16 @@ SHARDS = 8
 
 # Files that may fail, by the reason. docs/stablehlo.md has the same list.
 EXCEPTIONS = {
-    "needs several processes": [
+    "runs a grid of processes, as tests/ranks does": [
         "all_reduce",
         "all_to_all",
         "collective_broadcast",
         "collective_reduce",
-        "infeed",
         "partition_id",
         "reduce_scatter",
         "send_recv",
     ],
+    "needs infeed": ["infeed"],
     "tests upstream's interpreter": ["printing", "probe"],
     "has no check": ["after_all"],
     "disabled upstream": [
@@ -99,8 +99,8 @@ def test_artifacts_equal_their_text(corpus):
 
 
 def test_artifacts_decode(tensmith, corpus):
-    """All but one hold every op, so the compiler gets as far as listing the collectives."""
+    """All but one hold every op, so the compiler gets as far as listing those that it lacks."""
     for path in corpus.glob("vhlo/stablehlo_legalize*.bc"):
-        assert "stablehlo.all_gather" in tensmith("inspect", path, status=1).stderr
+        assert "stablehlo.infeed" in tensmith("inspect", path, status=1).stderr
     add = corpus / "vhlo/vhlo_emit_version_api.1_1_0.mlir.bc"
     assert "f32=3" in tensmith("run", add, "--input=1.5").stdout

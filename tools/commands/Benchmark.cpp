@@ -77,6 +77,9 @@ void timeCalls(std::list<Session> &sessions, const BenchmarkOptions &options) {
 bool benchmark(const BenchmarkOptions &options) {
   std::list<Session> sessions;
   Session &session = sessions.emplace_back(options.run.session);
+  if (session.hasCollectives() && !options.length.calls)
+    fail<UsageError>("every rank must make the same calls, so give their number, as in "
+                     "--benchmark_min_time=100x");
   const Signature &signature = session.signature();
   session.setInputs(readInputs(options.run.inputs, signature.inputs, MissingInputs::Generate));
   ResultHandler handler(options.run, signature.results);

@@ -2,6 +2,7 @@
 
 #include "runtime/module/Module.h"
 #include "runtime/parameters/Parameters.h"
+#include "tools/support/Text.h"
 
 #include <cstring>
 
@@ -23,6 +24,13 @@ Port portOf(const tensmith_tensor_info *info, const schema::TensorInfo *stored) 
   return port;
 }
 
+std::vector<int64_t> shapeOf(const tensmith_tensor_info &info) {
+  std::vector<int64_t> shape;
+  for (const tensmith_dim &dim : std::span(info.dims, info.rank))
+    shape.push_back(dim.size);
+  return shape;
+}
+
 } // namespace
 
 Signature signatureOf(const tensmith_function *function) {
@@ -39,16 +47,21 @@ Signature signatureOf(const tensmith_function *function) {
 
 LoadedWeights::LoadedWeights(const LoadedModule &module, const SessionOptions &options)
     : limits(options.limits) {
-  if (!options.parameters.empty() && !options.allowsUnusedParameters &&
-      runtime::moduleOf(module.get()).metadata().parameters()->size() == 0)
-    fail("{}: its weights are embedded, so --parameters would be ignored; compile with "
-         "--export-parameters",
-         options.model.path);
   tensmith_parameters *newParameters = nullptr;
   check(tensmith_parameters_create(&newParameters));
   parameters.reset(newParameters);
   for (const ParameterFile &file : options.parameters)
     check(tensmith_parameters_add_file(newParameters, file.scope.c_str(), file.path.c_str()));
+  auto takesInput = [&](const runtime::Signature &function) {
+    return std::ranges::any_of(function.inputs(), [&](auto &input) { return findInput(input); });
+  };
+  const runtime::Module &loaded = runtime::moduleOf(module.get());
+  suppliesInputs = !options.parameters.empty() && !options.allowsUnusedParameters &&
+                   loaded.metadata().parameters()->size() == 0;
+  if (suppliesInputs && std::ranges::none_of(loaded.signatures(), takesInput))
+    fail("{}: its weights are embedded, so --parameters would be ignored; compile with "
+         "--export-parameters",
+         options.model.path);
   tensmith_device *newDevice = nullptr;
   // The module must not choose a driver, if its code is not trusted.
   check(options.device.empty() && !limits.portable_only
@@ -66,6 +79,22 @@ Handle<tensmith_weights> LoadedWeights::prepareFor(const tensmith_module *module
 
 std::span<const std::string_view> LoadedWeights::files() const { return parameters->files(); }
 
+const void *LoadedWeights::findInput(const tensmith_tensor_info &input) const {
+  std::vector<int64_t> shape = shapeOf(input);
+  auto found = std::ranges::find_if(parameters->all(), [&](const runtime::Parameter &parameter) {
+    return parameter.scope.empty() && parameter.name == input.name;
+  });
+  if (!suppliesInputs || found == parameters->all().end() || std::ranges::count(shape, -1) > 0)
+    return nullptr;
+  if (found->isSplat)
+    fail("{}: input {} cannot be a splat", found->path, quote(found->name));
+  size_t bytes = tensmith_type_size(input.type);
+  for (int64_t size : shape)
+    bytes *= size;
+  check(checkParameter(*found, static_cast<ElementType>(input.type), shape, bytes).release());
+  return found->stored.data();
+}
+
 Session::Session(const SessionOptions &options, std::shared_ptr<const LoadedModule> loaded)
     : module(std::move(loaded)) {
   check(tensmith_module_find_function(module->get(), nullIfEmpty(options.function), &function));
@@ -73,6 +102,7 @@ Session::Session(const SessionOptions &options, std::shared_ptr<const LoadedModu
   outputs.resize(function->output_count);
 
   weights.emplace(*module, options);
+  mapInputs();
   importFiles.emplace(*weights, options.imports, options.model.compiler);
   withPlace(options.model.path,
             [&] { context = importFiles->createContext(module->get(), weights->get()); });
@@ -82,10 +112,24 @@ Session::~Session() { releaseResults(); }
 
 void Session::setInputs(std::vector<HostTensor> tensors) {
   inputs = std::move(tensors);
-  inputViews.clear();
-  for (const HostTensor &input : inputs)
-    inputViews.push_back({static_cast<tensmith_type>(input.elementType()), input.shape().size(),
-                          input.shape().data(), input.bytes().data()});
+  size_t next = 0;
+  for (const HostTensor &input : inputs) {
+    while (mappedShapes.contains(next))
+      ++next;
+    inputViews.at(next++) = {static_cast<tensmith_type>(input.elementType()), input.shape().size(),
+                             input.shape().data(), input.bytes().data()};
+  }
+}
+
+void Session::mapInputs() {
+  inputViews.resize(function->input_count);
+  for (size_t n = function->input_count; n-- > 0;) {
+    const tensmith_tensor_info &input = *tensmith_function_input(function, n);
+    if (const void *data = weights->findInput(input)) {
+      inputViews[n] = {input.type, input.rank, (mappedShapes[n] = shapeOf(input)).data(), data};
+      functionSignature.inputs.erase(functionSignature.inputs.begin() + std::ptrdiff_t(n));
+    }
+  }
 }
 
 void Session::invoke() {

@@ -5,6 +5,7 @@
 #include "tools/values/HostTensor.h"
 #include "tools/values/Signature.h"
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -33,12 +34,16 @@ public:
 
   const tensmith_weights *get() const { return weights.get(); }
   std::span<const std::string_view> files() const;
+  /// The unscoped parameter that is named as `input` is, where it lies in its file. Null if there
+  /// is none, the input's shape is not fixed, or the module names parameters of its own.
+  const void *findInput(const tensmith_tensor_info &input) const;
   tensmith_device *device() const { return opened.get(); }
   /// The same parameters on the same device, for another module.
   Handle<tensmith_weights> prepareFor(const tensmith_module *module) const;
 
 private:
   tensmith_limits limits;
+  bool suppliesInputs = false;
   Handle<tensmith_parameters> parameters;
   Handle<tensmith_device> opened;
   Handle<tensmith_weights> weights;
@@ -53,7 +58,9 @@ public:
   Session(const SessionOptions &options, std::shared_ptr<const LoadedModule> loaded);
   ~Session();
 
+  /// Without the inputs that the files of parameters supply.
   const Signature &signature() const { return functionSignature; }
+  bool hasCollectives() const { return tensmith_module_has_collectives(module->get()); }
   size_t threadCount() const { return tensmith_device_thread_count(weights->device()); }
   std::string target() const { return tensmith_context_target(context.get()); }
 
@@ -66,6 +73,7 @@ public:
   std::vector<HostTensor> results() const;
 
 private:
+  void mapInputs();
   void releaseResults();
 
   std::shared_ptr<const LoadedModule> module;
@@ -76,6 +84,8 @@ private:
   Handle<tensmith_context> context;
   std::vector<HostTensor> inputs;
   std::vector<tensmith_tensor> inputViews;
+  /// The shapes of the inputs that are mapped, by their number.
+  std::map<size_t, std::vector<int64_t>> mappedShapes;
   std::vector<tensmith_output> outputs;
 };
 

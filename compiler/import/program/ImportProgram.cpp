@@ -1,10 +1,12 @@
 #include "compiler/import/program/ImportProgram.h"
 
 #include "compiler/builder/BuilderState.h"
+#include "compiler/builder/Collectives.h"
 #include "compiler/import/linalg/read/ReadUpstream.h"
 #include "compiler/import/program/Importer.h"
 #include "compiler/import/stablehlo/read/ReadBytecode.h"
 #include "compiler/import/stablehlo/read/ReadText.h"
+#include "compiler/import/stablehlo/rules/Sharding.h"
 #include "compiler/import/torch/OnnxOperators.h"
 #include "compiler/import/torch/Rules.h"
 #include "compiler/import/torch/Types.h"
@@ -133,6 +135,7 @@ void buildEntryPoints(Importer &importer, const CompileOptions &options) {
   std::set<std::string> inputNames;
   if (std::ranges::none_of(importer.program.functions, &Function::isPublic))
     fail("the program has no public function");
+  bool isForRanks = isSplit(importer.program);
   for (const Function &function : importer.program.functions) {
     if (!function.isPublic)
       continue;
@@ -142,12 +145,19 @@ void buildEntryPoints(Importer &importer, const CompileOptions &options) {
     attributes.resize(function.body.arguments.size());
     Values arguments;
     for (const std::string &name : argumentNames(function)) {
-      const Type &type = function.body.arguments[arguments.size()].type;
+      Type type = isForRanks ? shardTypeOf(importer, function, arguments.size())
+                             : function.body.arguments[arguments.size()].type;
       const auto *own = attributes[arguments.size()].as<Attributes>();
       arguments.push_back(entry.input(name, type));
       entry.noteDonation(type, own ? *own : Attributes());
     }
+    if (isForRanks)
+      requireRankCount(builder, gridOf(importer.program).rankCount());
+    for (size_t n = 0; isForRanks && n < arguments.size(); ++n)
+      arguments[n] = wholeArgument(importer, function, n, arguments[n]);
     Values results = importer.callEntry(function, arguments);
+    for (size_t n = 0; isForRanks && n < results.size(); ++n)
+      results[n] = shardOfResult(importer, function, n, results[n]);
     for (size_t n = 0; n < results.size(); ++n)
       entry.output(fmt::format("result{}", n), results[n], n, returnsScalar(function.body, n));
     builder.endFunction();
@@ -159,10 +169,13 @@ void buildEntryPoints(Importer &importer, const CompileOptions &options) {
 }
 
 void buildTests(Importer &importer, SelfTest &selfTest) {
+  bool isForRanks = isSplit(importer.program);
   for (const Function &function : importer.program.functions) {
     if (!function.isPublic || !function.body.arguments.empty())
       continue;
     importer.beginFunction(function, &selfTest.functions.emplace_back(function.name));
+    if (isForRanks)
+      requireRankCount(importer.builder, gridOf(importer.program).rankCount());
     importer.callEntry(function, {});
     importer.builder.endFunction();
   }

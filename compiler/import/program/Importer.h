@@ -11,6 +11,8 @@ namespace tensmith::program {
 /// The values of one call of a function.
 using Frame = std::unordered_map<ValueId, Value>;
 
+struct Shard;
+
 class Importer {
 public:
   Importer(Builder &builder, std::string path, const Program &program)
@@ -49,6 +51,8 @@ public:
   int depth = 0;
   /// For each symbol that counts the steps of a loop, how many there may be.
   std::map<unsigned, int64_t> mostSteps;
+  /// By the tensor that was gathered from it. See stablehlo/rules/Sharding.h.
+  std::unordered_map<const void *, std::shared_ptr<const Shard>> shards;
 
 private:
   const Op *current = nullptr;

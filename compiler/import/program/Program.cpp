@@ -268,9 +268,17 @@ const Op *Region::definitionOf(ValueId id) const {
 
 void Program::add(Op op) {
   if (op.name == "module" || op.name == "builtin.module") {
+    size_t earlier = functions.size();
     for (Region &region : op.regions)
-      for (Op &member : region.ops)
+      for (Op &member : region.ops) {
+        if (const Attribute *mesh = member.attributes.find("mesh");
+            mesh && member.name == "sdy.mesh")
+          op.attributes.set("@" + member.attributes.text("sym_name"), *mesh);
         add(std::move(member));
+      }
+    for (Function &function : std::span(functions).subspan(earlier))
+      if (!function.attributes.find("module"))
+        function.attributes.set("module", {op.attributes});
   } else if (op.name.ends_with(".global")) {
     Global global = globalOf(op);
     if (std::ranges::count(globals, global.name, &Global::name) > 0)

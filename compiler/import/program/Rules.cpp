@@ -1,5 +1,6 @@
 #include "compiler/import/program/Rules.h"
 
+#include "compiler/import/stablehlo/rules/Sharding.h"
 #include "compiler/import/torch/Rules.h"
 
 namespace tensmith::program {
@@ -134,7 +135,7 @@ const std::map<std::string_view, Entry> &entries() {
          {callRules(), checkRules(), globalRules(), contractionRules(), controlFlowRules(),
           indexingRules(), linearAlgebraRules(), normalizationRules(), randomRules(),
           reductionRules(), shapeRules(), sortRules(), tensorFlowRules(), dispatchRules(),
-          scfRules(), tensorRules(), tosaRules()})
+          scfRules(), tensorRules(), tosaRules(), collectiveRules(), shardingRules()})
       for (const Rule &rule : family)
         byName[rule.name].rule = &rule;
     for (auto family : {elementwiseRules(), arithRules()})

@@ -26,7 +26,7 @@ const Table &atenTable() {
 } // namespace
 
 const Rule *findRule(std::string_view name) {
-  static const Table dialectTable = tableOf({dialectRules()});
+  static const Table dialectTable = tableOf({dialectRules(), collectiveRules()});
   llvm::StringRef key = name;
   const Table &table = key.consume_front("torch.aten.") ? atenTable() : dialectTable;
   auto found = table.find(key);

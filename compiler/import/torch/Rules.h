@@ -14,6 +14,7 @@ using Rules = std::span<const Rule>;
 
 /// The ops outside ATen, under their full names.
 Rules dialectRules();
+Rules collectiveRules();
 
 Rules elementwiseRules();
 Rules indexingRules();

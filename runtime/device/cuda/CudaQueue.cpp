@@ -1,6 +1,7 @@
 #include "runtime/device/cuda/CudaQueue.h"
 
 #include "format/ShaderAbi.h"
+#include "runtime/device/cuda/NcclEngine.h"
 
 namespace tensmith::runtime::cuda {
 namespace {
@@ -82,6 +83,19 @@ Status CudaQueue::allocateResult(size_t bytes, DeviceResult &result) {
             {gpu.context, reinterpret_cast<void *>(driver.contextPush),
              reinterpret_cast<void *>(driver.free), reinterpret_cast<void *>(driver.contextPop)}};
   return {};
+}
+
+Status CudaQueue::createEngine([[maybe_unused]] const Job *job,
+                               [[maybe_unused]] const Array<Team> &teams,
+                               [[maybe_unused]] std::unique_ptr<Engine> &engine) {
+  if constexpr (kHasNccl)
+    return createNcclEngine(gpu, *this, job, teams, engine);
+  return {};
+}
+
+Status CudaQueue::flush(Handle &used) {
+  used = stream;
+  return submitPending();
 }
 
 Status CudaQueue::fit(uint32_t kernel, std::span<const Range>, std::span<int64_t, 3> grid) {

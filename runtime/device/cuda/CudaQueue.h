@@ -17,6 +17,11 @@ public:
   Status measure(const Launch &launch, int64_t &nanoseconds) override;
   Status locate(const void *pointer, bool &isOnDevice) override;
   Status allocateResult(size_t bytes, DeviceResult &result) override;
+  bool hasEngine() const override { return kHasNccl && driver.vendor == Vendor::Nvidia; }
+  Status createEngine(const Job *job, const Array<Team> &teams,
+                      std::unique_ptr<Engine> &engine) override;
+  /// Submits the work so far without waiting for it, and tells on which stream.
+  Status flush(Handle &used);
 
 protected:
   Status reserve(uint64_t bytes, Visibility visibility, Address &address) override;

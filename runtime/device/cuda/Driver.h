@@ -60,6 +60,7 @@ struct alignas(64) TensorMap {
   F(fill, "cuMemsetD8Async", "hipMemsetD8Async", Address, unsigned char, size_t, Handle)           \
   F(streamCreate, "cuStreamCreate", "hipStreamCreateWithFlags", Handle *, unsigned)                \
   F(streamSynchronize, "cuStreamSynchronize", "hipStreamSynchronize", Handle)                      \
+  F(streamWaitEvent, "cuStreamWaitEvent", nullptr, Handle, Handle, unsigned)                       \
   F(streamDestroy, "cuStreamDestroy_v2", "hipStreamDestroy", Handle)                               \
   F(eventCreate, "cuEventCreate", "hipEventCreateWithFlags", Handle *, unsigned)                   \
   F(eventRecord, "cuEventRecord", "hipEventRecord", Handle, Handle)                                \

@@ -1,6 +1,7 @@
 #include "compiler/import/stablehlo/read/AttributeParser.h"
 
 #include "compiler/import/program/NamedParameter.h"
+#include "compiler/import/stablehlo/read/ShardingSyntax.h"
 #include "compiler/import/torch/Types.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -38,9 +39,9 @@ std::string bytesOfHex(llvm::StringRef text) {
   return bytes;
 }
 
-/// Structs whose fields join those of their op.
+/// Structs whose fields a rule reads.
 constexpr std::string_view kStructs[] = {"stablehlo.dot", "stablehlo.gather", "stablehlo.scatter",
-                                         "chlo.ragged_dot"};
+                                         "chlo.ragged_dot", "stablehlo.channel_handle"};
 
 } // namespace
 
@@ -142,14 +143,17 @@ Type AttributeParser::type() {
   return result;
 }
 
-std::vector<Type> AttributeParser::resultTypes() {
+std::vector<Type> AttributeParser::resultTypes(AttributeList *attributes) {
   if (!accept("("))
     return {type()};
   std::vector<Type> types;
   list(")", [&] {
     types.push_back(type());
+    Attributes own;
     if (peek() == '{')
-      skipBrackets();
+      attributes ? dictionary(own) : skipBrackets();
+    if (attributes)
+      attributes->push_back({own});
   });
   return types;
 }
@@ -222,6 +226,14 @@ Attribute AttributeParser::dialectAttribute() {
     return {};
   if (kind.ends_with(kNamedParameter))
     return readNamedParameter(*this);
+  if (kind == "sdy.mesh" || kind == "sdy.sharding")
+    return kind == "sdy.mesh" ? readMesh(*this) : readSharding(*this);
+  if (kind == "sdy.sharding_per_value" || (kind == "sdy" && peek("<manual_axes"))) {
+    expect("<");
+    Attribute members = acceptWord("manual_axes") ? readAxisNames(*this) : readShardings(*this);
+    expect(">");
+    return members;
+  }
   Attributes entries;
   if (kind == "stablehlo" || kind == "chlo") {
     expect("<");
@@ -255,6 +267,8 @@ void AttributeParser::fields(std::string_view close, Attributes &into) {
                                                             : attribute();
     if (key.ends_with("dimension_numbers") && value.as<Attributes>())
       into.merge(*value.as<Attributes>());
+    else if (key == "channel_handle" && value.as<Attributes>())
+      into.set("channel_id", {value.as<Attributes>()->integer("handle")});
     else
       into.set(key, std::move(value));
   });

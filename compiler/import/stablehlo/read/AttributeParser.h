@@ -11,7 +11,7 @@ public:
 
   Type type();
   /// One type, or any number in parentheses. Each may be followed by attributes.
-  std::vector<Type> resultTypes();
+  std::vector<Type> resultTypes(AttributeList *attributes = nullptr);
 
   Attribute attribute();
   /// A constant with its type. A plain number is a tensor of rank 0.

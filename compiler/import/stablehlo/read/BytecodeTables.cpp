@@ -78,6 +78,19 @@ enum class BuiltinAttribute : uint8_t {
   Sparse = 20,
 };
 
+enum class ShardyAttribute : uint8_t {
+  ManualAxes = 0,
+  MeshAxis = 1,
+  Mesh = 2,
+  AxisReference = 4,
+  Dimension = 5,
+  Sharding = 6,
+  Shardings = 7,
+  UnreducedSharding = 15,
+  UnreducedShardings = 16,
+  OtherwiseUnreducedSharding = 17,
+};
+
 /// The cases of VHLO's enumerations, by their attribute's code.
 const std::map<uint64_t, std::vector<std::string_view>> kEnumerations = {
     {3, {"EQ", "NE", "GE", "GT", "LE", "LT"}},
@@ -95,6 +108,7 @@ const std::map<uint64_t, uint64_t> kChloEnumerations = {{0, 3}, {1, 4}};
 
 /// The fields of StableHLO's structs, by their code. A list ends in `[]`.
 const std::map<uint64_t, llvm::StringRef> kStructs = {
+    {1, "handle type"},
     {4,
      "input_batch_dimension input_feature_dimension input_spatial_dimensions[] "
      "kernel_input_feature_dimension kernel_output_feature_dimension kernel_spatial_dimensions[] "
@@ -337,6 +351,8 @@ const Attribute &BytecodeTables::attribute(uint64_t index) {
     entry.decoded = builtinAttribute({entry.bytes});
   else if (entry.dialect == "stablehlo" || entry.dialect == "chlo")
     entry.decoded = plainAttribute(entry.dialect == "chlo", {entry.bytes});
+  else if (entry.dialect == "sdy")
+    entry.decoded = shardyAttribute({entry.bytes});
   else if (entry.dialect.empty() && entry.bytes.starts_with("#chlo."))
     entry.decoded = AttributeParser(entry.bytes, 0).attribute();
   else
@@ -394,6 +410,46 @@ Attribute BytecodeTables::builtinAttribute(ByteReader in) {
     return elements(in);
   }
   return {};
+}
+
+// ShardingSyntax.h describes the results.
+Attribute BytecodeTables::shardyAttribute(ByteReader in) {
+  using enum ShardyAttribute;
+  Attributes fields;
+  auto readList = [&](std::string_view name) {
+    fields.set(name, list(in));
+    for (size_t count = in.count(); count > 0; --count)
+      in.number();
+  };
+  switch (auto code = ShardyAttribute(in.number())) {
+  case ManualAxes:
+  case Dimension:
+  case Shardings:
+  case UnreducedShardings:
+    return list(in);
+  case MeshAxis:
+  case AxisReference:
+    fields.set("name", {std::string(checkedAt(strings, in.number()))});
+    fields.set(code == MeshAxis ? "size" : "is_part", {in.signedNumber()});
+    break;
+  case Mesh: {
+    readList("axes");
+    AttributeList ids(in.count());
+    for (Attribute &id : ids)
+      id = {in.signedNumber()};
+    fields.set("device_ids", {ids});
+    break;
+  }
+  case Sharding:
+  case UnreducedSharding:
+  case OtherwiseUnreducedSharding:
+    fields.set("mesh", attribute(in.number()));
+    readList("dimensions");
+    if (code != Sharding)
+      fields.set("is_unreduced", {int64_t{1}});
+    break;
+  }
+  return {std::move(fields)};
 }
 
 Attribute BytecodeTables::array(ByteReader in) {

@@ -1,5 +1,5 @@
 // The tables that the ops in MLIR's bytecode refer to by number, for the builtin dialect,
-// VHLO, StableHLO, CHLO and `quant`.
+// VHLO, StableHLO, CHLO, Shardy and `quant`.
 #pragma once
 
 #include "compiler/MappedFile.h"
@@ -44,6 +44,7 @@ private:
   Type quantizedType(ByteReader in, bool perAxis);
   Attribute vhloAttribute(ByteReader in);
   Attribute builtinAttribute(ByteReader in);
+  Attribute shardyAttribute(ByteReader in);
   Attribute array(ByteReader in);
   Attribute list(ByteReader in);
   Attribute dictionary(ByteReader in);

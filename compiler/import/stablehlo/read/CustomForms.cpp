@@ -1,5 +1,6 @@
 // The ops whose text has a syntax of its own.
 #include "compiler/import/stablehlo/read/OpParser.h"
+#include "compiler/import/stablehlo/read/ShardingSyntax.h"
 
 namespace tensmith::program {
 
@@ -8,6 +9,7 @@ OpParser::Form OpParser::formOf(std::string_view name) {
       {"module", &OpParser::module},
       {"builtin.module", &OpParser::module},
       {"sdy.mesh", &OpParser::mesh},
+      {"sdy.manual_computation", &OpParser::manualComputation},
       {"func.func", &OpParser::function},
       {"util.func", &OpParser::function},
       {"util.initializer", &OpParser::module},
@@ -54,10 +56,26 @@ OpParser::Types OpParser::module(Op &op) {
 }
 
 OpParser::Types OpParser::mesh(Op &op) {
-  attribute();
+  op.attributes.set("sym_name", attribute());
   expect("=");
-  attribute();
+  op.attributes.set("mesh", peek() == '<' ? readMesh(*this) : attribute());
   return peek("{-#") ? Types() : signature(op);
+}
+
+// (%x) in_shardings=[...] out_shardings=[...] manual_axes={"a"} (%shard: type) {...} : type
+OpParser::Types OpParser::manualComputation(Op &op) {
+  expect("(");
+  list(")", [&] { op.operands.push_back(operand()); });
+  for (std::string_view key : {"in_shardings", "out_shardings", "manual_axes"}) {
+    expectWord(key);
+    expect("=");
+    op.attributes.set(key, key == "manual_axes" ? readAxisNames(*this) : readShardings(*this));
+  }
+  Arguments arguments;
+  expect("(");
+  list(")", [&] { arguments.push_back(argument()); });
+  op.regions.push_back(region(arguments));
+  return signature(op);
 }
 
 OpParser::Types OpParser::function(Op &op) {
@@ -72,8 +90,10 @@ OpParser::Types OpParser::function(Op &op) {
   for (const Argument &given : arguments)
     attributes.push_back({given.attributes});
   op.attributes.set("arg_attrs", {attributes});
+  AttributeList ofResults;
   if (accept("->"))
-    resultTypes();
+    resultTypes(&ofResults);
+  op.attributes.set("res_attrs", {ofResults});
   optionalAttributes(op);
   if (peek() == '{' && !peek("{-#"))
     op.regions.push_back(region(arguments));

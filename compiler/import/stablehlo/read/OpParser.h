@@ -40,6 +40,7 @@ private:
   static Form formOf(std::string_view name);
   Types module(Op &op);
   Types mesh(Op &op);
+  Types manualComputation(Op &op);
   Types function(Op &op);
   Types global(Op &op);
   Types globalAccess(Op &op);

@@ -142,6 +142,8 @@ private:
       const Attribute &value = tables.attribute(index);
       if (name == "dimension_numbers" && value.as<Attributes>())
         into.merge(*value.as<Attributes>());
+      else if (name == "channel_handle" && value.as<Attributes>())
+        into.set("channel_id", {value.as<Attributes>()->integer("handle")});
       else
         into.set(name, value);
     }
@@ -180,7 +182,8 @@ std::optional<std::string_view> findBytecode(std::string_view file) {
 
 bool hasStablehloBytecode(std::string_view bytecode) {
   BytecodeTables tables({bytecode});
-  return tables.hasDialect("vhlo") || tables.hasDialect("stablehlo") || tables.hasDialect("chlo");
+  return tables.hasDialect("vhlo") || tables.hasDialect("stablehlo") || tables.hasDialect("chlo") ||
+         tables.hasDialect("sdy");
 }
 
 Program readBytecode(const MappedFile &bytecode) { return OpReader(bytecode).program(); }

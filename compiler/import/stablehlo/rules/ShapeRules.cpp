@@ -218,12 +218,6 @@ Values tupleElement(Node &node) {
 Values operands(Node &node) { return node.operands; }
 Values token(Node &) { return {Value{Type::Token}}; }
 
-/// The number of the only device.
-Values zeroId(Node &node) {
-  return {Value::of(
-      node.builder.map({}, [&](Indices) { return constantScalar(node.builder, U32, 0); }))};
-}
-
 constexpr Rule kRules[] = {
     {"stablehlo.constant", constant},
     {"chlo.constant", constant},
@@ -236,8 +230,6 @@ constexpr Rule kRules[] = {
     {"stablehlo.dynamic_iota", [](Node &node) { return Values{iota(node, node.shapeIn(0))}; }},
     {"stablehlo.get_dimension_size", dimensionSize},
     {"stablehlo.set_dimension_size", setDimensionSize},
-    {"stablehlo.partition_id", zeroId},
-    {"stablehlo.replica_id", zeroId},
 
     {"stablehlo.reshape",
      [](Node &node) { return Values{reshape(node.tensor(0), node.resultShape())}; }},
@@ -263,10 +255,12 @@ constexpr Rule kRules[] = {
     {"stablehlo.create_token", token},
     {"stablehlo.after_all", token},
 
-    // Hints, and annotations that mean nothing on one device.
+    // Hints, and annotations that change no value.
     {"stablehlo.optimization_barrier", operands},
     {"util.optimization_barrier", operands},
     {"tensor.cast", operands},
+    {"builtin.unrealized_conversion_cast", operands},
+    {"sdy.reshard", operands},
     {"sdy.sharding_constraint", operands},
     {"@Sharding", operands},
     {"@LayoutConstraint", operands},
