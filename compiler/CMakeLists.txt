@@ -69,5 +69,5 @@ add_subdirectory(native)
 add_subdirectory(firmware)
 
 tensmith_mlir_library(tensmith_compiler
-  SOURCES Compiler.cpp Pipeline.cpp
+  SOURCES Compiler.cpp Pipeline.cpp verify/CutExcerpt.cpp
   LIBRARIES tensmith_firmware tensmith_import tensmith_native tensmith_optimize tensmith_package)

@@ -10,6 +10,7 @@
 #include "compiler/parameters/BindParameters.h"
 #include "compiler/parameters/Preparation.h"
 #include "compiler/plan/Plan.h"
+#include "compiler/verify/CutExcerpt.h"
 
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/FileSystem.h"
@@ -95,16 +96,20 @@ public:
                    options.onRead);
     BoundParameters parameters = bindParameters(*module, options);
     output.parameters = parameters.declared;
+    if (options.excerpt)
+      cutExcerpt(*module, *options.excerpt);
     finishStage("import", *module);
     if (options.demoteF64)
       runPasses({{"demote-f64", demoteF64}}, *module);
     for (auto function : module->getOps<func::FuncOp>())
       output.functions.push_back(describe(function));
-    runPasses(commonPasses(), *module);
+    bool isPlain = options.excerpt && options.excerpt->isPlain;
+    if (!isPlain)
+      runPasses(commonPasses(), *module);
 
     for (const std::unique_ptr<Target> &target : targets) {
       OwningOpRef<ModuleOp> own = module->clone();
-      runPasses(passesFor(*target, options.precision), *own);
+      runPasses(isPlain ? plainPasses() : passesFor(*target, options.precision), *own);
       if (func::FuncOp preparation = takePreparation(*own)) {
         lowerWeightWork(preparation, *target);
         finishStage("prepare-weights", *own);
@@ -146,7 +151,7 @@ private:
     for (const std::string &path : options.kernelFiles)
       if (backend.addKernelFile(path))
         takenFiles.insert(path);
-    Plan planned = plan(module, backend);
+    Plan planned = plan(module, backend, options.checksMemory);
     redirectPreparedResults(module, *planned.host);
     finishStage("host", *planned.host);
     finishStage("kernels", *planned.kernels);

@@ -1,6 +1,8 @@
 // Every pass, in order.
 #include "compiler/Pipeline.h"
 
+#include "compiler/codegen/Products.h"
+#include "compiler/graph/Inline.h"
 #include "compiler/graph/Signature.h"
 #include "compiler/optimize/Passes.h"
 #include "compiler/plan/Collectives.h"
@@ -45,6 +47,17 @@ std::vector<GraphPass> passesFor(const Target &target, ElementType precision) {
                     {"await-collectives", awaitCollectives},
                 });
   return passes;
+}
+
+std::vector<GraphPass> plainPasses() {
+  return {
+      {"erase-dead-ops", graph::eraseDeadOps},
+      {"expand-products",
+       [](mlir::func::FuncOp function) {
+         function.walk([](graph::ContractOp op) { rewriteAsReduction(op); });
+       }},
+      {"insert-copies", insertCopies},
+  };
 }
 
 } // namespace tensmith

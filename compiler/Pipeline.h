@@ -17,5 +17,7 @@ struct GraphPass {
 std::vector<GraphPass> commonPasses();
 /// From there to a graph that can be planned.
 std::vector<GraphPass> passesFor(const Target &target, ElementType precision);
+/// In place of both: the least that makes an imported graph one of plain loop nests.
+std::vector<GraphPass> plainPasses();
 
 } // namespace tensmith

@@ -37,6 +37,7 @@ add_library(tensmith_commands STATIC
   commands/Params.cpp
   commands/Run.cpp
   commands/Tune.cpp
+  commands/Verify.cpp
   parameters/Archive.cpp
   parameters/Declarations.cpp
   parameters/Layouts.cpp

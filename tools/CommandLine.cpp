@@ -7,6 +7,7 @@
 #include "tools/commands/Params.h"
 #include "tools/commands/Run.h"
 #include "tools/commands/Tune.h"
+#include "tools/commands/Verify.h"
 #include "tools/parameters/Archive.h"
 #include "tools/session/Tuning.h"
 #include "tools/support/ExitStatus.h"
@@ -107,6 +108,11 @@ void addTargets(CLI::App &command, ModelOptions &model) {
             "How Vulkan kernels get their buffers (descriptors)",
             [&](const std::string &mode) { compile.bindsByAddress = mode == "addresses"; })
       ->group("Compiling");
+  if (command.get_name() != "verify")
+    command
+        .add_flag("--check-memory", compile.checksMemory,
+                  "Run each kernel on poisoned buffers between guards; much slower")
+        ->group("Compiling");
 }
 
 void addDeviceFlags(CLI::App &command, SessionOptions &session) {
@@ -349,6 +355,28 @@ Action defineCheck(CLI::App &command, Compiler compiler) {
   return [options] { return checkFiles(*options); };
 }
 
+Action defineVerify(CLI::App &command, Compiler compiler) {
+  auto options = std::make_shared<VerifyOptions>();
+  SessionOptions &session = options->session;
+  addModel(command, session.model, compiler, "An ONNX, TFLite or MLIR file");
+  addList(command, "--input", "[NAME=]VALUE", "The next input, or the one named",
+          into(options->inputs));
+  addValue(command, "--tolerance", "X",
+           "The difference allowed, as a share of a tensor's largest element\n"
+           "(5e-4; 1e-10 for f64, 2e-2 for f16, 1e-1 for bf16)",
+           [options](auto &text) { options->tolerance = parseAmount("--tolerance", text); });
+  addValue(command, "--reproducer", "DIR", "Where to save the nodes that fail (reproducer)",
+           into(options->reproducerFolder));
+  addValue(command, "--function", "NAME", "The function to call, if the model has several",
+           into(session.function));
+  addParameters(command, session);
+  addDeviceFlags(command, session);
+  command.footer(fmt::format("{}An input of fixed shape can be left out: it gets random floats or "
+                             "zero integers.\n\nExample:\n  tensmith verify m.onnx --target=vulkan",
+                             kValuesHelp));
+  return [options] { return verify(*options); };
+}
+
 void addArchiveFlags(CLI::App &command, ArchiveOptions &output) {
   addValue(command, "-o,--output", "FILE", "The .irpa, .safetensors or .gguf file to write",
            into(output.path))
@@ -439,6 +467,7 @@ constexpr Command kCommands[] = {
     {"tune", "Time the tiles of a model's products on a GPU, and save the best", defineTune, true},
     {"inspect", "Show a module's signatures, targets, kernels and memory", defineInspect},
     {"check", "Run self-checking MLIR programs", defineCheck, true},
+    {"verify", "Find the first node of a model whose result goes wrong", defineVerify, true},
     {"devices", "List the devices that this machine has", defineDevices},
     {"params", "Make, convert and list files of weights", defineParams},
 };

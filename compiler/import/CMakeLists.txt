@@ -1,6 +1,7 @@
 tensmith_mlir_library(tensmith_import
   SOURCES
     Import.cpp
+    ImportGraph.cpp
     UnsupportedOps.cpp
     linalg/read/IreeDialects.cpp
     linalg/read/IreeShaders.cpp

@@ -1,6 +1,7 @@
 #include "compiler/import/Import.h"
 
 #include "compiler/MappedFile.h"
+#include "compiler/import/ImportGraph.h"
 #include "compiler/import/onnx/ImportOnnx.h"
 #include "compiler/import/program/ImportProgram.h"
 #include "compiler/import/tflite/ImportTflite.h"
@@ -57,6 +58,8 @@ std::optional<std::string_view> describeOtherFormat(llvm::StringRef bytes) {
 void importModel(const std::string &path, const CompileOptions &options, Builder &builder,
                  bool prefersExactIntegers) {
   MappedFile file = mapFile(path);
+  if (isGraph(file.bytes) && !options.selfTest)
+    return importGraph(path, file.bytes, builder);
   bool isProgram = program::isProgram(file.bytes);
   // Before the other formats, since the number that it starts with can look like theirs.
   if (!isProgram && tflite::isTflite(file.bytes) && !options.selfTest) {

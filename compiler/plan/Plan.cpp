@@ -5,6 +5,7 @@
 #include "compiler/graph/IndexEmitter.h"
 #include "compiler/graph/Signature.h"
 #include "compiler/host/Host.h"
+#include "compiler/plan/MemoryChecks.h"
 #include "compiler/plan/Outline.h"
 #include "compiler/plan/UserCalls.h"
 
@@ -77,11 +78,15 @@ Expr flopsOf(ComputeOp op) {
 
 class FunctionPlanner {
 public:
-  FunctionPlanner(func::FuncOp function, KernelTable &kernels, const Conventions &conventions)
+  FunctionPlanner(func::FuncOp function, KernelTable &kernels, const Conventions &conventions,
+                  bool checksMemory)
       : function(function), signature(signatureOf(function)), kernels(kernels),
         conventions(conventions), launches(groupLaunches(function, conventions.rowStages)),
         storage(function, launches, conventions.alignment),
-        ir(function.getLoc(), function.getContext()), indices(ir, IndexEmitter::Division::Signed) {}
+        ir(function.getLoc(), function.getContext()), indices(ir, IndexEmitter::Division::Signed) {
+    if (checksMemory)
+      checks.emplace(indices);
+  }
 
   void emit(ModuleOp module) {
     size_t symbolCount = signature.symbolNames.size();
@@ -105,6 +110,8 @@ public:
         emitCheck(check);
     }
     arena = host::WorkspaceOp::create(ir, bufferType(), 0, indices.valueOf(storage.arenaBytes()));
+    if (checks)
+      checks->poison(arena, storage.arenaBytes());
     emitDonations();
     emitBlock(function.front());
     func::ReturnOp::create(ir);
@@ -180,6 +187,26 @@ private:
     host::CheckOp::create(ir, holds, "{}" + limit, indices.valueOf(count));
   }
 
+  /// The memory that a launch's tensors lie in, and which of those regions each is in.
+  auto regionsOf(const Launch &launch, ValueRange tensors) {
+    std::vector<MemoryChecks::Region> regions;
+    DenseMap<const Buffer *, size_t> numbers;
+    for (Value tensor : tensors) {
+      Place place = storage.placeOf(tensor);
+      if (numbers.try_emplace(place.buffer, regions.size()).second)
+        regions.push_back({bufferOf(place), indices.valueOf(place.buffer->offset)});
+      MemoryChecks::Region &region = regions[numbers[place.buffer]];
+      auto producer = tensor.getDefiningOp<ComputeOp>();
+      bool isWritten = llvm::is_contained(launch.stages, producer);
+      region.bytes = max(region.bytes, typeOf(place.whole).getBytes());
+      region.isWritten |= isWritten;
+      // Earlier pieces of a concatenation are there already.
+      region.hasContents |=
+          !isWritten || isa<ScatterOp>(producer) || !writtenWholes.insert(place.whole).second;
+    }
+    return std::pair(regions, numbers);
+  }
+
   void emitLaunch(const Launch &launch) {
     auto [kernel, tensors, shifts] = outline(launch, storage, conventions.bindsWholeBuffers);
     auto [ordinal, schedule] = kernels.add(kernel);
@@ -192,14 +219,17 @@ private:
       accesses += product(stage.getDomain().extents());
       places.push_back(stage.getLoc());
     }
+    auto [regions, regionNumbers] = regionsOf(launch, checks ? tensors : Values());
+    Values guarded = checks ? checks->copyIn(regions) : Values();
+    int64_t guardBytes = checks ? MemoryChecks::kGuardBytes : 0;
     for (Value tensor : tensors) {
       Place place = storage.placeOf(tensor);
       if (conventions.bindsWholeBuffers) {
         place.offsetBytes = 0;
-        extents.push_back(indices.valueOf(typeOf(place.whole).getBytes()));
+        extents.push_back(indices.valueOf(typeOf(place.whole).getBytes() + guardBytes));
       }
-      buffers.push_back(bufferOf(place));
-      offsets.push_back(offsetOf(place));
+      buffers.push_back(checks ? guarded[regionNumbers[place.buffer]] : bufferOf(place));
+      offsets.push_back(checks ? indices.valueOf(guardBytes + place.offsetBytes) : offsetOf(place));
       // A gather touches little of its table.
       bytes += std::ranges::min({typeOf(tensor).getNumElements(), accesses}, {}, estimate) *
                typeOf(tensor).getElementBytes();
@@ -215,8 +245,11 @@ private:
       })));
     llvm::append_range(scalars, extents);
     Values sizes = valuesOf({schedule.tasks, schedule.scratchBytes, flops, bytes});
-    host::LaunchOp::create(ir, ordinal, sizes[0], sizes[1], buffers, offsets, scalars,
-                           labelOf(ir.getFusedLoc(places)), sizes[2], sizes[3]);
+    std::string label = labelOf(ir.getFusedLoc(places));
+    host::LaunchOp::create(ir, ordinal, sizes[0], sizes[1], buffers, offsets, scalars, label,
+                           sizes[2], sizes[3]);
+    if (checks)
+      checks->copyOut(regions, guarded, label);
   }
 
   void emitCall(CallOp call) {
@@ -313,17 +346,19 @@ private:
   DenseMap<unsigned, Value> results;
   DenseSet<Operation *> checked;
   IRMapping integers;
+  std::optional<MemoryChecks> checks;
+  DenseSet<Value> writtenWholes;
 };
 
 } // namespace
 
-Plan plan(ModuleOp module, Backend &backend) {
+Plan plan(ModuleOp module, Backend &backend, bool checksMemory) {
   module.getContext()->loadDialect<host::HostDialect, cf::ControlFlowDialect>();
   Plan result{ModuleOp::create(module.getLoc()), ModuleOp::create(module.getLoc())};
   KernelTable kernels(*result.kernels, backend);
   double largest = -1;
   for (auto function : module.getOps<func::FuncOp>()) {
-    FunctionPlanner planner(function, kernels, backend.conventions());
+    FunctionPlanner planner(function, kernels, backend.conventions(), checksMemory);
     planner.emit(*result.host);
     if (estimate(planner.arenaBytes()) > largest) {
       largest = estimate(planner.arenaBytes());

@@ -20,6 +20,6 @@ struct Plan {
 };
 
 /// Gives each kernel to `backend`. `module` has been through `insertCopies`, and is left as it is.
-Plan plan(mlir::ModuleOp module, Backend &backend);
+Plan plan(mlir::ModuleOp module, Backend &backend, bool checksMemory = false);
 
 } // namespace tensmith

@@ -176,6 +176,11 @@ def test_sizes_that_depend_on_data(g):
     g.check(g.NonZero(g.Greater(x, 0.0)), g.Compress(x, g.Less(x, 0.3)), calls=2)
 
 
+def test_booleans_add_as_or(mlir):
+    a, b = np.bool([0, 1, 1]), np.bool([0, 0, 1])
+    mlir.check_body("%r0 = stablehlo.add %x0, %x1 : !R0", [a, b], [a | b])
+
+
 def test_self_checking_programs(tensmith, tmp_path):
     programs = Path(ROOT, "tests/stablehlo/programs")
     files = programs / "control_flow.mlir", programs / "indexing.mlir"

@@ -1,11 +1,12 @@
 """CPU targets by name, and the instructions in their inner loops."""
 
 import json
+import subprocess
 
 import numpy as np
 import pytest
 
-from bench.paths import ROOT
+from bench.paths import BUILD, ROOT
 from tests.disassembly import inner_loops
 from tests.graphs import code
 from tests.machines import MACHINES
@@ -200,6 +201,16 @@ def test_an_older_cortex_m_refuses_a_newer_one_s_code(g, tensmith):
     tensmith.target = "cpu:thumbv8m.main-none-eabihf:cortex-m33"
     with pytest.raises(AssertionError, match=r"needs the CPU feature v8m\.main"):
         g.run(g.Relu(g.input(4)))
+
+
+def test_avx512_code_is_refused_on_avx2(g, tensmith):
+    model = g.model(float_product(g))
+    command = "qemu-x86_64", "-cpu", "Haswell", BUILD / "bin/tensmith-runtime", "run"
+    for target, status in ("cpu:x86-64-v3", 0), ("cpu:x86-64-v4", 1):
+        module = tensmith.compile(model, f"--target={target}")
+        result = subprocess.run([*command, module, "--input=48x256xf32"], capture_output=True)
+        assert result.returncode == status
+    assert b"needs the CPU feature avx512" in result.stderr
 
 
 def test_a_processor_without_the_features_runs_nothing(g, tensmith, monkeypatch):

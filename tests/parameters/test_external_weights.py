@@ -1,7 +1,9 @@
 """Modules that keep their weights outside."""
 
 import json
+import resource
 import struct
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 from onnx import numpy_helper
 from safetensors.numpy import load_file, save_file
 
+from tests.conftest import BUILD
 from tests.graphs import assert_close
 
 pytestmark = pytest.mark.usefixtures("in_scratch_directory")
@@ -175,6 +178,29 @@ def test_safetensors_data_at_an_odd_offset(tensmith, mlir):
     Path("w.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + W.tobytes())
     program = mlir.write(named("flow", DOT))
     assert_close(tensmith.run(program, [X], "--parameters=model=w.safetensors"), [X @ W])
+
+
+def test_a_parameter_over_4_gib_is_used_in_place(tensmith, mlir):
+    count = 2**30 + 5
+    path = mlir.write(f"""!W = tensor<{count}xf32>
+      util.global private @w = #flow.parameter.named<"w"> : !W
+      func.func @main(%at: tensor<i64>) -> tensor<2xf32> {{
+        %w = util.global.load @w : !W
+        %y = stablehlo.dynamic_slice %w, %at, sizes = [2] : (!W, tensor<i64>) -> tensor<2xf32>
+        return %y : tensor<2xf32>
+      }}""")
+    entry = {"dtype": "F32", "shape": [count], "data_offsets": [0, 4 * count]}
+    header = json.dumps({"w": entry}).encode().ljust(120)
+    with Path("w.safetensors").open("wb") as file:
+        file.write(struct.pack("<Q", len(header)) + header)
+        file.seek(4 * (count - 2), 1)
+        file.write(np.float32([7, 9]).tobytes())
+    command = BUILD / "bin/tensmith-runtime", "run", tensmith.compile(path), "--device=cpu-sync"
+    printed = subprocess.check_output(
+        [*command, "--parameters=w.safetensors", f"--input={count - 2}"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30)),
+    )
+    assert printed.endswith(b"=7 9\n")
 
 
 def test_a_mutable_global_starts_from_its_parameter(tensmith, mlir):

@@ -24,7 +24,8 @@ bool hasCompileFlags(const CompileOptions &options) {
   return options.targets != CompileOptions().targets || !options.inputShapes.empty() ||
          !options.dumpDirectories.empty() || options.precision != ElementType::F32 ||
          !options.importParameters.empty() || !options.kernelFiles.empty() || options.allowsTf32 ||
-         options.exactIntegers || options.loader != CompileOptions().loader || options.tuner.choose;
+         options.exactIntegers || options.loader != CompileOptions().loader ||
+         options.tuner.choose || options.checksMemory || options.excerpt;
 }
 
 void writeExported(ArchiveWriter &archive, std::span<const ExportedParameter> parameters) {

@@ -1,0 +1,50 @@
+"""Runs random programs against ONNX Runtime. docs/verifying.md describes it."""
+
+import argparse
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.conftest import BUILD
+from tests.generated.search import Search, within_reach
+from tests.generated.trial import Runner
+
+# Dumping a program's IR costs time, so few do so once everything has been seen.
+SAMPLE = 50
+
+
+def seed_range(text):
+    first, end = map(int, text.split(":"))
+    return range(first, end)
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.generated", description=__doc__)
+    parser.add_argument("seeds", type=seed_range, metavar="FIRST:END", help="END is not run")
+    parser.add_argument("--target", default="cpu", help="cpu takes each level in turn")
+    parser.add_argument("--finds", type=Path, default=BUILD / "finds", help="where failures go")
+    options = parser.parse_args()
+    interrupts = []
+    signal.signal(signal.SIGTERM, lambda *_: interrupts.append(True))
+    wanted, ran, failed = within_reach(options.target), 0, 0
+    with tempfile.TemporaryDirectory() as scratch, Runner(scratch) as runner:
+        search = Search(runner, options.target, options.finds)
+        try:
+            for seed in options.seeds:
+                looks_inside = seed % SAMPLE == 0 or not wanted <= search.reached.keys()
+                if found := search.try_seed(seed, looks_inside):
+                    print(*found, sep="\n  saved in ", flush=True)
+                ran, failed = ran + 1, failed + bool(found)
+                if interrupts:
+                    break
+        except KeyboardInterrupt:
+            pass
+    print("reached:", ", ".join(f"{name} {n}" for name, n in sorted(search.reached.items())))
+    print("not reached:", ", ".join(sorted(wanted - search.reached.keys())) or "nothing")
+    start = options.seeds.start
+    print(f"{options.target}, seeds {start}:{start + ran}: {ran - failed} clean, {failed} failed")
+    return 1 if failed else 0
+
+
+sys.exit(main())
