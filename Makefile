@@ -5,6 +5,7 @@
 #   make demo        compile and run a small model
 #   make test        unit, pass and end-to-end tests
 #   make test-full   those, and real models against ONNX Runtime (several GB of downloads)
+#   make fuzz        fuzz every parser under the sanitizers, for ten minutes each
 #   make lint        check formatting, static analysis and types
 #   make format      reformat the sources
 #   make bench       time real models against other runtimes, and write build/results/report.html
@@ -14,7 +15,7 @@ PYTHON := $(VENV)/bin/python
 TENSMITH := build/bin/tensmith
 CXX_SOURCES = $(shell find $(filter-out build%,$(wildcard */)) -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: build tools wheel demo test test-full lint format bench configure packages
+.PHONY: build tools wheel demo test test-full fuzz lint format bench configure packages
 
 build: build/python.configured
 	cmake --build build
@@ -43,6 +44,16 @@ test: build $(VENV)/test.installed
 
 test-full: test $(VENV)/models.installed $(VENV)/peers.installed .venv-tensorflow/installed
 	$(PYTHON) -m pytest -m full
+
+fuzz: build-fuzz/seeds
+	cmake --preset fuzz
+	cmake --build build-fuzz --target tensmith-fuzz
+	$(PYTHON) -m tests.fuzz $(ARGS)
+
+# The files that the tests write.
+build-fuzz/seeds: | build $(VENV)/test.installed
+	mkdir -p $(@D)
+	$(PYTHON) -m pytest --numprocesses=logical --basetemp=$@
 
 # clang-tidy reads the generated and precompiled headers, so it needs the build.
 lint: build $(VENV)/test.installed

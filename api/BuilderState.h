@@ -22,7 +22,7 @@ auto publicly(Action action) {
   }
 }
 
-struct BuilderState : std::enable_shared_from_this<BuilderState> {
+struct [[gnu::visibility("hidden")]] BuilderState : std::enable_shared_from_this<BuilderState> {
   static BuilderState &of(const Value &value) {
     if (!value.state)
       throw Error("a value is used after it was moved from");

@@ -4,6 +4,7 @@
 #include "compiler/native/Interface.h"
 #include "tensmith/jit.h"
 
+#pragma GCC visibility push(hidden)
 namespace tensmith::inline v1::detail {
 
 /// A ranked or an unranked argument, whatever its element type.
@@ -24,3 +25,4 @@ void checkCall(const native::Function &function, std::span<const JitSlot> argume
                std::span<const JitSlot> results);
 
 } // namespace tensmith::inline v1::detail
+#pragma GCC visibility pop

@@ -54,7 +54,7 @@ function(tensmith_dialect library prefix dialect)
   endforeach()
 endfunction()
 
-tensmith_mlir_library(tensmith_files SOURCES MappedFile.cpp)
+tensmith_mlir_library(tensmith_files SOURCES base/MappedFile.cpp)
 add_subdirectory(graph)
 add_subdirectory(builder)
 add_subdirectory(import)

@@ -10,6 +10,7 @@
 #include "compiler/parameters/BindParameters.h"
 #include "compiler/parameters/Preparation.h"
 #include "compiler/plan/Plan.h"
+#include "compiler/target/Registry.h"
 #include "compiler/verify/CutExcerpt.h"
 
 #include "mlir/IR/Verifier.h"

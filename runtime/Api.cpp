@@ -4,7 +4,7 @@
 
 #include "format/ElementType.h"
 #include "runtime/base/Mapping.h"
-#include "runtime/ranks/Launcher.h"
+#include "runtime/job/Launcher.h"
 #include "runtime/vm/Context.h"
 #include "runtime/vm/Weights.h"
 

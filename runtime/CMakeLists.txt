@@ -1,5 +1,6 @@
 add_library(tensmith_runtime STATIC
   Api.cpp
+  base/Budget.cpp
   base/Status.cpp
   device/Device.cpp
   device/cpu/CpuDevice.cpp
@@ -13,7 +14,6 @@ add_library(tensmith_runtime STATIC
   parameters/ParameterFile.cpp
   parameters/Parameters.cpp
   vm/Arguments.cpp
-  vm/Budget.cpp
   vm/Context.cpp
   vm/Imports.cpp
   vm/Interpreter.cpp
@@ -22,7 +22,7 @@ add_library(tensmith_runtime STATIC
   vm/Workspaces.cpp)
 set(gpu device/CommandList.cpp device/GpuQueue.cpp)
 
-tensmith_part(OS base/Mapping.cpp base/Posix.cpp ranks/Launcher.cpp)
+tensmith_part(OS base/Mapping.cpp base/Posix.cpp job/Launcher.cpp)
 tensmith_part(THREADS device/cpu/ThreadPool.cpp device/cpu/UsableCores.cpp vm/Submissions.cpp)
 tensmith_part(CUDA ${gpu}
   device/cuda/CudaDevice.cpp
@@ -38,7 +38,7 @@ tensmith_part(VULKAN ${gpu}
   device/vulkan/Recording.cpp
   device/vulkan/VulkanDevice.cpp
   device/vulkan/VulkanQueue.cpp)
-tensmith_part(MPI ranks/Collectives.cpp ranks/Job.cpp ranks/Mpi.cpp ranks/MpiEngine.cpp)
+tensmith_part(MPI job/Job.cpp job/Mpi.cpp ranks/Collectives.cpp ranks/MpiEngine.cpp)
 tensmith_part(NCCL device/cuda/NcclEngine.cpp)
 tensmith_part(PLUGINS device/plugin/Plugin.cpp device/plugin/PluginDevice.cpp)
 tensmith_part(EMBEDDED_LOADER device/cpu/ElfImage.cpp)

@@ -64,7 +64,8 @@ class Programs:
             f"return {results} : {types}",
         ]
         path = self.write("\n".join([*aliases, *lines, "}"]))
-        actual = self._tool.run(path, [as_parts(x) for x in inputs], outputs=len(expected))
+        module = self._tool.compile(path) if self._tool.target else path
+        actual = self._tool.run(module, [as_parts(x) for x in inputs], outputs=len(expected))
         for n, (got, wanted) in enumerate(zip(actual, map(as_parts, expected), strict=True)):
             label = labels[n] if labels else body
             assert got.shape == wanted.shape, label

@@ -46,6 +46,7 @@ add_library(tensmith_commands STATIC
   profile/Profile.cpp
   profile/Report.cpp
   profile/Trace.cpp
+  session/CrashReport.cpp
   session/ImportFiles.cpp
   session/Model.cpp
   session/Session.cpp
@@ -57,11 +58,11 @@ target_link_libraries(tensmith_commands
 set_source_files_properties(profile/Ceilings.cpp PROPERTIES
   COMPILE_OPTIONS "-O2;-ffp-contract=fast;-fno-sanitize=all")
 
-add_library(tensmith_command_line STATIC CommandLine.cpp FlagValues.cpp)
+add_library(tensmith_command_line STATIC cli/CommandLine.cpp cli/FlagValues.cpp)
 target_link_libraries(tensmith_command_line PRIVATE tensmith_commands CLI11::CLI11)
 target_compile_definitions(tensmith_command_line PRIVATE TENSMITH_VERSION="${PROJECT_VERSION}")
 # Optimizing CLI11 costs build time, and gains nothing.
-set_source_files_properties(CommandLine.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cli/CommandLine.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_subdirectory(iree)
 

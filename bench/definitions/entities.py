@@ -24,8 +24,14 @@ PEERS = (
     *("iree-plain", "iree-tiled", "iree-early-tiled", "iree-vmvx", "iree-vmvx-microkernels"),
     *("unquantized", "fixed-shapes", "exported-weights", "packed-weights", "inline"),
 )
-GPU_STUDIES = ("cuda-kernels", "vulkan-kernels", "torch-compile", "iree-vulkan", "cuda-generation")
-STUDIES = ("stream", "idle", "archive", "embedding", "inductor", "generation", *GPU_STUDIES)
+GPU_STUDIES = (
+    *("cuda-kernels", "vulkan-kernels", "torch-compile", "iree-vulkan"),
+    *("cuda-generation", "cuda-ranks"),
+)
+STUDIES = (
+    *("stream", "idle", "archive", "embedding", "growth", "ranks", "inductor", "generation"),
+    *GPU_STUDIES,
+)
 
 
 def parse_type(text: str) -> tuple[tuple[int, ...], str]:

@@ -12,7 +12,7 @@ FORMATS = {"f32": "F32", "8-bit": "Q8_0", "4-bit": "Q4_0"}
 
 
 def write_model(model: Any, path: Path) -> None:
-    """A Llama or a GPT-2, good only for timing: it has no tokenizer, nor ggml's order of rotation."""
+    """A Llama or a GPT-2, good only for timing: it lacks a tokenizer and ggml's rotary order."""
     config, kind = model.config, model.config.model_type
     writer = gguf.GGUFWriter(path, kind)
     writer.add_tokenizer_model("none")

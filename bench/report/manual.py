@@ -21,7 +21,7 @@ from bench.report.markdown import escape, grid
 from bench.report.tables import scaled, text_of
 from bench.results import OURS, Kernel, Results, Row, RunResult, Status, Table, ratio
 
-PAGES = ("README.md", "docs/performance.md")
+PAGES = ("README.md", "docs/performance.md", "docs/scaling.md")
 _PLACE = re.compile(r"^(<!-- suite: (\S+) (.+?) -->\n)(.*?)^(<!-- end -->)$", re.M | re.S)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import timeit
 from pathlib import Path
 from statistics import median
@@ -19,7 +18,7 @@ from bench.models.catalog import select
 from bench.models.store import Workload, fetch
 from bench.models.synthetic import Graph
 from bench.paths import BUILD
-from bench.studies.study import Study, use_built_package, check
+from bench.studies.study import Study, check, use_built_package
 from bench.timing import median_seconds
 
 WIDTHS = (784, 256, 128, 10)

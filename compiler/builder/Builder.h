@@ -9,7 +9,7 @@
 // are thrown as CompileError, and name the place last given to `setPlace`.
 #pragma once
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/builder/Scalar.h"
 #include "compiler/graph/Expr.h"
 

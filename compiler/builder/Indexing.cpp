@@ -103,7 +103,14 @@ Tensor scatterElements(Tensor x, Tensor positions, Tensor updates, size_t axis,
 }
 
 Tensor scatterNd(Tensor x, Tensor positions, Tensor updates, const BinaryFunction &combine) {
-  size_t size = tupleSize(x, positions, 0), tupleAxis = positions.rank() - 1;
+  requireInteger(positions, "the indices");
+  requireMinRank(positions, 1, "the indices");
+  size_t tupleAxis = positions.rank() - 1;
+  // The ranks tell the tuples' size, even where the model leaves it open.
+  size_t size = std::clamp<int64_t>(x.rank() + tupleAxis - updates.rank(), 0, x.rank());
+  if (positions.dim(tupleAxis).isConstant())
+    size = tupleSize(x, positions, 0);
+  requireShape(positions, replaceAt(positions.shape(), tupleAxis, size), "the indices");
   Shape over = join(takeFront(positions.shape(), tupleAxis), dropFront(x.shape(), size));
   requireType(updates, x.type(), "the updates");
   requireShape(updates, over, "the updates");

@@ -15,14 +15,16 @@ public:
   bool nonNegative(const Expr &e) {
     if (e.isConstant())
       return e.constantTerm() >= 0;
-    if (--fuel < 0 || mayOverflow(e))
+    if (--fuel < 0 || mayOverflow(e, 1))
       return false;
     const Atom &atom = nextToEliminate(e);
     if (atom.kind == AtomKind::Symbol)
       return nonNegativePolynomial(e);
 
     auto [factor, rest] = e.factorOut(atom);
-    auto holdsAt = [&](const Expr &value) { return nonNegative(factor * value + rest); };
+    auto holdsAt = [&](const Expr &value) {
+      return !mayOverflow(e, magnitudeOf(value)) && nonNegative(factor * value + rest);
+    };
     if (atom.kind == AtomKind::Operand)
       return false;
     bool rising = nonNegative(factor);
@@ -40,7 +42,8 @@ public:
     case AtomKind::Div:
       // a - b < b * (a / b) <= a, and an integer e is at least 0 when b * e > -b.
       return (rising && nonNegative(a) && holdsAt(0)) ||
-             (positive(b) && nonNegative(factor * (rising ? a - b + 1 : a) + b * rest + b - 1));
+             (!mayOverflow(e, magnitudeOf(a) + magnitudeOf(b)) && positive(b) &&
+              nonNegative(factor * (rising ? a - b + 1 : a) + b * rest + b - 1));
     case AtomKind::Min:
     case AtomKind::Max:
       if (rising == (atom.kind == AtomKind::Max))
@@ -52,12 +55,15 @@ public:
   }
 
 private:
-  /// Coefficients wrap, so nothing can be concluded from ones that are near doing so.
-  static bool mayOverflow(const Expr &e) {
-    auto huge = [](int64_t value) { return value > (1LL << 60) || value < -(1LL << 60); };
-    return huge(e.constantTerm()) ||
-           std::ranges::any_of(e.terms(), [&](const Term &term) { return huge(term.coefficient); });
+  static double magnitudeOf(const Expr &e) {
+    double total = std::abs(double(e.constantTerm()));
+    for (const Term &term : e.terms())
+      total += std::abs(double(term.coefficient));
+    return total;
   }
+
+  /// Coefficients wrap, so nothing can be concluded once a step's products come near doing so.
+  static bool mayOverflow(const Expr &e, double growth) { return magnitudeOf(e) * growth > 0x1p60; }
 
   /// An atom's bounds are made of atoms that come later in this order, so they can still cancel.
   static const Atom &nextToEliminate(const Expr &e) {

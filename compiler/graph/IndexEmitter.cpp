@@ -1,6 +1,6 @@
 #include "compiler/graph/IndexEmitter.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 

@@ -2,7 +2,7 @@ tensmith_mlir_library(tensmith_import
   SOURCES
     Import.cpp
     ImportGraph.cpp
-    UnsupportedOps.cpp
+    common/UnsupportedOps.cpp
     linalg/read/IreeDialects.cpp
     linalg/read/IreeShaders.cpp
     linalg/read/Lower.cpp

@@ -1,6 +1,6 @@
 #include "compiler/import/Import.h"
 
-#include "compiler/MappedFile.h"
+#include "compiler/base/MappedFile.h"
 #include "compiler/import/ImportGraph.h"
 #include "compiler/import/onnx/ImportOnnx.h"
 #include "compiler/import/program/ImportProgram.h"

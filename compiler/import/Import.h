@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/Compiler.h"
+#include "compiler/base/CompileOptions.h"
 #include "compiler/builder/Builder.h"
 
 namespace tensmith {

@@ -1,6 +1,6 @@
 #include "compiler/import/ImportGraph.h"
 
-#include "compiler/Excerpt.h"
+#include "compiler/base/Excerpt.h"
 #include "compiler/builder/BuilderState.h"
 
 #include "mlir/Parser/Parser.h"

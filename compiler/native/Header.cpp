@@ -1,5 +1,5 @@
 // The C header of an object.
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/native/Interface.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -1,6 +1,6 @@
 #include "compiler/native/Native.h"
 
-#include "compiler/MappedFile.h"
+#include "compiler/base/MappedFile.h"
 #include "compiler/import/linalg/read/Parse.h"
 #include "compiler/native/Lower.h"
 #include "compiler/target/cpu/Llvm.h"

@@ -2,7 +2,7 @@
 // the order written, so they take upstream's lowering and not the graph's. See docs/memrefs.md.
 #pragma once
 
-#include "compiler/Compiler.h"
+#include "compiler/base/CompileOptions.h"
 #include "compiler/native/Interface.h"
 
 namespace tensmith::native {

@@ -1,12 +1,13 @@
 // Work on weights alone is moved to a function of its own, compiled like any other, and run here.
 // If it needs a parameter, it is run when the module loads.
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/graph/External.h"
 #include "compiler/graph/Inline.h"
 #include "compiler/host/Host.h"
 #include "compiler/optimize/Passes.h"
 #include "compiler/parameters/Preparation.h"
 #include "compiler/plan/Plan.h"
+#include "compiler/target/Registry.h"
 #include "format/KernelAbi.h"
 #include "runtime/device/cpu/ElfImage.h"
 

@@ -1,7 +1,7 @@
 // The last stage: host programs, kernels and weights become one .tsm file.
 #pragma once
 
-#include "compiler/Compiler.h"
+#include "compiler/base/CompileOptions.h"
 #include "format/ElementType.h"
 #include "format/PortQuantization.h"
 

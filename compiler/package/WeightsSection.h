@@ -1,7 +1,7 @@
 // Lays out a module's constants, each distinct content once.
 #pragma once
 
-#include "compiler/Compiler.h"
+#include "compiler/base/CompileOptions.h"
 #include "format/Module_generated.h"
 
 #include <map>

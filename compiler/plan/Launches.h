@@ -1,7 +1,7 @@
 // Which ops share a kernel.
 #pragma once
 
-#include "compiler/target/Target.h"
+#include "compiler/backend/Target.h"
 
 namespace tensmith {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "compiler/backend/Target.h"
 #include "compiler/plan/Storage.h"
-#include "compiler/target/Target.h"
 
 namespace tensmith {
 

@@ -1,7 +1,7 @@
 // Writes the host program.
 #include "compiler/plan/Plan.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/graph/IndexEmitter.h"
 #include "compiler/graph/Signature.h"
 #include "compiler/host/Host.h"

@@ -1,7 +1,7 @@
 // From a fused graph to a host program and its kernels.
 #pragma once
 
-#include "compiler/target/Target.h"
+#include "compiler/backend/Target.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

@@ -187,7 +187,9 @@ void scheduleCollectives(func::FuncOp function) {
   askForRankOnce(function);
   eraseUnread(function);
   llvm::SetVector<Block *> blocks;
-  for (Operation *op : graphOpsOf(function)) {
+  // From the last, so that sums which are ready together keep their order.
+  auto ops = graphOpsOf(function);
+  for (Operation *op : llvm::reverse(ops)) {
     if (isMovableCollective(op))
       blocks.insert(op->getBlock());
     if (is(op, Collective::AllSum) || is(op, Collective::SumScatter))

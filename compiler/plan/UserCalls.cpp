@@ -1,6 +1,6 @@
 #include "compiler/plan/UserCalls.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/host/Host.h"
 #include "compiler/plan/Collectives.h"
 

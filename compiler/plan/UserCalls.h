@@ -1,8 +1,8 @@
 // What a `graph.call` becomes in the host program.
 #pragma once
 
+#include "compiler/backend/Target.h"
 #include "compiler/graph/IndexEmitter.h"
-#include "compiler/target/Target.h"
 
 namespace tensmith {
 

@@ -1,5 +1,7 @@
-#include "compiler/CompileError.h"
-#include "compiler/target/Spelling.h"
+#include "compiler/target/Registry.h"
+
+#include "compiler/base/CompileError.h"
+#include "compiler/base/Spelling.h"
 #include "compiler/target/cpu/CpuTarget.h"
 #include "compiler/target/cuda/CudaTarget.h"
 #include "compiler/target/plugin/PluginTarget.h"

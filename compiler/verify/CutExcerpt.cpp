@@ -3,7 +3,7 @@
 // A symbol's value passes from one excerpt to the next as the shape of an empty tensor.
 #include "compiler/verify/CutExcerpt.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/graph/Inline.h"
 #include "compiler/graph/Signature.h"
 

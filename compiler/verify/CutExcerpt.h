@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/Excerpt.h"
+#include "compiler/base/Excerpt.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

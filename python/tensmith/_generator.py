@@ -128,8 +128,8 @@ class Generator:
     ) -> Iterator[int]:
         """Those after `prompt`, until the model ends its text or the context is full.
 
-        A `temperature` of 0 takes the likeliest each time. Any other draws from the fewest likeliest
-        whose probabilities reach `top_p`.
+        A `temperature` of 0 takes the likeliest each time. Any other draws from the fewest
+        likeliest whose probabilities reach `top_p`.
         """
         if max_tokens is not None and max_tokens < 0:
             raise ValueError(f"max_tokens must not be negative, got {max_tokens}")

@@ -74,7 +74,9 @@ class _Attention:
         if softcap:
             scores = softcap * torch.tanh(scores / softcap)
         distance = self._positions[:, None] - torch.arange(self._length)
-        is_hidden = (distance < 0) | (distance >= sliding_window) if sliding_window else distance < 0
+        is_hidden = (
+            (distance < 0) | (distance >= sliding_window) if sliding_window else distance < 0
+        )
         weights = scores.masked_fill(is_hidden, -torch.inf).softmax(-1)
         return (weights @ values).flatten(0, 1).transpose(0, 1)[None], None
 

@@ -9,6 +9,8 @@ from typing import get_args
 from tensmith._errors import Error
 
 try:
+    import transformers
+
     from tensmith._generator import Generator, Messages, Width
 except ModuleNotFoundError as missing:
     missing.msg += '; generating text needs `pip install "tensmith[generate]"`'
@@ -58,6 +60,8 @@ def _print_answer(generator: Generator, prompt: str | Messages, given: argparse.
 
 
 def _run(given: argparse.Namespace) -> None:
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
     generator = Generator(
         given.model,
         weights=given.weights,

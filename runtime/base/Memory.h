@@ -96,6 +96,13 @@ private:
   size_t capacity = 0;
 };
 
+/// A view of memory that something else owns, at least until the call ends.
+struct Buffer {
+  std::byte *data = nullptr;
+  size_t bytes = 0;
+  bool isReadOnly = false;
+};
+
 /// `value` must leave room to round up.
 constexpr size_t roundUp(size_t value, size_t multiple) {
   return (value + multiple - 1) / multiple * multiple;

@@ -7,8 +7,8 @@
 #include "runtime/device/plugin/Plugin.h"
 #include "runtime/device/plugin/PluginDevice.h"
 #include "runtime/device/vulkan/VulkanDevice.h"
+#include "runtime/job/Launcher.h"
 #include "runtime/module/Module.h"
-#include "runtime/ranks/Launcher.h"
 
 #include <cctype>
 #include <charconv>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "format/Module_generated.h"
-#include "runtime/vm/Budget.h"
-#include "runtime/vm/Registers.h"
+#include "runtime/base/Budget.h"
+#include "runtime/base/Memory.h"
 
 #include <span>
 

@@ -80,7 +80,7 @@ Status JsonReader::sizes(Array<int64_t> &values) {
 Status JsonReader::skip(int depth) {
   constexpr int kDeepest = 64;
   if (depth == kDeepest)
-    return malformed();
+    return Status::error(TENSMITH_INVALID_ARGUMENT, "its JSON is nested more than %d deep", depth);
   Array<char> ignored;
   switch (peek()) {
   case '{':

@@ -66,7 +66,9 @@ private:
 
   Status skipValues(uint32_t type, uint64_t count, int depth = 0) {
     constexpr int kDeepest = 16;
-    if (type >= std::size(kValueBytes) || depth == kDeepest)
+    if (depth == kDeepest)
+      return Status::error(kBadFile, "its metadata is nested more than %d deep", kDeepest);
+    if (type >= std::size(kValueBytes))
       return Status::error(kBadFile, "its metadata has a value of an unknown type");
     if (type != kString && type != kArray)
       return skip(count, kValueBytes[type]);

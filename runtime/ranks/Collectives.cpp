@@ -1,8 +1,8 @@
 #include "runtime/ranks/Collectives.h"
 
+#include "runtime/job/Job.h"
+#include "runtime/job/Launcher.h"
 #include "runtime/module/Module.h"
-#include "runtime/ranks/Job.h"
-#include "runtime/ranks/Launcher.h"
 #include "runtime/ranks/MpiEngine.h"
 
 namespace tensmith::runtime {

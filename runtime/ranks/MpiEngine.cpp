@@ -1,7 +1,7 @@
 #include "runtime/ranks/MpiEngine.h"
 
 #include "runtime/device/Device.h"
-#include "runtime/ranks/Job.h"
+#include "runtime/job/Job.h"
 
 #include <climits>
 #include <cstring>

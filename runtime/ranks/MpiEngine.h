@@ -1,7 +1,7 @@
 // Collectives by MPI: in place on the host's memory, and through the host for a GPU.
 #pragma once
 
-#include "runtime/ranks/Engine.h"
+#include "runtime/job/Engine.h"
 
 namespace tensmith::runtime {
 

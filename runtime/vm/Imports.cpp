@@ -12,22 +12,24 @@ Status Imports::resolve([[maybe_unused]] const Module &module, const schema::Var
                         std::span<const tensmith_import> given, [[maybe_unused]] Queue &queue) {
   [[maybe_unused]] bool hasCollectives = false;
   for (const schema::Import *declared : *variant.imports()) {
-    const char *name = declared->name()->c_str();
-    if (declared->name()->string_view().starts_with(Collective::kPrefix)) {
+    std::string_view name = declared->name()->string_view();
+    if (name.starts_with(Collective::kPrefix)) {
       if (!kHasMpi || !Collective::parse(name))
-        return Status::error(TENSMITH_UNSUPPORTED, "this runtime was built without \"%s\"", name);
+        return Status::error(TENSMITH_UNSUPPORTED, "this runtime was built without \"%.*s\"",
+                             TENSMITH_TEXT(name));
       hasCollectives = true;
       TENSMITH_TRY(table.append({}));
       continue;
     }
-    auto found = std::ranges::find_if(given, [&](const tensmith_import &import) {
-      return import.name && std::strcmp(import.name, name) == 0;
-    });
+    auto found = std::ranges::find_if(
+        given, [&](const tensmith_import &import) { return import.name && import.name == name; });
     if (found == given.end())
-      return Status::error(TENSMITH_NOT_FOUND, "the module imports \"%s\", which nothing provides",
-                           name);
+      return Status::error(TENSMITH_NOT_FOUND,
+                           "the module imports \"%.*s\", which nothing provides",
+                           TENSMITH_TEXT(name));
     if (!found->native && !(found->context && found->function))
-      return Status::error(TENSMITH_INVALID_ARGUMENT, "import \"%s\" is given no function", name);
+      return Status::error(TENSMITH_INVALID_ARGUMENT, "import \"%s\" is given no function",
+                           found->name);
     TENSMITH_TRY(table.append(*found));
   }
   if constexpr (kHasMpi)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/ranks/Collectives.h"
+#include "runtime/vm/Registers.h"
 
 #include <span>
 

@@ -7,13 +7,6 @@
 
 namespace tensmith::runtime {
 
-/// A view of memory that something else owns, at least until the call ends.
-struct Buffer {
-  std::byte *data = nullptr;
-  size_t bytes = 0;
-  bool isReadOnly = false;
-};
-
 /// A function's registers, or the arguments or results of a call.
 struct Registers {
   Array<int64_t> ints;

@@ -4,7 +4,7 @@
 #include "runtime/device/Device.h"
 #include "runtime/module/Module.h"
 #include "runtime/parameters/Parameters.h"
-#include "runtime/vm/Registers.h"
+#include "runtime/base/Memory.h"
 
 namespace tensmith::runtime {
 

@@ -1,8 +1,8 @@
 // The temporary memory that a context keeps from call to call.
 #pragma once
 
+#include "runtime/base/Memory.h"
 #include "runtime/device/Device.h"
-#include "runtime/vm/Registers.h"
 
 namespace tensmith::runtime {
 

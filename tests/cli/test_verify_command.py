@@ -1,4 +1,4 @@
-"""`verify` and `--check-memory`. tests/generated/CMakeLists.txt has the bugs that they must find."""
+"""`verify` and `--check-memory`. tests/generated/CMakeLists.txt plants the bugs they must find."""
 
 import subprocess
 from pathlib import Path
@@ -55,7 +55,8 @@ def test_the_wrong_node_is_named_and_reproduced(g, tensmith):
 
 
 def test_a_write_out_of_bounds_fails_the_call(g):
-    pooled = g.MaxPool(g.Transpose(g.input(1, 3, 12, 8), perm=[0, 3, 1, 2]), kernel_shape=[2, 2])
+    image = g.Transpose(g.input(1, 3, 11, 8), perm=[0, 3, 1, 2])
+    pooled = g.MaxPool(image, kernel_shape=[3, 3], pads=[1] * 4)
     words = save(g, g.Transpose(pooled, perm=[0, 2, 3, 1]))
     assert "wrote past the end of its result" in planted("run", *words, "--check-memory")
     assert f'go wrong is m.onnx: node "{pooled.name}"' in planted("verify", *words)
@@ -101,7 +102,7 @@ def test_state_and_a_choice_of_functions(tensmith, mlir):
         %root = stablehlo.rsqrt %new : !T
         return %root : !T
       }""")
-    assert "other, step" in tensmith("verify", path, status=1).stderr
+    assert '"other", "step"' in tensmith("verify", path, status=1).stderr
     tensmith("verify", path, "--function=step", "--input=2xf32=-4")
     report = tensmith("verify", path, "--function=step", "--input=2xf32=4", status=1).stdout
     assert ":9" in report and "stablehlo.rsqrt" in report

@@ -181,6 +181,40 @@ def test_booleans_add_as_or(mlir):
     mlir.check_body("%r0 = stablehlo.add %x0, %x1 : !R0", [a, b], [a | b])
 
 
+def test_what_other_compilers_got_wrong(g):
+    g.opset = 21
+    digits, n = g.given(np.arange(10, dtype=np.float32)), g.given([5])
+    codes = g.given([[200, 10]], dtype=np.uint8), g.given([[255], [1]], dtype=np.uint8)
+    halves, exponents = g.given([0.05002, -0.05002], dtype=np.float16), np.arange(32) / 32
+    square = g.Expand(g.Range(0, g.Squeeze(n), 1), g.shape(n, n))
+    exact = {
+        g.MatMulInteger(*codes, np.uint8(128)): np.int32([[18242]]),
+        g.Gather(digits, g.given([-10, -1, 2])): np.float32([0, 9, 2]),
+        g.Slice(digits, [9], [0], [0], [-3]): np.float32([9, 6, 3]),
+        g.ReduceSum(square, keepdims=0): np.int64(50),
+        g.QuantizeLinear(halves, np.float16(0.09998), np.int8(0)): np.int8([1, -1]),
+        g.Abs(g.ReduceSum(g.given(np.ones((1600, 625), np.float32)), [1])): np.full(
+            (1600, 1), 625, np.float32
+        ),
+    }
+    *ours, powers = g.run(*exact, g.Pow(np.float16(10000), g.given(exponents, dtype=np.float16)))
+    assert_close(ours, exact.values(), tolerance=0)
+    np.testing.assert_array_max_ulp(powers, np.float16(10000**exponents))
+
+
+def test_f64_is_kept_or_refused(g, tensmith):
+    y = g.Abs(g.given([-1.0000000000000002, -1e300]))
+    if tensmith.target == BAREST:
+        assert "f64" in tensmith("run", g.model_file(y), f"--target={BAREST}", status=1).stderr
+    else:
+        assert g.run(y)[0].tolist() == [1.0000000000000002, 1e300]
+
+
+def test_a_masked_row_spoils_no_other(g):
+    q, k, v = (g.input(1, 1, 16, 8) for _ in "qkv")
+    g.check(g.Attention(q, k, v, g.given(np.tri(16, k=-1, dtype=bool))), reference=True)
+
+
 def test_self_checking_programs(tensmith, tmp_path):
     programs = Path(ROOT, "tests/stablehlo/programs")
     files = programs / "control_flow.mlir", programs / "indexing.mlir"

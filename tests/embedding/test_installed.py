@@ -17,7 +17,7 @@ foreach(library runtime runtime_static)
   target_link_libraries(${library} Tensmith::${library})
 endforeach()
 """
-GPUS = "CUDA", "VULKAN"
+BEYOND_ONE_CPU = "CUDA", "VULKAN", "MPI"
 OTHER_PARTS = (
     "THREADS",
     "PLUGINS",
@@ -36,9 +36,9 @@ def alone(name, without=()):
 
 BUILDS = {
     "with-tools": lambda: BUILD,
-    "cpu": lambda: alone("cpu", GPUS),
+    "cpu": lambda: alone("cpu", BEYOND_ONE_CPU),
     "most": lambda: alone("most"),
-    "least": lambda: alone("least", GPUS + OTHER_PARTS),
+    "least": lambda: alone("least", BEYOND_ONE_CPU + OTHER_PARTS),
 }
 SLOW = [pytest.param(name, marks=pytest.mark.full) for name in ("most", "least")]
 

@@ -71,7 +71,7 @@ def _session(node_bytes, types):
     options.log_severity_level = 4
     try:
         return onnxruntime.InferenceSession(model.SerializeToString(), options)
-    except errors.NotImplemented:
+    except (errors.NotImplemented, errors.InvalidGraph):
         return None
 
 

@@ -156,14 +156,18 @@ class Runner:
     def _run(self, *request):
         if not self._worker:
             self._connection, theirs = multiprocessing.Pipe()
-            context = multiprocessing.get_context("fork")
+            context = multiprocessing.get_context("spawn")
             self._worker = context.Process(target=_serve, args=[theirs], daemon=True)
             self._worker.start()
             theirs.close()
         self._connection.send(request)
         try:
             if self._connection.poll(TIME_LIMIT_S):
-                return self._connection.recv()
+                failure = self._connection.recv()
+                # A GPU's fault spoils its whole process.
+                if failure and failure.stage == "call":
+                    self.__exit__()
+                return failure
             message = "it takes too long"
         except EOFError:
             self._worker.join()

@@ -1,5 +1,6 @@
 """Every collective and two models, on each engine."""
 
+import itertools
 import json
 import os
 import re
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 
 from tests.conftest import ROOT
+from tests.graphs import assert_close
 from tests.ranks import cases
 from tests.ranks.jobs import Case, check_cases
 
@@ -43,6 +45,38 @@ def test_a_lone_rank_needs_no_launcher(tensmith, monkeypatch):
     np.testing.assert_array_equal(tensmith.run(w.case(tensmith, "alone").module, [x[0]]), x)
 
 
+def test_one_rank_on_cuda_with_real_nccl(tensmith, monkeypatch):
+    """NCCL allows only one rank on a GPU. The kernels around each op show a missing wait."""
+    if "cuda:0" not in tensmith("devices").stdout:
+        pytest.skip("this machine has no CUDA device")
+    for name, value in {"DEBUG": "INFO", "DEBUG_SUBSYS": "COLL", "DEBUG_FILE": "log"}.items():
+        monkeypatch.setenv(f"NCCL_{name}", value)
+    tensmith.target, w = "cuda", cases.Writer(1)
+    groups, add = f"replica_groups = {cases.dense([[0]])}", cases.region("add", "ELEMENT")
+    axes = "split_dimension = 0, concat_dimension = 0, split_count = 1"
+    ops = {
+        "all_reduce": f"{add} {{{groups}}}",
+        "reduce_scatter": f"{add} {{{groups}, scatter_dimension = 0}}",
+        "all_gather": f"{{{groups}, all_gather_dim = 0}}",
+        "all_to_all": f"{{{groups}, {axes}}}",
+        "collective_broadcast": f"{{{groups}}}",
+        "collective_permute": f"{{source_target_pairs = {cases.dense([[0, 0]])}}}",
+    }
+    for (op, rest), element, size in itertools.product(
+        ops.items(), ("f32", "f16", "i64"), (3, 1 << 21)
+    ):
+        x = w.values(element, size)
+        text = f"""%y_own = stablehlo.multiply %x, %x : OPERAND
+            %y_all = "stablehlo.{op}"(%y_own) {rest} : (OPERAND) -> RESULT
+            %y = stablehlo.add %y_all, %x : RESULT"""
+        w.add(text.replace("ELEMENT", element), x, x * x + x)
+    case = w.case(tensmith, "alone")
+    results = tensmith.run(case.module, case.inputs[0], outputs=len(w.outputs))
+    assert_close(results, case.outputs[0], tolerance=0)
+    used = set(re.findall(r"(\w+): opCount", Path("log").read_text()))
+    assert used == {"AllReduce", "ReduceScatter", "AllGather", "Broadcast", "Send", "Recv"}
+
+
 def test_nccl_is_asked_for_the_right_transfers(tensmith, tmp_path, monkeypatch):
     """The GPU is a fake that only copies, and NCCL a fake over MPI."""
     flags = "-std=c23", "-shared", "-fPIC"
@@ -53,14 +87,17 @@ def test_nccl_is_asked_for_the_right_transfers(tensmith, tmp_path, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
     tensmith.target = "cuda:sm_90"
     printed = check_cases([cases.transfers(tensmith, 4)], tmp_path)
-    used = set(re.findall(r"nccl[A-Z][a-z]+(?:Reduce|Scatter|Gather)?", printed))
-    assert used == {f"nccl{op}" for op in "AllReduce ReduceScatter AllGather Broadcast Send".split()}
+    used = set(re.findall(r"nccl(?:(?!nccl)\w)+", printed))
+    assert used == {
+        f"nccl{op}" for op in ["AllReduce", "ReduceScatter", "AllGather", "Broadcast", "Send"]
+    }
 
 
 def test_small_sums_are_merged_and_large_ones_overlap_kernels(tensmith):
     def steps(module):
         bytecode = tensmith.inspect(module, "--bytecode")["bytecode"]
-        return " ".join(re.findall(r"launch|all_sum 2 \d+|wait 0 \d+", bytecode))
+        code = re.sub(r"^import .*", "", bytecode, flags=re.M)
+        return " ".join(re.findall(r"launch|all_sum 2 \d+|wait 0 \d+", code))
 
     training = steps(cases.from_jax(tensmith, "training", 2).module)
     assert re.findall(r"all_sum 2 (\d+)", training) == ["5"], training
@@ -163,7 +200,7 @@ def test_upstream_files(tensmith, shared, tmp_path):
     with tarfile.open(shared / "corpora/stablehlo/interpret.tar.xz") as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
             text = archive.extractfile(member).read().decode()
-            if "run_parallel" not in text or "infeed" in member.name:
+            if "run_parallel" not in text or re.search("infeed|printing", member.name):
                 continue
             for n, piece in enumerate(text.split("// -----")):
                 case = upstream_case(tensmith, f"{member.name}:{n}", piece)

@@ -1,6 +1,6 @@
 #include "tools/commands/Check.h"
 
-#include "compiler/SelfTest.h"
+#include "compiler/base/SelfTest.h"
 #include "tools/support/Error.h"
 #include "tools/support/Text.h"
 #include "tools/values/Elements.h"

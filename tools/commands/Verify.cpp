@@ -3,7 +3,7 @@
 // that which still does, on the reference's values.
 #include "tools/commands/Verify.h"
 
-#include "compiler/Excerpt.h"
+#include "compiler/base/Excerpt.h"
 #include "tools/support/OutputFile.h"
 #include "tools/support/Text.h"
 #include "tools/values/Compare.h"

@@ -1,5 +1,5 @@
 // iree-compile.
-#include "tools/FlagValues.h"
+#include "tools/cli/FlagValues.h"
 #include "tools/iree/OnnxFile.h"
 #include "tools/iree/Tools.h"
 #include "tools/parameters/Archive.h"

@@ -3,7 +3,7 @@
 
 #include "runtime/base/Mapping.h"
 #include "runtime/parameters/ParameterFile.h"
-#include "tools/FlagValues.h"
+#include "tools/cli/FlagValues.h"
 #include "tools/session/Handles.h"
 #include "tools/support/OutputFile.h"
 #include "tools/support/Text.h"

@@ -1,5 +1,5 @@
 // iree-create-parameters, iree-convert-parameters and iree-dump-parameters.
-#include "tools/FlagValues.h"
+#include "tools/cli/FlagValues.h"
 #include "tools/commands/Params.h"
 #include "tools/iree/RuntimeFlags.h"
 #include "tools/iree/Tools.h"

@@ -1,7 +1,7 @@
 // The tools that take a module, and iree-run-mlir.
 #include "runtime/module/Module.h"
-#include "tools/CommandLine.h"
-#include "tools/FlagValues.h"
+#include "tools/cli/CommandLine.h"
+#include "tools/cli/FlagValues.h"
 #include "tools/commands/Benchmark.h"
 #include "tools/commands/Inspect.h"
 #include "tools/iree/RuntimeFlags.h"

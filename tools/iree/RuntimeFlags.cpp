@@ -1,7 +1,7 @@
 #include "tools/iree/RuntimeFlags.h"
 
 #include "runtime/base/Platform.h"
-#include "tools/FlagValues.h"
+#include "tools/cli/FlagValues.h"
 #include "tools/parameters/Archive.h"
 #include "tools/support/Text.h"
 

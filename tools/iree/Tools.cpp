@@ -1,6 +1,6 @@
 #include "tools/iree/Tools.h"
 
-#include "tools/CommandLine.h"
+#include "tools/cli/CommandLine.h"
 #include "tools/support/Error.h"
 #include "tools/support/ExitStatus.h"
 

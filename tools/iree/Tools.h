@@ -7,8 +7,6 @@
 
 namespace tensmith::tools::iree {
 
-using Compiler = decltype(&compileFile);
-
 /// Runs the tool that the program is called as, or else Tensmith's own command line. `compiler` is
 /// null in the executable that has none. Returns the exit status.
 int runByName(int argc, char **argv, Compiler compiler);

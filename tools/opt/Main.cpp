@@ -2,9 +2,10 @@
 //
 // Runs passes on a graph written in MLIR, and prints it. A STEP is a pass of Pipeline.cpp; the last
 // may be `plan`, which prints the kernels and the host program, or `codegen`.
-#include "compiler/CompileError.h"
 #include "compiler/Pipeline.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/plan/Plan.h"
+#include "compiler/target/Registry.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"

@@ -1,7 +1,7 @@
 // Parameter files as the tools read and write them.
 #pragma once
 
-#include "compiler/Compiler.h"
+#include "compiler/base/CompileOptions.h"
 #include "runtime/parameters/ParameterFile.h"
 #include "tools/parameters/StoredValues.h"
 #include "tools/support/OutputFile.h"

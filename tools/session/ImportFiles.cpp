@@ -23,7 +23,7 @@ void *findOwnSymbol(void *library, const std::string &name) {
 } // namespace
 
 ImportFiles::ImportFiles(const LoadedWeights &shared, const std::vector<std::string> &paths,
-                         decltype(&compileFile) compiler)
+                         Compiler compiler)
     : device(shared.device()) {
   for (const std::string &path : paths) {
     File &file = files.emplace_back();

@@ -14,7 +14,7 @@ public:
   /// A module among `paths` runs with the device and the parameters of `shared`, and can import
   /// from the files before it.
   ImportFiles(const LoadedWeights &shared, const std::vector<std::string> &paths,
-              decltype(&compileFile) compiler);
+              Compiler compiler);
   ImportFiles(const ImportFiles &) = delete;
   ~ImportFiles();
 

@@ -1,7 +1,7 @@
 // Gets from a path on the command line to a module: by loading it, or by compiling it.
 #pragma once
 
-#include "compiler/Compiler.h"
+#include "compiler/base/CompileOptions.h"
 #include "tools/session/Handles.h"
 #include "tools/support/MemoryFile.h"
 
@@ -13,7 +13,7 @@ namespace tensmith::tools {
 struct ModelOptions {
   std::string path;
   /// Null in a tool built without the compiler.
-  decltype(&compileFile) compiler = nullptr;
+  Compiler compiler = nullptr;
   CompileOptions compile;
   /// If its path is set, the model's weights go to this file, and the module names them.
   ParameterFile exportTo;

@@ -1,7 +1,7 @@
 // The file that `tune` writes and `compile` reads: JSON, with the best tile for each product.
 #pragma once
 
-#include "compiler/Compiler.h"
+#include "compiler/base/CompileOptions.h"
 
 namespace tensmith::tools {
 

@@ -1,9 +1,9 @@
 // The vocabulary of the CPU templates: tasks, vectors, scratch memory, loads and stores.
 #pragma once
 
+#include "compiler/backend/Target.h"
 #include "compiler/codegen/LoopWriter.h"
 #include "compiler/codegen/cpu/Machine.h"
-#include "compiler/target/Target.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 

@@ -139,20 +139,19 @@ std::vector<Exprs> indicesOfRun(const Expr &run, int64_t count, const Exprs &sha
 
 int64_t runLengthFor(ComputeOp op, unsigned axis, const Machine &machine) {
   struct Stream {
-    double elements;
-    int64_t bytes;
+    int64_t elements, bytes;
   };
   SmallVector<Stream> streams;
   op->walk([&](IndexedOp access) {
     if (!isa<ReadOp, WriteOp>(access) || access.getIndices().front().strideOf(axis) != Expr(1))
       return;
     graph::TensorType type = typeOf(access->getOperand(isa<WriteOp>(access)));
-    streams.push_back({estimate(type.getNumElements()), type.getElementBytes()});
+    streams.push_back({typical(type.getNumElements()), type.getElementBytes()});
   });
   if (streams.empty())
     return 1;
   // A bias has no say. The narrowest type should still fill a word.
-  double most = std::ranges::max(streams, {}, &Stream::elements).elements;
+  int64_t most = std::ranges::max(streams, {}, &Stream::elements).elements;
   llvm::erase_if(streams, [&](const Stream &stream) { return 4 * stream.elements < most; });
   auto [narrowest, widest] = std::ranges::minmax(streams, {}, &Stream::bytes);
   constexpr int64_t kLongest = 8;

@@ -4,10 +4,10 @@
 // and the accesses among them that are provably side by side and aligned become one wide access.
 #pragma once
 
+#include "compiler/backend/Target.h"
 #include "compiler/codegen/LoopWriter.h"
 #include "compiler/codegen/gpu/Machine.h"
 #include "compiler/codegen/gpu/Primitives.h"
-#include "compiler/target/Target.h"
 
 namespace tensmith::gpu {
 

@@ -1,7 +1,7 @@
 #include "compiler/import/onnx/Importer.h"
 
 #include "compiler/builder/Elementwise.h"
-#include "compiler/import/UnsupportedOps.h"
+#include "compiler/import/common/UnsupportedOps.h"
 #include "compiler/import/onnx/Rules.h"
 #include "compiler/import/onnx/contrib/Rules.h"
 

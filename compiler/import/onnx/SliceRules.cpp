@@ -104,7 +104,12 @@ Values lowerSlice(Node &node) {
   for (size_t n = 0; n < axes.size(); ++n) {
     if (steps[n] == 0)
       node.fail("a step cannot be 0");
-    slices[axes[n]] = resolveSlice(starts[n], ends[n], steps[n], shape[axes[n]]);
+    Slice &slice = slices[axes[n]] = resolveSlice(starts[n], ends[n], steps[n], shape[axes[n]]);
+    // A bound from data may be far past any size, which a kernel with 32-bit indices cannot take.
+    if (node.opset >= 10 && !(node.value(1).elements() && node.value(2).elements())) {
+      slice.start = nameSize(node.builder, max(min(slice.start, shape[axes[n]]), 0));
+      slice.count = nameSize(node.builder, slice.count);
+    }
   }
   return {node.value(0).rearranged(node.builder, sliceView(slices))};
 }

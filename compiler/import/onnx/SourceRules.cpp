@@ -88,9 +88,11 @@ Values lowerRange(Node &node) {
   if (known) {
     length = known->isNonNegative() ? known->value : max(known->value, 0);
   } else {
-    length = builder.readBack(elementwise(tensors, [](const Scalars &x) {
-      Scalar steps = (convert(x[1], F64) - convert(x[0], F64)) / convert(x[2], F64);
-      return select(x[2] == 0, 0, convert(ceil(steps), I64));
+    length = builder.readBack(elementwise(tensors, [&](const Scalars &x) {
+      ElementType wide = isFloat(type) ? F64 : I64;
+      Scalar span = convert(x[1], wide) - convert(x[0], wide), step = convert(x[2], wide);
+      Scalar steps = isFloat(type) ? ceil(span / step) : (span + step - sign(step)) / step;
+      return select(step == 0, 0, convert(steps, I64));
     }));
   }
   auto knownElement = [&](Indices i) {

@@ -141,8 +141,8 @@ Value Weights::load(const TensorProto &tensor, Name name) {
     builder.fail(fmt::format("{} of shape {} needs {} bytes of data, but has {}", subject,
                              builder.describe(shape), size, data.bytes.size()));
 
-  // Tensors of i64 are shapes and indices, which belong to the graph.
-  bool isWeight = isExporting && !name.empty() && type != I64 && count > 0;
+  // Shapes, indices and conditions belong to the graph.
+  bool isWeight = isExporting && !name.empty() && type != I64 && type != Bool && count > 0;
   auto stored = [&] {
     return builder.constant(type, dims, std::as_bytes(std::span(data.bytes)), data.owner);
   };

@@ -1,8 +1,8 @@
 // Turns the tensors stored in a model into constants, without copying the large ones.
 #pragma once
 
-#include "compiler/Compiler.h"
-#include "compiler/MappedFile.h"
+#include "compiler/base/CompileOptions.h"
+#include "compiler/base/MappedFile.h"
 #include "compiler/import/onnx/Model.h"
 #include "compiler/import/onnx/Value.h"
 

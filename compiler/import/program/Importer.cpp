@@ -9,6 +9,16 @@
 namespace tensmith::program {
 namespace {
 
+constexpr int64_t kBaseOpBudget = 200'000, kVisitsPerOp = 64;
+
+int64_t countOps(const Region &region) {
+  int64_t count = std::ssize(region.ops);
+  for (const Op &op : region.ops)
+    for (const Region &inner : op.regions)
+      count += countOps(inner);
+  return count;
+}
+
 void findUnsupported(const Region &region, std::vector<const Op *> &found) {
   for (const Op &op : region.ops) {
     if (!op.isReturn() && !isSupported(ruleNameOf(op)))
@@ -47,6 +57,19 @@ Value conform(const Value &value, const Type &type, std::string_view role) {
       shape[axis] = type.shape[axis];
   result.element = type.element;
   return withShape(result, shape, role);
+}
+
+Importer::Importer(Builder &builder, std::string path, const Program &program)
+    : builder(builder), path(std::move(path)), program(program), opBudget(kBaseOpBudget) {
+  for (const auto *functions : {&program.functions, &program.initializers})
+    for (const Function &function : *functions)
+      opBudget += kVisitsPerOp * countOps(function.body);
+}
+
+void Importer::spendOps(const Region &region) {
+  opBudget -= std::ssize(region.ops);
+  if (opBudget < 0)
+    fail("the program's calls expand to too many ops");
 }
 
 void Importer::requireSupportedOps() {
@@ -103,6 +126,7 @@ Values Importer::call(const Function &function, const Values &arguments) {
 
 Values Importer::run(const Region &region, const Values &arguments, Frame &frame) {
   Nesting nesting(depth);
+  spendOps(region);
   if (arguments.size() != region.arguments.size())
     fail("expected {} arguments, got {}", region.arguments.size(), arguments.size());
   for (size_t n = 0; n < arguments.size(); ++n)

@@ -1,7 +1,7 @@
 // Walks a program's ops and applies their rules. Calls are inlined.
 #pragma once
 
-#include "compiler/SelfTest.h"
+#include "compiler/base/SelfTest.h"
 #include "compiler/import/program/Globals.h"
 
 #include <unordered_map>
@@ -15,8 +15,7 @@ struct Shard;
 
 class Importer {
 public:
-  Importer(Builder &builder, std::string path, const Program &program)
-      : builder(builder), path(std::move(path)), program(program) {}
+  Importer(Builder &builder, std::string path, const Program &program);
 
   /// Fails at the first op that has no rule, and names the others.
   void requireSupportedOps();
@@ -25,6 +24,8 @@ public:
   Values run(const Region &region, const Values &arguments, Frame &frame);
   /// Makes `op` the place that errors name, and gives the one that was.
   const Op *enter(const Op *op);
+  /// Inlining visits an op more than once. This keeps the total linear in the file.
+  void spendOps(const Region &region);
 
   /// `name` is what it is called if it is exported as a parameter.
   Value constant(const Elements &elements, std::string_view name = {});
@@ -56,6 +57,7 @@ public:
 
 private:
   const Op *current = nullptr;
+  int64_t opBudget;
   Tensors testInputs;
   std::unordered_map<const Elements *, Tensor> inputOfConstant;
   size_t testResultCount = 0;

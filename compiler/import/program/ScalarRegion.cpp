@@ -4,10 +4,15 @@ namespace tensmith::program {
 namespace {
 
 /// With one element, these have nothing to move.
-constexpr std::string_view kViews[] = {"stablehlo.reshape",    "stablehlo.broadcast_in_dim",
-                                       "stablehlo.broadcast",  "stablehlo.optimization_barrier",
-                                       "tensor.from_elements", "tensor.cast",
-                                       "tensor.collapse_shape"};
+constexpr std::string_view kViews[] = {"stablehlo.reshape",
+                                       "stablehlo.broadcast_in_dim",
+                                       "stablehlo.broadcast",
+                                       "stablehlo.optimization_barrier",
+                                       "tensor.from_elements",
+                                       "tensor.cast",
+                                       "tensor.collapse_shape",
+                                       "sdy.sharding_constraint",
+                                       "sdy.reshard"};
 constexpr std::string_view kReads[] = {"tensor.extract", "stablehlo.dynamic_slice",
                                        "stablehlo.slice"};
 constexpr std::string_view kUpdates[] = {"tensor.insert", "stablehlo.dynamic_update_slice",
@@ -119,6 +124,7 @@ Local ScalarEvaluator::valueOf(ValueId id) const {
 
 Locals ScalarEvaluator::run(const Region &region, const Locals &arguments) {
   Nesting nesting(importer.depth);
+  importer.spendOps(region);
   if (arguments.size() != region.arguments.size())
     fail("expected {} arguments, got {}", region.arguments.size(), arguments.size());
   for (auto [definition, argument] : llvm::zip(region.arguments, arguments))

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/Compiler.h"
-#include "compiler/MappedFile.h"
+#include "compiler/base/CompileOptions.h"
+#include "compiler/base/MappedFile.h"
 #include "compiler/builder/Builder.h"
 
 namespace tensmith::tflite {

@@ -1,6 +1,6 @@
 #include "compiler/import/tflite/Importer.h"
 
-#include "compiler/import/UnsupportedOps.h"
+#include "compiler/import/common/UnsupportedOps.h"
 #include "compiler/import/tflite/Rules.h"
 
 namespace tensmith::tflite {

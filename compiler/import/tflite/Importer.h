@@ -1,8 +1,8 @@
 // Walks subgraphs: binds tensors to values, and hands each operator to its rule.
 #pragma once
 
-#include "compiler/Compiler.h"
-#include "compiler/MappedFile.h"
+#include "compiler/base/CompileOptions.h"
+#include "compiler/base/MappedFile.h"
 #include "compiler/import/tflite/Variables.h"
 
 #include <unordered_map>

@@ -2,7 +2,7 @@
 // each node. It is turned back into a model, for the ONNX importer.
 #pragma once
 
-#include "compiler/Compiler.h"
+#include "compiler/base/CompileOptions.h"
 #include "compiler/builder/Builder.h"
 #include "compiler/import/program/Program.h"
 

@@ -1,7 +1,7 @@
 // runtime/device/cpu/CpuFeatures.cpp knows each feature that is required here.
 #include "compiler/target/cpu/Architectures.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/target/cpu/Llvm.h"
 
 #include "llvm/MC/MCSubtargetInfo.h"

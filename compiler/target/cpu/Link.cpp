@@ -1,6 +1,6 @@
 #include "compiler/target/cpu/Link.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/codegen/math/EmulateFma.h"
 #include "compiler/codegen/math/ExpandMath.h"
 #include "compiler/target/cpu/Llvm.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/target/Target.h"
+#include "compiler/backend/Target.h"
 #include "compiler/target/cpu/routines/Routines.h"
 
 #include "mlir/IR/BuiltinOps.h"

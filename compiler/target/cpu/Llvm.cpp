@@ -1,7 +1,7 @@
 #include "compiler/target/cpu/Llvm.h"
 
-#include "compiler/CompileError.h"
-#include "compiler/target/Spelling.h"
+#include "compiler/base/CompileError.h"
+#include "compiler/base/Spelling.h"
 
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"

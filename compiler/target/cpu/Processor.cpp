@@ -1,8 +1,8 @@
 // From a target's name to its processors.
 #include "compiler/target/cpu/Processor.h"
 
-#include "compiler/CompileError.h"
-#include "compiler/target/Spelling.h"
+#include "compiler/base/CompileError.h"
+#include "compiler/base/Spelling.h"
 #include "compiler/target/cpu/Architectures.h"
 
 #include "llvm/TargetParser/Host.h"

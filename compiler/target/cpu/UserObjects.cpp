@@ -1,7 +1,7 @@
 #include "compiler/target/cpu/UserObjects.h"
 
-#include "compiler/CompileError.h"
-#include "compiler/MappedFile.h"
+#include "compiler/base/CompileError.h"
+#include "compiler/base/MappedFile.h"
 
 #include "llvm/Object/ELFObjectFile.h"
 

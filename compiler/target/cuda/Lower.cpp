@@ -1,6 +1,6 @@
 #include "compiler/target/cuda/Lower.h"
 
-#include "compiler/MappedFile.h"
+#include "compiler/base/MappedFile.h"
 #include "compiler/target/cuda/Arithmetic.h"
 #include "compiler/target/lower/Lowering.h"
 

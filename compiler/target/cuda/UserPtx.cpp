@@ -1,8 +1,8 @@
 // Only the headers of a file's entry points are read. The assembler checks the rest.
 #include "compiler/target/cuda/UserPtx.h"
 
-#include "compiler/CompileError.h"
-#include "compiler/MappedFile.h"
+#include "compiler/base/CompileError.h"
+#include "compiler/base/MappedFile.h"
 
 #include "llvm/Support/Regex.h"
 

@@ -1,6 +1,6 @@
 #include "compiler/target/gpu/UserShaders.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 
 #include "llvm/Support/Path.h"
 

@@ -1,7 +1,7 @@
 // A user's own GPU kernels, and whether they suit the calls of them. See docs/vulkan.md.
 #pragma once
 
-#include "compiler/target/Target.h"
+#include "compiler/backend/Target.h"
 #include "format/Shaders_generated.h"
 
 namespace tensmith::gpu {

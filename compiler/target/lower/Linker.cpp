@@ -1,6 +1,6 @@
 #include "compiler/target/lower/Linker.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ObjCopy/ConfigManager.h"

@@ -1,7 +1,7 @@
 // From a kernel's `arith`, `scf` and `vector` ops to machine code, for every target that LLVM has.
 #pragma once
 
-#include "compiler/target/Target.h"
+#include "compiler/backend/Target.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/IR/Module.h"

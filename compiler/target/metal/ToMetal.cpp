@@ -1,6 +1,6 @@
 #include "compiler/target/metal/ToMetal.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 
 #include <spirv_cross/spirv_msl.hpp>
 

@@ -1,6 +1,6 @@
 #include "compiler/target/plugin/PluginTarget.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/codegen/cpu/Templates.h"
 #include "compiler/target/cpu/Configure.h"
 #include "compiler/target/cpu/Link.h"

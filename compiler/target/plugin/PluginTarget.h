@@ -1,7 +1,7 @@
 // A target from outside the project. It gets the CPU templates' kernels, as LLVM IR.
 #pragma once
 
-#include "compiler/target/Target.h"
+#include "compiler/backend/Target.h"
 
 namespace tensmith {
 

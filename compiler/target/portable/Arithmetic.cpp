@@ -1,7 +1,7 @@
 // The instructions are few, to keep the runtime small. The rest of arithmetic is made of them here.
 #include "compiler/target/portable/Arithmetic.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/codegen/math/EmulateFma.h"
 #include "compiler/codegen/math/ExpandMath.h"
 

@@ -1,6 +1,6 @@
 #include "compiler/target/portable/Assembler.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/target/portable/Frame.h"
 
 #include <bit>

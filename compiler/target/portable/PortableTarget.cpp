@@ -1,6 +1,6 @@
 #include "compiler/target/portable/PortableTarget.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/target/cpu/WidenHalves.h"
 #include "compiler/target/portable/Arithmetic.h"
 #include "compiler/target/portable/Configure.h"

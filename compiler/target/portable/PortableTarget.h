@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/target/Target.h"
+#include "compiler/backend/Target.h"
 
 namespace tensmith::portable {
 

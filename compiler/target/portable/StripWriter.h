@@ -5,7 +5,7 @@
 // and the rest stays scalar.
 #pragma once
 
-#include "compiler/target/Target.h"
+#include "compiler/backend/Target.h"
 #include "compiler/target/portable/Assembler.h"
 
 namespace tensmith::portable {

@@ -1,7 +1,7 @@
 #include "compiler/target/vulkan/Environment.h"
 
-#include "compiler/CompileError.h"
-#include "compiler/target/Spelling.h"
+#include "compiler/base/CompileError.h"
+#include "compiler/base/Spelling.h"
 #include "compiler/target/gpu/ShaderBackend.h"
 
 #include "llvm/ADT/StringExtras.h"

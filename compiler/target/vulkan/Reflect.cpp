@@ -1,6 +1,6 @@
 #include "compiler/target/vulkan/Reflect.h"
 
-#include "compiler/MappedFile.h"
+#include "compiler/base/MappedFile.h"
 
 #include "mlir/Dialect/SPIRV/IR/SPIRVEnums.h"
 

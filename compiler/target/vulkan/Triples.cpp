@@ -1,6 +1,6 @@
 // What each family of GPUs has under its vendor's usual driver.
-#include "compiler/CompileError.h"
-#include "compiler/target/Spelling.h"
+#include "compiler/base/CompileError.h"
+#include "compiler/base/Spelling.h"
 #include "compiler/target/vulkan/Environment.h"
 
 #include "llvm/Support/Regex.h"

@@ -6,7 +6,7 @@
 
 namespace tensmith::runtime {
 
-struct Job {
+struct CpuJob {
   CpuKernel kernel;
   void *const *buffers;
   const int64_t *scalars;
@@ -27,7 +27,7 @@ public:
 
   virtual size_t workerCount() const { return 1; }
   /// Returns when every task has run. Any thread may call this.
-  virtual void run(const Job &job) { job.run(0, job.tasks, 0); }
+  virtual void run(const CpuJob &job) { job.run(0, job.tasks, 0); }
 
   /// Between these two, more jobs are coming. They nest.
   virtual void hold() {}

@@ -136,7 +136,7 @@ ThreadPool::~ThreadPool() {
     pthread_join(workers[i].thread, nullptr);
 }
 
-void ThreadPool::run(const Job &job) {
+void ThreadPool::run(const CpuJob &job) {
   if (busy.exchange(true, std::memory_order_acquire))
     return job.run(0, job.tasks, 0);
   // Should threads be short, the job still finishes: the caller steals the shares that are left.

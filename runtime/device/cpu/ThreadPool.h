@@ -22,7 +22,7 @@ public:
   size_t workerCount() const override { return workers.size(); }
 
   /// A thread that finds the pool busy with another's job runs its own alone.
-  void run(const Job &job) override;
+  void run(const CpuJob &job) override;
 
   /// Idle workers do not park while the pool is held.
   void hold() override { holds.fetch_add(1, std::memory_order_relaxed); }
@@ -69,7 +69,7 @@ private:
 
   // A worker reads these only while it has a claim, and the job cannot end until it is done with
   // that. So one that comes late, even by many jobs, never sees a stale one.
-  alignas(kCacheLine) Job current{};
+  alignas(kCacheLine) CpuJob current{};
   uint32_t parts = 0;
 
   alignas(kCacheLine) std::atomic<uint32_t> unfinishedParts = 0;

@@ -7,8 +7,8 @@ namespace tensmith::runtime {
 Status Workers::run(CpuKernel kernel, const Launch &launch) {
   if (launch.scratchBytes > scratchStride)
     TENSMITH_TRY(growScratch(launch.scratchBytes));
-  Job job{kernel,       launch.buffers.data(), launch.scalars.data(),
-          launch.tasks, scratch.data(),        scratchStride};
+  CpuJob job{kernel,       launch.buffers.data(), launch.scalars.data(),
+             launch.tasks, scratch.data(),        scratchStride};
   size_t used = launch.tasks == 1 ? 1 : count();
   if (launch.scratchBytes > 0)
     for (size_t worker = 0; worker < used; ++worker)

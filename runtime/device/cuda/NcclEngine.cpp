@@ -1,6 +1,6 @@
 #include "runtime/device/cuda/NcclEngine.h"
 
-#include "runtime/ranks/Job.h"
+#include "runtime/job/Job.h"
 
 #include <dlfcn.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/device/cuda/CudaQueue.h"
-#include "runtime/ranks/Engine.h"
+#include "runtime/job/Engine.h"
 
 namespace tensmith::runtime::cuda {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "format/KernelAbi.h"
+#include "runtime/base/Memory.h"
 #include "runtime/device/portable/Verifier.h"
-#include "runtime/vm/Registers.h"
 
 namespace tensmith::runtime::portable {
 

@@ -1,7 +1,7 @@
 #include "runtime/device/portable/Loader.h"
 
+#include "runtime/base/Budget.h"
 #include "runtime/device/portable/Interpreter.h"
-#include "runtime/vm/Budget.h"
 
 #include <atomic>
 #include <cstring>

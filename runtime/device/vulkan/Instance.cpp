@@ -103,8 +103,8 @@ Status Instance::open() {
   getMatrixProperties = find(handle, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
 
   Array<VkPhysicalDevice> all;
-  if (!enumerate(all, EnumeratePhysicalDevices, handle).ok())
-    all.clear();
+  if (Status status = enumerate(all, EnumeratePhysicalDevices, handle); !status.ok())
+    return status.code() == TENSMITH_OUT_OF_RESOURCES ? std::move(status) : Status();
   for (VkPhysicalDeviceType type :
        {VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
         VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, VK_PHYSICAL_DEVICE_TYPE_OTHER,

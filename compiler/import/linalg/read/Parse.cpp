@@ -1,6 +1,6 @@
 #include "compiler/import/linalg/read/Parse.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"

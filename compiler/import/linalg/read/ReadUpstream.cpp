@@ -1,6 +1,6 @@
 #include "compiler/import/linalg/read/ReadUpstream.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/import/linalg/read/IreeDialects.h"
 #include "compiler/import/linalg/read/IreeShaders.h"
 #include "compiler/import/linalg/read/Lower.h"

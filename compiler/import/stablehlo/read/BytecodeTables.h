@@ -2,7 +2,7 @@
 // VHLO, StableHLO, CHLO, Shardy and `quant`.
 #pragma once
 
-#include "compiler/MappedFile.h"
+#include "compiler/base/MappedFile.h"
 #include "compiler/import/stablehlo/read/ByteReader.h"
 
 namespace tensmith::program {

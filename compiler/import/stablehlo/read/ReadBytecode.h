@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/MappedFile.h"
+#include "compiler/base/MappedFile.h"
 #include "compiler/import/program/Program.h"
 
 namespace tensmith::program {

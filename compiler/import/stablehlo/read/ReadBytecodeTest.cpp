@@ -2,7 +2,7 @@
 // unpacks them and names their folder.
 #include "compiler/import/stablehlo/read/ReadBytecode.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/import/program/Rules.h"
 #include "compiler/import/stablehlo/read/ReadText.h"
 

@@ -1,6 +1,6 @@
 #include "compiler/import/stablehlo/read/ReadText.h"
 
-#include "compiler/CompileError.h"
+#include "compiler/base/CompileError.h"
 #include "compiler/import/stablehlo/read/OpParser.h"
 
 #include "llvm/ADT/StringExtras.h"
