@@ -14,7 +14,7 @@ from bench.isolation import run_tool
 from bench.paths import BUILD, ROOT
 from bench.studies.study import Study
 
-ROUNDS, CALLS = 7, 20
+ROUNDS, CALLS = 5, 6
 
 # The links, in each direction: NVLink 4 among a machine's GPUs, and a 400 Gb/s card for each.
 GPUS_IN_A_MACHINE = 8

@@ -156,7 +156,7 @@ def build_module(name: str, width: str, context: int, flags: list[str], workspac
     )
     _use_linear_layers(model)
     decoder = _checked_decoder(model.eval(), context)
-    sizes = [{0: torch.export.Dim(name, min=1, max=context)} for name in ("count", "length")]
+    sizes = [{0: torch.export.Dim.DYNAMIC(min=1, max=context)} for _ in range(2)]
     examples = tuple(torch.zeros(size, dtype=torch.int64) for size in (2, 3))
     program = torch.export.export(decoder, examples, dynamic_shapes=sizes)
     lowered = lower(program, functions={"prefill": {}, "decode": {"tokens": [1]}})

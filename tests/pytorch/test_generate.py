@@ -118,7 +118,10 @@ def test_greedy_tokens_are_those_of_transformers(name):
             expected.pop()
         assert list(generator.tokens(ids, max_tokens=64)) == expected
         text = "".join(generator.stream(prompt, max_tokens=64))
-        assert text == generator.tokenizer.decode(expected).rstrip("\ufffd")
+        # A last token that ends inside a character is held back.
+        while generator.tokenizer.decode(expected).endswith("\ufffd"):
+            expected.pop()
+        assert text == generator.tokenizer.decode(expected)
 
 
 def run_command(*arguments, typed=""):

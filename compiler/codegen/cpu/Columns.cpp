@@ -1,5 +1,7 @@
 #include "compiler/codegen/cpu/Columns.h"
 
+#include "compiler/graph/Ranges.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -31,6 +33,29 @@ int64_t Columns::period() const {
   bool hasBlocks = !llvm::hasSingleElement(op->getRegion(1).getOps<ReadOp>()) ||
                    !op->getRegion(1).getOps<IndexOp>().empty();
   return std::max(hasBlocks ? kWordOfCodes / dot.group : 0, kUnroll);
+}
+
+std::optional<unsigned> Columns::scaleOperand() const {
+  auto product = yieldedBy(op->getRegion(1)).front().getDefiningOp<arith::MulFOp>();
+  if (!product || dot.group > 1)
+    return std::nullopt;
+  Domain split = cast<ComputeOp>(op.operator->()).getDomain();
+  unsigned run = split.size() - 1;
+  Expr position = Expr::index(run) * period() + split.add(period());
+  auto changes = [&](Operation *scalar) {
+    auto indexed = dyn_cast<IndexedOp>(scalar);
+    return indexed &&
+           llvm::any_of(llvm::concat<const Expr>(indexed.getIndices(), indexed.getGuards()),
+                        [&](const Expr &expr) {
+                          return split.simplify(expr.substitute(AtomKind::Index, run, position))
+                              .usesIndex(run + 1);
+                        });
+  };
+  for (unsigned n : {0, 1})
+    if (usesIndex(product.getOperand(n), run) &&
+        llvm::none_of(sliceOf(product.getOperand(n)), changes))
+      return n;
+  return std::nullopt;
 }
 
 int64_t Columns::stepSizeOf(ReadOp read) const {

@@ -20,6 +20,8 @@ public:
   int64_t passesWorthDecodingAhead() const;
   /// The steps after which decoding repeats itself.
   int64_t period() const;
+  /// If a weight is a product of floats, the operand that stays the same through a period.
+  std::optional<unsigned> scaleOperand() const;
   /// The elements of `largest` that a panel has for each step.
   int64_t stepSize() const { return stepSizeOf(largest); }
 

@@ -226,6 +226,7 @@ private:
     } else if (weights.needDecoding()) {
       operands.computeColumns = decoderOf(position, segment);
       operands.unroll = weights.period();
+      operands.scaleOperand = weights.scaleOperand();
     } else {
       setColumns(writer, operands, tile, columnOf(position), columns, [&](const Expr &column) {
         return addressOf(weights.largest, 0, column, segment);

@@ -56,6 +56,8 @@ struct TileOperands {
   Expr leftOver;
   /// If set, it gives a step's vectors in place of `columns`.
   std::function<Values(const Expr &k)> computeColumns;
+  /// If set, those are products, and this operand of each is the same for `unroll` steps.
+  std::optional<unsigned> scaleOperand;
   int64_t unroll = kUnroll;
   /// What to fetch meanwhile: each of these advances by `prefetchStep` for every `unroll` steps.
   llvm::SmallVector<Pointer> prefetched;

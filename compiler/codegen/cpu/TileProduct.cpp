@@ -23,6 +23,8 @@ public:
         writer.prefetchToL2(next, round * operands.prefetchStep);
       if (operands.prefetchRound)
         operands.prefetchRound(round * operands.unroll);
+      if (operands.scaleOperand && height == 1)
+        return addScaledRound(round * operands.unroll, before);
       Values after(before);
       for (int64_t k = 0; k < operands.unroll;) {
         Expr first = round * operands.unroll + k;
@@ -113,6 +115,24 @@ private:
     // The steps of one row have registers to spare, and scales to share.
     if (height > 1 || !operands.computeColumns)
       writer.fence();
+  }
+
+  /// sum(x * (code * scale)) -> scale * sum(x * code)
+  Values addScaledRound(const Expr &first, ValueRange before) {
+    Values sums(vectors, writer.constant(dot.element, 0, lanes)), scales;
+    for (int64_t k = 0; k < operands.unroll; ++k) {
+      Values codes;
+      scales.clear();
+      for (Value weight : columnsAt(first + k)) {
+        auto product = cast<arith::MulFOp>(weight.getDefiningOp());
+        scales.push_back(product.getOperand(*operands.scaleOperand));
+        codes.push_back(product.getOperand(1 - *operands.scaleOperand));
+      }
+      addRow(0, loadGroup(rowAt(0, first + k), false), codes, sums);
+    }
+    for (auto [sum, scale, total] : llvm::zip(sums, scales, before))
+      sum = writer.multiplyAdd(sum, scale, total);
+    return sums;
   }
 
   // Each of the `add` methods gives the number of steps that it has taken.
