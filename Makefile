@@ -13,7 +13,8 @@
 VENV ?= .venv
 PYTHON := $(VENV)/bin/python
 TENSMITH := build/bin/tensmith
-CXX_SOURCES = $(shell find $(filter-out build%,$(wildcard */)) -name '*.[ch]' -o -name '*.cpp')
+CXX_SOURCES = $(shell find $(filter-out build%,$(wildcard */)) -name releases -prune -o \
+  \( -name '*.[ch]' -o -name '*.cpp' \) -print)
 
 .PHONY: build tools wheel demo test test-full fuzz lint format bench configure packages
 
@@ -61,7 +62,7 @@ lint: build $(VENV)/test.installed
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
 	@clang-format-22 --dry-run --Werror $(CXX_SOURCES)
-	run-clang-tidy-22 -p build -quiet -hide-progress '^(?!.*(cmake_pch|PrecompiledHeader))'
+	scripts/tidy -hide-progress
 
 format: $(VENV)/test.installed
 	@clang-format-22 -i $(CXX_SOURCES)

@@ -41,7 +41,8 @@ def _contest(model: Model, schedule: Schedule, scratch: str) -> Row:
         "Tensmith": {"backend": "tensmith", "options": {"cache": None}},
         "Inductor": {"backend": "inductor"},
     }
-    network, inputs = network_of(model), list(map(torch.from_numpy, generate(model)))
+    network: Any = network_of(model)
+    inputs = list(map(torch.from_numpy, generate(model)))
     expected = [result.numpy() for result in network(*inputs)]
     calls, compiling = {"Eager": partial(network, *inputs)}, {}
     for name, options in settings.items():

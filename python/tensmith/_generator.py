@@ -46,7 +46,8 @@ def _image_of(model: str, width: Width, context: int, target: str, cache: Cache 
         # Only now, as this takes seconds that a module from the cache can do without.
         from tensmith._language_model import build_module
 
-        return build_module(model, width, context, flags, workspace)
+        module: Path = build_module(model, width, context, flags, workspace)
+        return module
 
     return find_or_build(cache, identify, build)
 

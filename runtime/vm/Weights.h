@@ -1,10 +1,10 @@
 // What a variant's `weight` instructions read: parameters, and what is prepared from them.
 #pragma once
 
+#include "runtime/base/Memory.h"
 #include "runtime/device/Device.h"
 #include "runtime/module/Module.h"
 #include "runtime/parameters/Parameters.h"
-#include "runtime/base/Memory.h"
 
 namespace tensmith::runtime {
 
