@@ -44,7 +44,8 @@ struct Collective {
 
   /// Takes what precedes the first `separator`, and the separator, off `text`.
   static std::string_view takeField(std::string_view &text, char separator) {
-    std::string_view field(text.data(), std::min(text.find(separator), text.size()));
+    std::string_view field = text;
+    field.remove_suffix(text.size() - std::min(text.find(separator), text.size()));
     text.remove_prefix(std::min(field.size() + 1, text.size()));
     return field;
   }

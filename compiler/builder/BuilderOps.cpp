@@ -5,6 +5,8 @@
 
 #include "llvm/Support/SaveAndRestore.h"
 
+#include <fmt/format.h>
+
 using namespace mlir;
 
 namespace tensmith {

@@ -4,6 +4,7 @@
 
 #include "compiler/builder/Call.h"
 #include "compiler/builder/Elementwise.h"
+#include "compiler/builder/RunTimeShapes.h"
 #include "compiler/builder/Views.h"
 #include "compiler/graph/CollectiveName.h"
 
@@ -29,22 +30,23 @@ Tensor placeInJob(Builder &builder) {
   return call(builder, Rank, {}, 0, {}, {{ElementType::I32, {2}}})[0];
 }
 
-/// The engines would garble tensors whose sizes differ from rank to rank.
-void requireAlikeOnAllRanks(Builder &builder, const Shape &shape, int64_t rankCount) {
+/// The engines would garble tensors whose sizes differ within a group. A sum serves groups of any
+/// sizes, and n numbers are equal just if n * sum(x^2) = sum(x)^2.
+void requireAlikeInGroups(Builder &builder, const Shape &shape, const Groups &groups) {
   if (product(shape).isConstant())
     return;
   auto rank = std::ssize(shape);
-  Tensor own = builder.map({rank}, [&](Indices i) {
-    Scalar size = builder.valueOf(shape[0]);
-    for (int64_t axis = 1; axis < rank; ++axis)
-      size = select(builder.valueOf(i[0]) == axis, builder.valueOf(shape[axis]), size);
-    return size;
+  Tensor sizes = vectorOf(builder, shape), powers = builder.map({3, rank}, [&](Indices i) {
+    Scalar size = sizes.at({i[1]}), power = builder.valueOf(i[0]);
+    return select(power == 0, 1, select(power == 1, size, size * size));
   });
-  Groups all{rankCount};
-  Dim count = sizeOf(builder, all);
-  Tensor sizes = call(builder, AllGather, all, 0, {own}, {{own.type(), {count, rank}}})[0];
+  Tensor sums = call(builder, AllSum, groups, 1, {powers}, {{powers.type(), powers.shape()}})[0];
   Tensor differs = builder.reduce(
-      {}, sizes.shape(), [&](Indices, Indices k) { return Scalars{sizes.at(k) != own.at({k[1]})}; },
+      {}, {rank},
+      [&](Indices, Indices k) {
+        auto sum = [&](int power) { return sums.at({power, k[0]}); };
+        return Scalars{sum(0) * sum(2) != sum(1) * sum(1)};
+      },
       [&] { return Scalars{constantScalar(builder, ElementType::Bool, 0)}; },
       [](const Scalars &a, const Scalars &b) { return Scalars{a[0] | b[0]}; })[0];
   builder.require(-builder.readBack(differs), "the ranks' tensors differ in shape");
@@ -52,7 +54,7 @@ void requireAlikeOnAllRanks(Builder &builder, const Shape &shape, int64_t rankCo
 
 Tensor exchange(Collective::Kind kind, Tensor x, const Shape &shape, const Groups &groups,
                 int64_t number = 0) {
-  requireAlikeOnAllRanks(x.builder(), x.shape(), groups.rankCount);
+  requireAlikeInGroups(x.builder(), x.shape(), kind == Permute ? Groups{groups.rankCount} : groups);
   return call(x.builder(), kind, groups, number, {x}, {{x.type(), shape}})[0];
 }
 
@@ -178,7 +180,7 @@ Tensors allReduce(const Tensors &parts, const Groups &groups, const Builder::Com
   // Each member combines a piece, so the traffic is that of a sum.
   Dim count = sizeOf(parts[0].builder(), groups), total = product(shape);
   Dim length = ceilDiv(total, count);
-  requireAlikeOnAllRanks(parts[0].builder(), shape, groups.rankCount);
+  requireAlikeInGroups(parts[0].builder(), shape, groups);
   for (Tensor part : parts) {
     Tensor flat = reshape(part, {total});
     results.push_back(part.builder().map({count, length}, [&](Indices i) {

@@ -3,6 +3,8 @@
 #include "compiler/builder/RunTimeShapes.h"
 #include "compiler/graph/RegionWriter.h"
 
+#include <fmt/format.h>
+
 using namespace mlir;
 
 namespace tensmith {

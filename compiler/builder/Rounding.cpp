@@ -3,6 +3,8 @@
 #include "compiler/builder/BuilderState.h"
 #include "compiler/graph/Rounding.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 namespace tensmith {
 
 void allowExcessPrecision(Builder &builder) {

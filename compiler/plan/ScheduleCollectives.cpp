@@ -24,10 +24,12 @@ bool is(Operation *op, Collective::Kind kind) {
   return collective && collective->kind == kind;
 }
 
-/// Messages keep their order, as each is matched with another op.
+/// A message is matched with another op, and so may be a collective in a branch, as another rank
+/// may take the other one. Those stay as they are.
 bool isMovableCollective(Operation *op) {
   std::optional<Collective> collective = collectiveOf(op);
-  return collective && collective->needsWait() && collective->kind != Collective::Receive;
+  return collective && collective->needsWait() && collective->kind != Collective::Receive &&
+         !op->getParentOfType<scf::IfOp>();
 }
 
 bool isMovable(Operation *op) {
@@ -190,8 +192,9 @@ void scheduleCollectives(func::FuncOp function) {
   // From the last, so that sums which are ready together keep their order.
   auto ops = graphOpsOf(function);
   for (Operation *op : llvm::reverse(ops)) {
-    if (isMovableCollective(op))
-      blocks.insert(op->getBlock());
+    if (!isMovableCollective(op))
+      continue;
+    blocks.insert(op->getBlock());
     if (is(op, Collective::AllSum) || is(op, Collective::SumScatter))
       hoist(op);
   }

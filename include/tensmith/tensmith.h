@@ -292,7 +292,8 @@ void tensmith_timeline_free(tensmith_timeline *timeline);
 
 void tensmith_fence_signal(tensmith_fence fence);
 /// A negative timeout is none. If a call fails, so does each fence of its `signal`'s timeline that
-/// has not been reached, and each call that waits for one of those.
+/// has not been reached, and each call that waits for or signals one of those. The failure is
+/// returned once every call that signals the timeline has ended.
 tensmith_status *tensmith_fence_wait(tensmith_fence fence, int64_t timeout_ns);
 
 /// Returns at once. The call starts after the context's earlier ones, when all of `waits` are

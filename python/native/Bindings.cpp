@@ -71,7 +71,7 @@ void define(nb::module_ &native) {
       .def(nb::init<const Module &, const Device &, const nb::list &, bool, uint64_t, uint64_t>(),
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>());
   nb::class_<Session>(native, "Session")
-      .def(nb::init<const Weights &, const nb::dict &>(), nb::keep_alive<1, 2>())
+      .def(nb::init<const Weights &, const nb::dict &, bool>(), nb::keep_alive<1, 2>())
       .def_prop_ro("target", &Session::target)
       .def_prop_ro("is_stateful", &Session::isStateful);
   nb::class_<Function>(native, "Function")

@@ -1,6 +1,7 @@
 #include "python/native/Session.h"
 
 #include <pthread.h>
+#include <utility>
 
 namespace tensmith::python {
 namespace {
@@ -63,22 +64,31 @@ Weights::Weights(const Module &loaded, const Device &opened, const nb::list &fil
   handle.reset(created);
 }
 
-Session::Session(const Weights &weights, const nb::dict &functions)
+Session::Session(const Weights &weights, const nb::dict &functions, bool mayLackRanks)
     : weights(weights), hasState(tensmith_module_has_state(weights.module) ||
                                  tensmith_module_has_collectives(weights.module)) {
   for (size_t n = 0; const char *name = tensmith_module_import(weights.module, n); ++n)
     if (functions.contains(name))
       imports.push_back({name, Import::call, &callables.emplace_back(name, functions[name])});
-  idle.push_back(createContext());
-  chosenTarget = tensmith_context_target(idle.back());
+  if (tensmith_context *first =
+          createContext(mayLackRanks && tensmith_module_has_collectives(weights.module))) {
+    idle.push_back(first);
+    chosenTarget = tensmith_context_target(first);
+  }
 }
 
-tensmith_context *Session::createContext() {
+tensmith_context *Session::createContext(bool mayLackRanks) {
   tensmith_context *created = nullptr;
   tensmith_context_options options{weights.handle.get(), imports.data(), imports.size()};
   checkWithoutGil([&] {
-    return tensmith_context_create_with_options(module(), weights.device, &options, &created);
+    tensmith_status *status =
+        tensmith_context_create_with_options(module(), weights.device, &options, &created);
+    if (mayLackRanks && tensmith_status_code(status) == TENSMITH_INVALID_ARGUMENT)
+      tensmith_status_free(std::exchange(status, nullptr));
+    return status;
   });
+  if (!created)
+    return nullptr;
   contexts.emplace_back(created, tensmith_context_free);
   // So that the end of a turn cannot fail.
   idle.reserve(contexts.size());

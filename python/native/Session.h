@@ -48,8 +48,10 @@ struct Weights {
 /// together. The GIL guards the members.
 class Session {
 public:
-  /// `weights` must outlive this. `functions` maps the names of imports to callables.
-  Session(const Weights &weights, const nb::dict &functions);
+  /// `weights` must outlive this. `functions` maps the names of imports to callables. With
+  /// `mayLackRanks`, a job of the wrong size fails each call instead, so that one process can
+  /// compile for many.
+  Session(const Weights &weights, const nb::dict &functions, bool mayLackRanks);
 
   const tensmith_module *module() const { return weights.module; }
   const char *target() const { return chosenTarget; }
@@ -73,13 +75,14 @@ public:
   };
 
 private:
-  tensmith_context *createContext();
+  /// Null if it `mayLackRanks`, and does.
+  tensmith_context *createContext(bool mayLackRanks = false);
 
   const Weights &weights;
   std::deque<Import> callables;
   std::vector<tensmith_import> imports;
   bool hasState;
-  const char *chosenTarget;
+  const char *chosenTarget = "";
   std::vector<Handle<tensmith_context>> contexts;
   std::vector<tensmith_context *> idle;
 

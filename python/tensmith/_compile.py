@@ -166,4 +166,5 @@ def compile(
             image = build_image(lowered.text.encode(), flags, objects, cache, weights)
     else:
         image = build_image(_source_of(model), flags, objects, cache)
-    return Model(Context(Program(image, device, threads, parameters, imports, limits)))
+    program = Program(image, device, threads, parameters, imports, limits)
+    return Model(Context(program, may_lack_ranks=True))

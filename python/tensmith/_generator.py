@@ -70,6 +70,13 @@ def _end_tokens(model: str, config: Any) -> set[int]:
     return set() if settings.eos_token_id is None else set(np.ravel(settings.eos_token_id).tolist())
 
 
+def _as_tokens(given: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int64]:
+    tokens = np.array(given)
+    if tokens.size and tokens.dtype.kind not in "iu":
+        raise TypeError(f"tokens must be integers, got {tokens.dtype}")
+    return tokens.astype(np.int64)
+
+
 class Generator:
     """A causal model of `transformers`, compiled. It writes one text at a time.
 
@@ -92,6 +99,8 @@ class Generator:
         if weights not in get_args(Width):
             raise ValueError(f"weights must be one of {get_args(Width)}, got {weights!r}")
         name = os.fspath(model)
+        if name.startswith((".", "/", "~")) and not Path(name).is_dir():
+            raise FileNotFoundError(f"{name}: no such folder")
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         self.context = _context_of(config, context)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
@@ -105,7 +114,7 @@ class Generator:
 
     def logits(self, tokens: Sequence[int] | NDArray[np.int64]) -> NDArray[np.float32]:
         """Of the next token. What the last call's tokens began with is not computed again."""
-        text = np.array(tokens, np.int64)
+        text = _as_tokens(tokens)
         self._check(text)
         shared = min(self._cached.size, text.size - 1)
         differing = np.flatnonzero(text[:shared] != self._cached[:shared])
@@ -134,7 +143,7 @@ class Generator:
         """
         if max_tokens is not None and max_tokens < 0:
             raise ValueError(f"max_tokens must not be negative, got {max_tokens}")
-        text, sampler = np.array(prompt, np.int64), Sampler(temperature, top_p, seed)
+        text, sampler = _as_tokens(prompt), Sampler(temperature, top_p, seed)
         self._check(text)
         room = self.context - text.size
         for _ in range(room if max_tokens is None else min(room, max_tokens)):

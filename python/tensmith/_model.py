@@ -165,9 +165,9 @@ class Program:
 class Context:
     """What the functions of one model share."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, *, may_lack_ranks: bool = False) -> None:
         self.program = program
-        self.session = _native.Session(program.weights, program.imports)
+        self.session = _native.Session(program.weights, program.imports, may_lack_ranks)
         self._executors: dict[int, ThreadPoolExecutor] = {}
 
     def executor(self) -> ThreadPoolExecutor:

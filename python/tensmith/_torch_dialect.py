@@ -143,6 +143,7 @@ class Writer:
         self._constants: dict[str, Value] = {}
         self._symbols: dict[Any, Value] = {}
         self._overwritten: dict[Any, Value] = {}
+        self._communicates = False
 
     def constant_input(self, node: Any, value: object) -> None:
         self._values[node] = self._operand(value)
@@ -204,6 +205,9 @@ class Writer:
             arguments, casts = self._entry(shapes)
             head = f"func.func @{function}({', '.join(arguments)}) -> ({types}) {{"
             lines += [head, *casts, *self._lines, tail, "}"]
+        if self._communicates and torch.distributed.is_initialized():
+            ranks = torch.distributed.get_world_size()
+            lines = [f"module attributes {{mhlo.num_replicas = {ranks} : i32}} {{", *lines, "}"]
         return "\n".join([*lines, ""])
 
     def _entry(self, shapes: Mapping[str, Sequence[int]]) -> tuple[list[str], list[str]]:
@@ -228,6 +232,7 @@ class Writer:
             op = f"torch.aten.{_ON_NUMBERS[node.target].format(kind)}"
         elif isinstance(node.target, torch._ops.OpOverload):
             op = name_of(node.target)
+            self._communicates |= node.target.namespace == "_c10d_functional"
         else:
             op = f"torch.{node.target.__name__}"
         example = node.meta.get("val")

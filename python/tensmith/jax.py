@@ -6,6 +6,7 @@ y = predict(weights, x)
 
 import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -66,7 +67,12 @@ class _Specialized:
     def __call__(self, leaves: Sequence[Any]) -> Any:
         inputs = list(map(_stored, leaves, self._kinds, self._ports))
         # JAX's own arrays are read-only, as work that it has queued may still read them.
-        storage = {name: inputs[n] for name, n in self._donors.items() if inputs[n].flags.writeable}
+        uses = Counter(map(id, leaves) if self._donors else ())
+        storage = {
+            name: inputs[n]
+            for name, n in self._donors.items()
+            if inputs[n].flags.writeable and uses[id(leaves[n])] == 1
+        }
         arrays = self._model(*inputs, out=storage)
         arrays = arrays if isinstance(arrays, tuple) else [arrays]
         return self._exported.out_tree.unflatten(map(_restored, arrays, self._exported.out_avals))

@@ -51,8 +51,13 @@ public:
         routes[n] = {*parsed};
         needsMpi |= parsed->kind == Collective::Send || parsed->kind == Collective::Receive;
       }
-    if (!launchedRank())
+    if (!launchedRank()) {
+      // Run alone, it would pass off one rank's part of a sum as the whole.
+      if (std::ranges::count(routes, 0, &Route::rankCount) == std::ssize(routes))
+        return Status::error(TENSMITH_INVALID_ARGUMENT,
+                             "the module is for a job of ranks; start it with mpirun");
       TENSMITH_TRY(checkRankCount());
+    }
     if (!needsMpi)
       return connect();
 

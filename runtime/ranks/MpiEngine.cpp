@@ -31,6 +31,8 @@ Status MpiEngine::start(const Route &route, std::span<const tensmith_tensor> inp
   bool isSend = route.kind == Collective::Send;
   if (isSend && route.target < 0)
     return {};
+  if (isSend)
+    retireSends();
   Transfer *transfer = nullptr;
   TENSMITH_TRY((isSend ? sends : transfers).add(transfer));
 
@@ -124,6 +126,18 @@ void MpiEngine::progress() {
           return;
         request = 0;
       }
+}
+
+void MpiEngine::retireSends() {
+  while (sends.end > 0) {
+    Mpi::Handle &request = sends.unfinished().front().requests[1];
+    if (request && !mpi.isDone(request))
+      return;
+    request = 0;
+    // Only the first place is sure to be used again soon.
+    if (Transfer &done = finishOldestOf(sends); &done != sends.all.data())
+      Array<std::byte> freed(std::move(done.sent));
+  }
 }
 
 void MpiEngine::finishSends() {

@@ -39,6 +39,8 @@ private:
   void post(const Route &route, tensmith_type type, const void *sent, int sentCount, void *received,
             int receivedCount, Mpi::Handle *requests) const;
   Transfer &finishOldestOf(Transfers &list) const;
+  /// Gives up the copies that have been received.
+  void retireSends();
 
   const Job &job;
   const Mpi &mpi;

@@ -43,11 +43,17 @@ Status Context::invokeSubmitted(const Signature &signature, std::span<const tens
                          signature.name);
   if (isInCall)
     return Status::error(TENSMITH_INVALID_ARGUMENT, "the context is in the middle of another call");
-  TENSMITH_TRY(arguments.bind(signature, inputs, outputs, passed));
+  if (Status bound = arguments.bind(signature, inputs, outputs, passed); !bound.ok())
+    return refuse(std::move(bound));
   isInCall = true;
   Status ran = run(chosen->entries()->Get(signature.index));
   isInCall = false;
   return arguments.finish(std::move(ran));
+}
+
+Status Context::refuse(Status cause) {
+  Collectives *collectives = imports.collectives();
+  return collectives ? collectives->endCall(std::move(cause)) : std::move(cause);
 }
 
 Status Context::prepare(std::span<const Buffer> table) {

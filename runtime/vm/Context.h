@@ -52,6 +52,9 @@ public:
   /// The same, for the thread of `submissions`.
   Status invokeSubmitted(const Signature &signature, std::span<const tensmith_tensor> inputs,
                          std::span<tensmith_output> outputs);
+  /// For a call that will not be made. Other ranks would take the next one for it, so their job
+  /// ends.
+  Status refuse(Status cause);
 
   /// Null until a call is submitted.
   std::unique_ptr<Submissions> submissions;

@@ -13,9 +13,12 @@
 using namespace tensmith::runtime;
 
 struct tensmith_timeline : Allocated {
-  bool isSettledAt(uint64_t wanted) const { return value >= wanted || !failure.ok(); }
+  bool missed(uint64_t wanted) const { return value < wanted && !failure.ok(); }
+  /// A failure is told only once no call can still be using the caller's memory.
+  bool isSettledAt(uint64_t wanted) const {
+    return value >= wanted || (missed(wanted) && unfinishedCalls == 0);
+  }
 
-  /// Once it is settled there.
   Status outcomeAt(uint64_t wanted) const {
     return value >= wanted ? Status() : Status::error(failure.code(), "%s", failure.message());
   }
@@ -30,6 +33,8 @@ struct tensmith_timeline : Allocated {
 
   uint64_t value = 0;
   Status failure;
+  /// Of those that signal it.
+  size_t unfinishedCalls = 0;
 };
 
 namespace {
@@ -91,6 +96,7 @@ public:
 
   void add(std::unique_ptr<Call> call) {
     std::scoped_lock lock(changes().mutex);
+    ++call->signal.timeline->unfinishedCalls;
     last = ((first ? last->next : first) = std::move(call)).get();
     changes().signal.notify_all();
   }
@@ -103,11 +109,19 @@ public:
   bool isInherited() const override { return process != getpid(); }
 
 private:
+  /// One of the first call's fences that will never be reached, or null.
+  const tensmith_fence *missedFence() const {
+    for (const tensmith_fence &fence : first->waits)
+      if (fence.timeline->missed(fence.value))
+        return &fence;
+    return first->signal.timeline->missed(first->signal.value) ? &first->signal : nullptr;
+  }
+
   bool canStart() const {
-    auto isSettled = [](const tensmith_fence &fence) {
-      return fence.timeline->isSettledAt(fence.value);
+    auto isReached = [](const tensmith_fence &fence) {
+      return fence.timeline->value >= fence.value;
     };
-    return first && std::ranges::all_of(first->waits, isSettled);
+    return first && (missedFence() || std::ranges::all_of(first->waits, isReached));
   }
 
   void serve() {
@@ -121,15 +135,15 @@ private:
       if (isStopping)
         outcome = Status::error(TENSMITH_INVALID_ARGUMENT,
                                 "the context was freed before its call could start");
-      for (const tensmith_fence &fence : call.waits)
-        if (outcome.ok())
-          outcome = fence.timeline->outcomeAt(fence.value);
+      else if (const tensmith_fence *fence = missedFence())
+        outcome = context.refuse(fence->timeline->outcomeAt(fence->value));
       if (outcome.ok()) {
         lock.unlock();
         outcome = context.invokeSubmitted(*call.signature, call.inputs, call.outputs);
         lock.lock();
       }
       call.signal.timeline->advance(call.signal.value, std::move(outcome));
+      --call.signal.timeline->unfinishedCalls;
       first = std::move(first->next);
       changes().signal.notify_all();
     }

@@ -87,6 +87,23 @@ TEST_F(Submissions, AFailureReachesAllThatWaitsForIt) {
   EXPECT_THAT(firstDone.wait(3), HasSubstr("expected type"));
 }
 
+TEST_F(Submissions, NoCallRunsOnceItsFenceHasFailed) {
+  early.inputs[1].type = TENSMITH_I32;
+  early.submit(first, {}, firstDone.at(1));
+  late.submit(first, {}, firstDone.at(2));
+  EXPECT_THAT(firstDone.wait(2), HasSubstr("expected type"));
+  Call direct(x, y);
+  EXPECT_EQ(first.invoke(direct.inputs, {&direct.sum, 1}), "");
+  EXPECT_EQ(late.sum.allocation, nullptr);
+}
+
+TEST_F(Submissions, AFailureDoesNotWaitForACallsOtherFences) {
+  early.inputs[1].type = TENSMITH_I32;
+  late.submit(second, {gate.at(1), firstDone.at(1)}, secondDone.at(1));
+  early.submit(first, {}, firstDone.at(1));
+  EXPECT_THAT(secondDone.wait(1), HasSubstr("expected type"));
+}
+
 TEST_F(Submissions, FreeingAContextFailsTheCallsThatWait) {
   early.submit(first, {gate.at(1)}, firstDone.at(1));
   tensmith_context_free(std::exchange(first.context, nullptr));

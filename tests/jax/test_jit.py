@@ -66,6 +66,7 @@ def test_donation():
     assert all(map(np.shares_memory, first, second))
     np.testing.assert_array_equal(second, [[1, 3, 5], [4, 4, 4]])
     np.testing.assert_array_equal([*given, x], [[0, 1, 2], [1, 1, 1], [1, 1, 1]])
+    np.testing.assert_array_equal(step((x, x), x)[1:], [[2, 2, 2]] * 2)
 
 
 def test_the_page_prints_what_it_shows(tmp_path):

@@ -115,6 +115,26 @@ def test_small_sums_are_merged_and_large_ones_overlap_kernels(tensmith):
     assert steps(w.case(tensmith, "two").module) == expected
 
 
+def test_ranks_in_different_branches_keep_their_sums_paired(tensmith, tmp_path):
+    w = cases.Writer(2)
+    x, groups = w.values("f32", 70_000), f"replica_groups = {cases.dense([[0, 1]])}"
+
+    def branch(first, second):
+        add = f"{cases.region('add', 'f32')} {{{groups}}} : (OPERAND) -> RESULT"
+        return f"""{{ %turned = stablehlo.reverse %x, dims = [0] : OPERAND
+            %p = "stablehlo.all_reduce"({first}) {add}
+            %q = "stablehlo.all_reduce"({second}) {add}
+            %d = stablehlo.subtract %p, %q : RESULT
+            stablehlo.return %d : RESULT }}"""
+
+    text = f"""%id = stablehlo.replica_id : tensor<ui32>
+        %which = stablehlo.convert %id : (tensor<ui32>) -> tensor<i32>
+        %y = "stablehlo.case"(%which) ({branch("%turned", "%x")}, {branch("%x", "%turned")})
+            : (tensor<i32>) -> RESULT"""
+    w.add(text, x, [(x[0, ::-1] + x[1]) - (x[0] + x[1, ::-1])] * 2)
+    check_cases([w.case(tensmith, "branches")], tmp_path)
+
+
 @pytest.fixture
 def two_hosts(tmp_path, monkeypatch):
     """Flags for mpirun that put half of the ranks in each of two network namespaces."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensmith as package
 from safetensors.numpy import save_file
 
 from tests.conftest import BUILD, ROOT
@@ -72,6 +73,28 @@ def test_different_shapes(compile_text):
     assert "the ranks' tensors differ in shape" in printed and "result0" not in printed
 
 
+def test_shapes_may_differ_between_groups(compile_text):
+    text = SUM.replace("3xf32", "?xf32").replace(cases.dense([[0, 1]]), cases.dense([[0], [1]]))
+    printed = mpirun("-n", 2, TOOL, "run", compile_text(text), "--input=1{rank}xf32=1")
+    assert "10xf32" in printed and "11xf32" in printed
+
+
+def test_one_process_compiles_for_many():
+    model = package.compile(SUM, cache=None)
+    model.save("sum.tsm")
+    for use in lambda: model([1, 2, 3]), lambda: package.load("sum.tsm"):
+        with pytest.raises(ValueError, match="for 2 ranks"):
+            use()
+
+
+def test_a_message_must_fit_its_receiver(tensmith):
+    cases.transfers(tensmith, 2)
+    text = Path("transfers.mlir").read_text()
+    Path("bad.mlir").write_text(text.replace("-> (tensor<70000xf32>, !", "-> (tensor<8xf32>, !"))
+    error = tensmith("compile", "bad.mlir", "-o", "bad.tsm", status=1).stderr
+    assert "has the types that are sent" in error
+
+
 def test_a_benchmark_needs_a_number_of_calls(compile_text):
     command = "-n", 2, TOOL, "benchmark", compile_text(SUM)
     assert "give their number" in mpirun(*command, succeeds=False)
@@ -79,7 +102,7 @@ def test_a_benchmark_needs_a_number_of_calls(compile_text):
 
 
 FAILING = """
-import os, sys, tensmith
+import contextlib, os, sys, tensmith
 def scale(x):
     if tensmith.rank() == 1 and x[0] == 2:
         raise ValueError("out of luck")
@@ -100,7 +123,7 @@ except ValueError:
     [
         ("os.kill(os.getpid(), 9)", "signal 9"),
         ("sys.exit(0)", "rank 0: rank 1 has exited without making the same calls"),
-        ("model([1])", "expected shape [3], got [1]"),
+        ("with contextlib.suppress(ValueError): model([1])", "expected shape [3], got [1]"),
         ("pass", 'rank 1: import "scale"'),
     ],
 )
@@ -152,11 +175,17 @@ class Collectives(torch.nn.Module):
             fc.broadcast(x, 1, world) + 1,
         )
 
+class Sum(torch.nn.Module):
+    def forward(self, x):
+        return fc.all_reduce(x, "sum", world)
+
 torch.manual_seed(rank)
 x = torch.randn(4, 3)
 model = tensmith.compile(torch.export.export(Collectives(), (x,)), cache=None)
 for got, wanted in zip(model(x), Collectives()(x), strict=True):
     torch.testing.assert_close(torch.as_tensor(got), wanted)
+alone = torch.export.export(Sum(), (x,))
+tensmith.compile(alone, cache=None).save("sum.tsm")
 print("agreed")
 dist.destroy_process_group()
 """
@@ -168,9 +197,11 @@ def test_pytorch_agrees_with_gloo(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     Path("rank.py").write_text(TORCH)
     assert mpirun("-n", 2, sys.executable, Path("rank.py").absolute()).count("agreed") == 2
+    with pytest.raises(ValueError, match="for 2 ranks"):
+        package.load("sum.tsm")
 
 
-def test_the_torch_dialect(compile_text):
+def test_the_torch_dialect(tensmith, compile_text):
     module = compile_text("""
 func.func @main(%x: !torch.vtensor<[2],f32>) -> !torch.vtensor<[2],f32> {
   %op = torch.constant.str "avg"
@@ -181,3 +212,4 @@ func.func @main(%x: !torch.vtensor<[2],f32>) -> !torch.vtensor<[2],f32> {
 }""")
     printed = mpirun("-n", 3, TOOL, "run", module, "--input=2xf32={rank} 1{rank}")
     assert printed.count("result0=2xf32=1 11") == 3
+    assert "start it with mpirun" in tensmith("run", module, "--input=2xf32=1", status=1).stderr

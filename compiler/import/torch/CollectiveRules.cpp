@@ -1,6 +1,7 @@
 // PyTorch's functional collectives. A program knows a group only by its name, so only the default
 // group, of all ranks, can be understood.
 #include "compiler/builder/Collectives.h"
+#include "compiler/import/stablehlo/rules/Sharding.h"
 #include "compiler/import/torch/Rules.h"
 
 namespace tensmith::torch {
@@ -10,7 +11,9 @@ namespace {
 Groups groupIn(const Call &call, size_t index, int64_t rankCount = 0) {
   if (call.text(index) != "0")
     fail("only the default process group is supported, got {:?}", call.text(index));
-  return {rankCount};
+  const program::Program &source = call.node.importer.program;
+  bool isDeclared = source.functions[0].attributes.dictionary("module").find("mhlo.num_replicas");
+  return {rankCount == 0 && isDeclared ? gridOf(source).rankCount() : rankCount};
 }
 
 /// For an op with the group's size before its name.

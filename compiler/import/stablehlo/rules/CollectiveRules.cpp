@@ -233,32 +233,45 @@ Values permuteOp(Node &node) {
 }
 
 /// The pairs of a `send` or a `recv`, which would wait for ever without its `counterpart`.
-Groups messagePairsOf(const Node &node, std::string_view counterpart) {
+std::vector<const Op *> counterpartsOf(const Node &node, std::string_view counterpart) {
   std::vector<int64_t> own = node.attributes.integers("source_target_pairs");
   if (node.attributes.flag("is_host_transfer") || own.empty())
     fail("only transfers between processes, by source_target_pairs, are supported");
-  bool isMatched = false;
+  std::vector<const Op *> found;
   for (const Function &function : node.importer.program.functions)
     for (const Op &outer : function.body.ops)
       node.importer.program.walk(outer, [&](const Op &op) {
-        isMatched |= op.name == counterpart &&
-                     op.attributes.integer("channel_id", 0) == channelOf(node) &&
-                     op.attributes.integers("source_target_pairs") == own;
+        if (op.name == counterpart && op.attributes.integer("channel_id", 0) == channelOf(node) &&
+            op.attributes.integers("source_target_pairs") == own)
+          found.push_back(&op);
       });
-  if (!isMatched)
+  if (found.empty())
     fail("no {} has the same channel and pairs", counterpart);
-  return pairsOf(node);
+  return found;
 }
 
 Values sendOp(Node &node) {
-  Groups pairs = messagePairsOf(node, "stablehlo.recv");
+  std::vector<const Op *> receivers = counterpartsOf(node, "stablehlo.recv");
+  auto fits = [&](const Op *receiver) {
+    return std::ranges::equal(
+        node.operands, receiver->results, [](const Value &sent, const Definition &wanted) {
+          return sent.kind == wanted.type.kind &&
+                 (sent.kind != Type::Tensor ||
+                  (sent.element.storedLike(wanted.type.element) &&
+                   sent.shape() == Shape(wanted.type.shape.begin(), wanted.type.shape.end())));
+        });
+  };
+  if (std::ranges::none_of(receivers, fits))
+    fail("no stablehlo.recv on the channel has the types that are sent");
+  Groups pairs = pairsOf(node);
   for (Tensor part : flatten(node.operands))
     send(part, pairs, channelOf(node));
   return {Value{Type::Token}};
 }
 
 Values receiveOp(Node &node) {
-  Groups pairs = messagePairsOf(node, "stablehlo.send");
+  counterpartsOf(node, "stablehlo.send");
+  Groups pairs = pairsOf(node);
   Values results;
   for (size_t n = 0; n + 1 < node.op.results.size(); ++n) {
     Value &result = results.emplace_back(Value::of(node.resultElement(n), {}));
