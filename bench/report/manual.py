@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
 
+from bench.definitions.entities import GPU_STUDIES
 from bench.definitions.suite import Suite
 from bench.paths import write_whole
 from bench.report import charts, tables
@@ -61,11 +62,9 @@ class Section:
 
     @property
     def method(self) -> str:
-        gpus = {
-            self.results.machine.get("cuda:0") or self.results.machine.get("vulkan:0", "a GPU")
-            for run in self.runs
-            if not run.threads
-        }
+        gpu = self.results.machine.get("cuda:0") or self.results.machine.get("vulkan:0", "a GPU")
+        is_on_gpu = any(not run.threads for run in self.runs) or {*self.studies} & {*GPU_STUDIES}
+        gpus = [gpu] if is_on_gpu else []
         used = " ".join(self.peer_names)
         versions = [
             f"{name} {version}" for name, version in self.results.versions.items() if name in used
