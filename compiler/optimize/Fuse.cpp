@@ -100,7 +100,7 @@ void inlineWidenings(func::FuncOp function) {
 
 /// Whether a piece of a concatenation is made from part of a tensor, and so needs a kernel to
 /// itself.
-bool isExcerpt(Value piece) {
+bool isPartOfTensor(Value piece) {
   auto map = piece.getDefiningOp<MapOp>();
   SmallVector<ReadOp> reads = map ? readsOf(map) : SmallVector<ReadOp>();
   return piece.hasOneUse() && reads.size() == 1 && map->getNumResults() == 1 &&
@@ -109,12 +109,12 @@ bool isExcerpt(Value piece) {
              estimate(typeOf(piece).getNumElements());
 }
 
-/// Two excerpts that are joined only for a map to read, as in a rotary embedding, become a choice
+/// Two such parts that are joined only for a map to read, as in a rotary embedding, become a choice
 /// between two reads, which that map can inline.
-void chooseBetweenExcerpts(ConcatOp concat) {
+void chooseBetweenParts(ConcatOp concat) {
   auto read = concat->hasOneUse() ? dyn_cast<ReadOp>(*concat->user_begin()) : nullptr;
   if (!read || !isa<MapOp>(read->getParentOp()) || viewedRead(read->getParentOp()) ||
-      concat.getPieces().size() != 2 || !llvm::all_of(concat.getPieces(), isExcerpt))
+      concat.getPieces().size() != 2 || !llvm::all_of(concat.getPieces(), isPartOfTensor))
     return;
   OpBuilder builder(concat);
   Values pieces = concat.getPieces();
@@ -231,7 +231,7 @@ void fuse(func::FuncOp function) {
   inlineWidenings(function);
   for (Operation *op : graphOpsOf(function))
     if (auto concat = dyn_cast<ConcatOp>(op))
-      chooseBetweenExcerpts(concat);
+      chooseBetweenParts(concat);
   inlineIntoEach(function, llvm::IsaPred<MapOp>);
   for (Operation *op : graphOpsOf(function))
     if (auto map = dyn_cast<MapOp>(op); map && !viewedRead(map))

@@ -232,7 +232,7 @@ Values permuteOp(Node &node) {
   return eachOperand(node, [&](Tensor x) { return permute(x, pairs); });
 }
 
-/// The pairs of a `send` or a `recv`, which would wait for ever without its `counterpart`.
+/// The ops at the other end of a `send` or a `recv`. Fails if there is none, as it would then hang.
 std::vector<const Op *> counterpartsOf(const Node &node, std::string_view counterpart) {
   std::vector<int64_t> own = node.attributes.integers("source_target_pairs");
   if (node.attributes.flag("is_host_transfer") || own.empty())
