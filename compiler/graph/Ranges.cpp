@@ -168,4 +168,10 @@ bool usesIndex(Value value, unsigned index) {
   });
 }
 
+bool isSameInBlock(const Expr &expr, Domain domain, int64_t block) {
+  unsigned last = domain.size() - 1;
+  Expr position = Expr::index(last) * block + domain.add(block);
+  return !domain.simplify(expr.substitute(AtomKind::Index, last, position)).usesIndex(last + 1);
+}
+
 } // namespace tensmith::graph

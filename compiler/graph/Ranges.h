@@ -27,5 +27,7 @@ Interval rangeOf(mlir::Value value);
 /// The ops of its region that `value` is computed from, its own included.
 llvm::SetVector<mlir::Operation *> sliceOf(mlir::Value value);
 bool usesIndex(mlir::Value value, unsigned index);
+/// Whether `expr` is proved the same through each aligned `block` of the domain's last index.
+bool isSameInBlock(const Expr &expr, Domain domain, int64_t block);
 
 } // namespace tensmith::graph

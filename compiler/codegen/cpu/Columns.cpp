@@ -39,17 +39,13 @@ std::optional<unsigned> Columns::scaleOperand() const {
   auto product = yieldedBy(op->getRegion(1)).front().getDefiningOp<arith::MulFOp>();
   if (!product || dot.group > 1)
     return std::nullopt;
-  Domain split = cast<ComputeOp>(op.operator->()).getDomain();
-  unsigned run = split.size() - 1;
-  Expr position = Expr::index(run) * period() + split.add(period());
+  Domain domain = cast<ComputeOp>(op.operator->()).getDomain();
+  unsigned run = domain.size() - 1;
   auto changes = [&](Operation *scalar) {
     auto indexed = dyn_cast<IndexedOp>(scalar);
     return indexed &&
            llvm::any_of(llvm::concat<const Expr>(indexed.getIndices(), indexed.getGuards()),
-                        [&](const Expr &expr) {
-                          return split.simplify(expr.substitute(AtomKind::Index, run, position))
-                              .usesIndex(run + 1);
-                        });
+                        [&](const Expr &expr) { return !isSameInBlock(expr, domain, period()); });
   };
   for (unsigned n : {0, 1})
     if (usesIndex(product.getOperand(n), run) &&

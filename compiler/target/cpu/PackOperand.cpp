@@ -81,12 +81,8 @@ private:
       if (!indexed)
         continue;
       for (const Expr &expr : llvm::concat<const Expr>(indexed.getIndices(), indexed.getGuards()))
-        for (; block > 1; block /= 2) {
-          Domain split = domain;
-          Expr within = split.add(block), position = Expr::index(run) * block + within;
-          if (!split.simplify(expr.substitute(AtomKind::Index, run, position)).usesIndex(run + 1))
-            break;
-        }
+        while (block > 1 && !isSameInBlock(expr, domain, block))
+          block /= 2;
     }
     // Two codes in one byte make no block.
     constexpr int64_t kSmallestBlock = 8;
