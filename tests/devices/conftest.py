@@ -4,32 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import BUILD
-
 # A conda-forge environment with mesa-lavapipe, spirv-tools and vulkan-validation-layers. Unlike
 # Debian's, they know cooperative matrices.
 NEWER = os.environ.get("TENSMITH_NEWER_VULKAN")
-
-
-@pytest.fixture(scope="session")
-def devices():
-    """The target that suits each device, by its name."""
-    listing = subprocess.check_output([BUILD / "bin/tensmith", "devices", "--targets"], text=True)
-    return dict(line.split(maxsplit=1) for line in listing.splitlines())
-
-
-@pytest.fixture
-def vulkan(devices):
-    if "vulkan:0" not in devices:
-        pytest.skip("this machine has no Vulkan device")
-
-
-@pytest.fixture
-def cuda(devices):
-    """The GPU's capability, such as 90."""
-    if "cuda:0" not in devices:
-        pytest.skip("this machine has no CUDA device")
-    return int(devices["cuda:0"].partition("_")[2])
 
 
 @pytest.fixture
