@@ -122,6 +122,12 @@ def test_a_type_that_the_target_lacks_names_the_op(tensmith, g):
     assert re.search(r"Abs.*computes in f64, and target vulkan:valhall has no shaderFloat64", error)
 
 
+def test_an_emulated_half_widens_to_f64(tensmith, vulkan, g):
+    tensmith.target = f"vulkan:{environment('shaderFloat64 = unit')}"
+    x = np.float16([0.1, -65504, 6e-8, np.inf])
+    assert_close(g.run(g.Cast(g.given(x), to=code(np.float64))), [np.float64(x)], tolerance=0)
+
+
 @pytest.mark.parametrize("bindings", ["descriptors", "addresses"])
 @pytest.mark.parametrize("target", ["vulkan", "vulkan:ampere"])
 def test_every_template_is_valid(tensmith, g, validate, tmp_path, target, bindings):

@@ -104,8 +104,10 @@ private:
       return arith::ConstantIntOp::create(ir, int64_t(bits.getZExtValue()), 32);
     }
     Value source = op->getOperand(0);
-    if (isa<arith::ExtFOp>(op))
-      return halfBitsToFloat({{&ir, source}}).value;
+    if (isa<arith::ExtFOp>(op)) {
+      Value single = halfBitsToFloat({{&ir, source}}).value;
+      return to.isF32() ? single : arith::ExtFOp::create(ir, to, single).getResult();
+    }
     if (isa<arith::TruncFOp>(op))
       return floatToHalfBits({{&ir, source}}).value;
     if (isa<arith::BitcastOp>(op))
