@@ -76,6 +76,8 @@ def test_an_environment_sets_features_and_limits(tensmith, half_model):
     assert facts(target) == (32, True, True)
     for entry in target["shaders"]["entry_points"]:
         assert entry["workgroup_size"][0] <= 128 and entry["shared_bytes"] <= 32768
+    narrow = environment(caps.replace("subgroupSize = 32", "subgroupSize = 4"))
+    assert facts(tensmith.inspect(half_model, f"--target=vulkan:{narrow}")) == (4, True, False)
     bare = tensmith.inspect(half_model, f"--target=vulkan:{environment('subgroupSize = 32')}")
     assert bare["features"] == [] and facts(bare) == (0, False, False)
 

@@ -102,7 +102,8 @@ struct Fields : std::map<std::string, StringRef> {
   }
 };
 
-/// The largest f16 matrix with f32 sums that the templates can use.
+/// The largest f16 matrix with f32 sums that the templates can use. A thread must have a whole run
+/// of its results, and attention's four subgroups a thread for each row of two matrices.
 std::optional<gpu::MatrixShape> chooseMatrix(StringRef list, const gpu::Machine &machine) {
   std::optional<gpu::MatrixShape> best;
   for (StringRef item : itemsOf(list, "[")) {
@@ -113,7 +114,7 @@ std::optional<gpu::MatrixShape> chooseMatrix(StringRef list, const gpu::Machine 
         fields.text("scope").contains("Subgroup") && !fields.flag("accSat") &&
         size == fields.number("nSize", 1, 0) && (size == 8 || size == 16) &&
         (depth == 8 || depth == 16) && size * size >= 4 * machine.subgroupSize &&
-        (!best || size * depth > best->rows * best->depth))
+        size <= 2 * machine.subgroupSize && (!best || size * depth > best->rows * best->depth))
       best = {size, size, depth};
   }
   return best;
