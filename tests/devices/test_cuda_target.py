@@ -115,5 +115,37 @@ def test_ptx_must_suit_its_call(tensmith, user_ptx, tmp_path, old, new, error):
     assert error in result.stderr if error else "scale.scale" in result.stdout
 
 
+UNSIZED_PTX = """.version 7.0
+.target sm_75
+.address_size 64
+.visible .entry idle(.param .u64 source, .param .u64 result) { ret; }
+"""
+DISPATCH = """hal.dispatch.extern "idle"[%n](SOURCE) : (tensor<64xf32>) -> tensor<64xf32>
+    count(%device: !hal.device, %work: index) -> (index, index, index) {
+      hal.return %work, %work, %work : index, index, index
+    }
+    layout(#hal.pipeline.layout<constants = 0, bindings = [
+      #hal.pipeline.binding<storage_buffer, ReadOnly>, #hal.pipeline.binding<storage_buffer>]>)
+    objects({#ptx ordinal(0) = [#hal.executable.object<{path = "idle.ptx"}>]})
+    attributes {workgroup_size = [THREADS : index, 1 : index, 1 : index]}"""
+
+
+def test_each_dispatch_has_its_own_workgroup_size(tensmith, mlir, tmp_path):
+    def program(first, second):
+        return mlir.write(f"""#ptx = #hal.executable.target<"cuda", "cuda-nvptx-fb">
+            func.func @main(%x: tensor<64xf32>) -> tensor<64xf32> {{
+              %n = arith.constant 1 : index
+              %y = {DISPATCH.replace("SOURCE", "%x").replace("THREADS", str(first))}
+              %z = {DISPATCH.replace("SOURCE", "%y").replace("THREADS", str(second))}
+              return %z : tensor<64xf32>
+            }}""")
+
+    (tmp_path / "idle.ptx").write_text(UNSIZED_PTX)
+    entries = tensmith.inspect(program(32, 64), "--target=cuda:sm_80")["shaders"]["entry_points"]
+    assert [e["workgroup_size"][0] for e in entries if e["function"] == "idle"] == [32, 64]
+    result = tensmith("inspect", program(32, 2**32 + 1), "--target=cuda:sm_80", status=1)
+    assert "must be from 1 to 1024, got 4294967297" in result.stderr
+
+
 def test_the_page_prints_what_it_shows(cuda, toolkit, tmp_path):
     follow("cuda.md", tmp_path)

@@ -98,10 +98,10 @@ std::optional<UserLaunch> ShaderBackend::useKernel(graph::CallOp call) {
     return std::nullopt;
   CheckedCall checked = checkCall(call, *shader);
   UserLaunch &launch = checked.launch;
-  // Calls share an entry only if they bind alike.
-  auto [name, isNew] = userNames.try_emplace(
-      std::tuple(shader->path, launch.name, checked.writes, launch.scalars.size()),
-      fmt::format("{}_{}", launch.name, kernels.size()));
+  auto [name, isNew] =
+      userNames.try_emplace(UserEntry(shader->path, launch.name, checked.workgroupSize,
+                                      checked.writes, launch.scalars.size()),
+                            fmt::format("{}_{}", launch.name, kernels.size()));
   launch.name = name->second;
   if (isNew) {
     schema::EntryPointT &entry = addEntry(launch.name, call.getCallee().str(), call.getLoc());

@@ -57,7 +57,11 @@ private:
   std::string userFormat;
   std::map<std::string, std::optional<UserShader>> userShaders;
   std::vector<const UserShader *> linked;
-  std::map<std::tuple<std::string, std::string, std::vector<bool>, size_t>, std::string> userNames;
+  /// Calls share an entry only if they have the same file, entry point, workgroup size, bindings
+  /// and count of constants.
+  using UserEntry =
+      std::tuple<std::string, std::string, std::vector<uint32_t>, std::vector<bool>, size_t>;
+  std::map<UserEntry, std::string> userNames;
 };
 
 std::string textOf(mlir::Operation *op);

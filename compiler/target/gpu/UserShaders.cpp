@@ -25,7 +25,7 @@ CheckedCall checkCall(graph::CallOp call, const UserShader &shader) {
                       .writes = std::vector<bool>(call.getInputs().size())};
   for (int64_t tie : graph::tiesOf(call))
     tie < 0 ? checked.writes.push_back(true) : void(checked.writes[tie] = true);
-  std::vector<bool> mayWrite = checked.writes;
+  const std::vector<bool> &mayWrite = checked.writes;
   UserLaunch &launch = checked.launch;
   size_t constants = llvm::divideCeil(found.constantBytes, sizeof(uint32_t));
   if (std::optional<DictionaryAttr> dispatch = call.getDispatch()) {
@@ -36,9 +36,15 @@ CheckedCall checkCall(graph::CallOp call, const UserShader &shader) {
     for (size_t n = 0; n < isReadOnly.size(); ++n)
       if (isReadOnly[n] && mayWrite[n])
         fail(fmt::format("binding {} is a result, but its layout says ReadOnly", n));
-    if (checked.workgroupSize.empty())
-      llvm::append_range(checked.workgroupSize,
-                         dispatch->getAs<DenseI64ArrayAttr>("workgroup_size").asArrayRef());
+    if (checked.workgroupSize.empty()) {
+      constexpr int64_t kMostThreads = 1024;
+      ArrayRef<int64_t> sizes = dispatch->getAs<DenseI64ArrayAttr>("workgroup_size").asArrayRef();
+      for (int64_t size : sizes) {
+        if (size < 1 || size > kMostThreads)
+          fail(fmt::format("a `workgroup_size` must be from 1 to {}, got {}", kMostThreads, size));
+        checked.workgroupSize.push_back(uint32_t(size));
+      }
+    }
     const Exprs &numbers = call.getLaunch();
     launch = {"", numbers[0], {numbers.begin() + 3, numbers.end()}, {numbers[1], numbers[2]}};
   } else if (!found.workgroupSize.empty()) {
