@@ -1,5 +1,6 @@
 #include "compiler/target/vulkan/Lower.h"
 
+#include "compiler/base/CompileError.h"
 #include "compiler/codegen/math/EmulateFma.h"
 #include "compiler/codegen/math/ExpandMath.h"
 #include "compiler/codegen/math/Expression.h"
@@ -219,7 +220,8 @@ void prepareLowering(MLIRContext &context) {
   context.loadDialect<spirv::SPIRVDialect, vector::VectorDialect>();
 }
 
-Lowered lowerToSpirv(ModuleOp outer, const Environment &environment, bool keepsNames) {
+std::vector<uint32_t> lowerToSpirv(ModuleOp outer, const Environment &environment,
+                                   bool keepsNames) {
   auto module = *outer.getOps<spirv::ModuleOp>().begin();
   auto function = *module.getOps<spirv::FuncOp>().begin();
   tidy(function);
@@ -233,7 +235,7 @@ Lowered lowerToSpirv(ModuleOp outer, const Environment &environment, bool keepsN
   function.walk(guardLoop);
   tidy(function);
   if (std::string error = findMissingType(function, environment); !error.empty())
-    return {.error = error};
+    throw CompileError(error);
   if (failed(convert(function)))
     return {};
   declareNeeds(module, function, environment);
@@ -241,7 +243,7 @@ Lowered lowerToSpirv(ModuleOp outer, const Environment &environment, bool keepsN
   if (failed(verify(module)) ||
       failed(spirv::serialize(module, words, {.emitSymbolName = keepsNames})))
     return {};
-  return {{words.begin(), words.end()}};
+  return std::vector<uint32_t>(words.begin(), words.end());
 }
 
 } // namespace tensmith::vulkan

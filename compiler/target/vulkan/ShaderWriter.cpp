@@ -28,7 +28,7 @@ public:
         i32(ir.getI32Type()), quad(VectorType::get(4, i32)) {
     func::FuncOp source = kernel.function;
     for (Value argument : source.getArguments().drop_back(kernel.rowBuffers))
-      result.writes.push_back(llvm::any_of(argument.getUsers(), llvm::IsaPred<graph::WriteOp>));
+      writes.push_back(llvm::any_of(argument.getUsers(), llvm::IsaPred<graph::WriteOp>));
     module =
         spirv::ModuleOp::create(ir,
                                 bindsByAddress ? spirv::AddressingModel::PhysicalStorageBuffer64
@@ -116,8 +116,8 @@ public:
 
   void makeCoherent(int buffer) override {
     coherent.insert(buffer);
-    if (buffer == std::ssize(result.writes))
-      result.writes.push_back(true);
+    if (buffer == std::ssize(writes))
+      writes.push_back(true);
   }
 
   Value bitcast(Value value, Type type) override {
@@ -235,8 +235,8 @@ private:
       return view = type == view.getType() ? view : bitcast(view, type);
     }
     SmallVector<Decoration> decorations;
-    if (!result.writes[buffer] || coherent.contains(buffer))
-      decorations.push_back(result.writes[buffer] ? Decoration::Coherent : Decoration::NonWritable);
+    if (!writes[buffer] || coherent.contains(buffer))
+      decorations.push_back(writes[buffer] ? Decoration::Coherent : Decoration::NonWritable);
     spirv::GlobalVariableOp variable =
         declare(fmt::format("buffer{}_by{}", buffer, sizeOf(unit)),
                 arrayIn(StorageClass::StorageBuffer, unit, sizeOf(unit), decorations));
@@ -323,6 +323,8 @@ private:
   Value shared;
   SmallVector<Attribute> builtins;
   DenseMap<std::pair<int, Type>, Value> views;
+  /// For each binding.
+  std::vector<bool> writes;
   DenseSet<int> coherent;
 };
 

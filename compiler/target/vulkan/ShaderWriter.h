@@ -12,8 +12,6 @@ struct TranslatedKernel {
   /// Holds a SPIR-V module with one function, whose arithmetic and control flow are not SPIR-V yet.
   mlir::OwningOpRef<mlir::ModuleOp> module;
   gpu::Resources resources;
-  /// For each binding.
-  std::vector<bool> writes;
   bool usesSubgroups = false, usesMatrices = false;
 };
 

@@ -61,11 +61,9 @@ public:
 
   std::vector<std::byte> link(const Progress &progress) override {
     lowerAll(progress, prepareLowering, [&](size_t n) {
-      Lowered lowered = lowerToSpirv(*kernels[n].module, settings.environment, debugLevel >= 2);
-      if (!lowered.error.empty())
-        throw CompileError(lowered.error);
-      executable.shaders[n]->spirv = lowered.words;
-      return !lowered.words.empty();
+      std::vector<uint32_t> &words = executable.shaders[n]->spirv;
+      words = lowerToSpirv(*kernels[n].module, settings.environment, debugLevel >= 2);
+      return !words.empty();
     });
     for (auto [kernel, shader, entry] :
          llvm::zip(kernels, executable.shaders, executable.entry_points)) {
