@@ -76,12 +76,12 @@ private:
   /// Walks the op's indices after those of the row.
   Values forEachPart(ComputeOp op, ValueRange initial,
                      function_ref<Values(std::vector<Point>, ValueRange)> body) {
-    constexpr int64_t kMostElements = 64;
+    constexpr int64_t kMostUnrolled = 64;
     Domain domain = op.getDomain();
     Exprs within = pick(domain.extents(), orderRange(shape.size(), domain.size()));
     int64_t length = runLengthOf(op);
     Expr runs = floorDiv(product(within), length);
-    return inBatches(writer, ceilDiv(runs, team), std::min<int64_t>(kMostElements / length, 16),
+    return inBatches(writer, ceilDiv(runs, team), std::min<int64_t>(kMostUnrolled / length, 16),
                      initial, [&](const Exprs &steps, ValueRange carried) {
                        std::vector<Point> points;
                        for (const Expr &step : steps) {

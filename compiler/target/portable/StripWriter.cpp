@@ -23,8 +23,7 @@ StripWriter::StripWriter(const Kernel &kernel)
   }
 }
 
-//===- Loops
-//------------------------------------------------------------------------------------===//
+//===- Loops ----------------------------------------------------------------------------------===//
 
 void StripWriter::forEachTask(const Exprs &counts, function_ref<void(const Exprs &)> body) {
   schedule.tasks = product(counts);
@@ -99,8 +98,7 @@ Register StripWriter::whereActive(Register value, Register otherwise) {
   return isFull ? value : code.compute(Op::Select, {activeLanes(), value, otherwise});
 }
 
-//===- Index expressions
-//------------------------------------------------------------------------===//
+//===- Index expressions ----------------------------------------------------------------------===//
 
 /// Scalars go first, and of those the outermost, so that the least is left for each lane to do.
 Register StripWriter::fold(Op op, Registers values) {
@@ -160,8 +158,7 @@ Register StripWriter::holds(const Exprs &guards) {
   return masks.empty() ? code.constant(-1, 4) : fold(Op::And, masks);
 }
 
-//===- Memory
-//-----------------------------------------------------------------------------------===//
+//===- Memory ---------------------------------------------------------------------------------===//
 
 bool StripWriter::varies(const Expr &expr) const {
   bool found = false;
@@ -242,8 +239,7 @@ void StripWriter::multiply(const Array &result, const Array &lhs, const Array &r
                 {valueOf(result.start), valueOf(lhs.start), valueOf(rhs.start), valueOf(depth)});
 }
 
-//===- Regions
-//----------------------------------------------------------------------------------===//
+//===- Regions --------------------------------------------------------------------------------===//
 
 Registers StripWriter::evaluate(Region &region, const Exprs &indices, const Registers &arguments) {
   Known known;
