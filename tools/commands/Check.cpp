@@ -14,10 +14,7 @@ namespace {
 using Check = SelfTest::Check;
 
 HostTensor tensorOf(const SelfTest::Input &input) {
-  HostTensor tensor({input.type, input.shape});
-  for (size_t offset = 0; offset < tensor.bytes().size(); offset += input.bytes.size())
-    std::memcpy(&tensor.bytes()[offset], input.bytes.data(), input.bytes.size());
-  return tensor;
+  return filledWith({input.type, input.shape}, std::as_bytes(std::span(input.bytes)));
 }
 
 /// How many floats lie from one finite float to another.

@@ -159,13 +159,29 @@ std::string formatElement(ElementType type, const std::byte *element) {
   return fmt::format("{}{}", value.negative ? "-" : "", value.magnitude);
 }
 
+HostTensor filledWith(TensorType type, std::span<const std::byte> pattern) {
+  HostTensor tensor(std::move(type));
+  std::span<std::byte> bytes = tensor.bytes();
+  size_t filled = std::min(pattern.size(), bytes.size());
+  std::ranges::copy(pattern.first(filled), bytes.begin());
+  for (; filled > 0 && filled < bytes.size(); filled *= 2)
+    std::memcpy(&bytes[filled], bytes.data(), std::min(filled, bytes.size() - filled));
+  return tensor;
+}
+
 HostTensor convertIntegers(const HostTensor &tensor, ElementType type) {
   ElementType from = tensor.elementType();
-  HostTensor result({type, tensor.shape()});
-  for (size_t i = 0; i < tensor.elementCount(); ++i)
+  // A short value can stand for gigabytes of one number, which is converted once.
+  bool isSplat =
+      tensor.elementCount() > 1 && std::memcmp(tensor.element(0), tensor.element(1),
+                                               tensor.bytes().size() - storageBytes(from)) == 0;
+  HostTensor result({type, isSplat ? std::vector<int64_t>() : tensor.shape()});
+  for (size_t i = 0; i < result.elementCount(); ++i)
     if (!storeInteger(type, loadInteger(from, tensor.element(i)), result.element(i)))
       fail("cannot convert {} to {}: element {} is {}", nameOf(from), nameOf(type),
            formatPosition(tensor, i), formatElement(from, tensor.element(i)));
+  if (isSplat)
+    return filledWith({type, tensor.shape()}, result.bytes());
   return result;
 }
 

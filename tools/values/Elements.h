@@ -18,6 +18,9 @@ void parseElement(ElementType type, std::string_view text, std::byte *element);
 /// Text that parses back to the same value.
 std::string formatElement(ElementType type, const std::byte *element);
 
+/// `pattern` is one element, or all of them.
+HostTensor filledWith(TensorType type, std::span<const std::byte> pattern);
+
 /// Converts between integer types, booleans included. Throws if any value would change.
 HostTensor convertIntegers(const HostTensor &tensor, ElementType type);
 

@@ -49,6 +49,9 @@ TEST_F(ReadValues, ConvertsIntegersOnlyIfNoValueChanges) {
   EXPECT_EQ(read({"2xi64=-5 2147483647", "i1=1"}), "2xi32=-5 2147483647;ui8=1;");
   EXPECT_TRUE(refuses({"2xi64=0 2147483648", "1"},
                       "input \"ids\": cannot convert i64 to i32: element [1] is 2147483648"));
+  EXPECT_EQ(read({"5xi8=-7", "0xi64=300"}), "5xi32=-7 -7 -7 -7 -7;0xui8=;");
+  EXPECT_EQ(read({"3xi8=1 1 2", "1"}), "3xi32=1 1 2;ui8=1;");
+  EXPECT_TRUE(refuses({"1xi32", "2x3xi16=256"}, "element [0, 0] is 256"));
   EXPECT_TRUE(refuses({"1xi32", "i8=-1"}, "cannot convert i8 to ui8"));
   EXPECT_TRUE(refuses({"2xf32", "1"}, "input \"ids\": expected {n}xi32, got 2xf32"));
 }

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 
 namespace tensmith::tools {
 namespace {
@@ -72,16 +71,14 @@ std::vector<std::string_view> splitElements(std::string_view text) {
 }
 
 HostTensor parseElements(const TensorType &type, std::string_view text) {
-  HostTensor tensor(type);
   std::vector<std::string_view> elements = splitElements(text);
   if (elements.size() <= 1) {
     std::vector<std::byte> splat(storageBytes(type.element));
     if (!elements.empty())
       parseElement(type.element, elements.front(), splat.data());
-    for (size_t i = 0; i < tensor.elementCount(); ++i)
-      std::memcpy(tensor.element(i), splat.data(), splat.size());
-    return tensor;
+    return filledWith(type, splat);
   }
+  HostTensor tensor(type);
   // A wrong separator or a stray word also spoils the count, and is the better thing to name.
   for (size_t i = 0; i < std::min(elements.size(), tensor.elementCount()); ++i)
     parseElement(type.element, elements[i], tensor.element(i));
