@@ -117,7 +117,8 @@ bool parseInteger(ElementType type, const std::string &text, std::byte *element)
   if (text.empty() || *end != '\0')
     fail("{} is not an integer{}", quote(text),
          *end == '8' || *end == '9' ? " (a leading 0 means octal)" : "");
-  bool negative = text.starts_with('-');
+  // strtoull passes over more kinds of space than the callers do.
+  bool negative = text.find('-') != text.npos;
   return errno != ERANGE && storeInteger(type, {negative, negative ? -bits : bits}, element);
 }
 

@@ -49,6 +49,7 @@ TEST(TensorText, SaysWhatIsWrong) {
       {"f32", "1;2", "not a number"},
       {"i8", "128", "out of range"},
       {"ui8", "-1", "out of range"},
+      {"ui64", "\f-1", "out of range"},
       {"i1", "2", "out of range"},
       {"ui64", "18446744073709551616", "out of range"},
       {"f16", "65520", "out of range"},
