@@ -157,6 +157,10 @@ HostTensor readNpy(const ByteSource &source) {
   if (layout.isBigEndian)
     for (size_t i = 0; i < tensor.elementCount(); ++i)
       std::reverse(tensor.element(i), tensor.element(i + 1));
+  // NumPy takes any byte but 0 for true, and the arrays of Pillow's masks hold 255.
+  if (tensor.elementType() == ElementType::Bool)
+    for (std::byte &element : tensor.bytes())
+      element = std::byte(element != std::byte{0});
   if (layout.isFortranOrder)
     return toRowMajor(tensor, layout.isComplex);
   return tensor;

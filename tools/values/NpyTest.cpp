@@ -28,6 +28,7 @@ TEST(Npy, ReadsEveryLayout) {
   EXPECT_EQ(read(npy("'|i1'", "True", "(2, 3)", "\1\4\2\5\3\6")), "2x3xi8=[1 2 3][4 5 6]");
   EXPECT_EQ(read(npy("'>i2'", "False", "(2L,)", "\1\0\0\2"s)), "2xi16=256 2");
   EXPECT_EQ(read(npy("\"<V2\"", "False", "()", "\xC0\x3F")), "bf16=1.5");
+  EXPECT_EQ(read(npy("'|b1'", "False", "(3,)", "\xFF\0\1"s)), "3xi1=01 00 01");
   EXPECT_EQ(read(npy("'<f4'", "True", "(0, 2)", "")), "0x2xf32=");
   EXPECT_EQ(read("\x93NUMPY\2\0\x30\0\0\0{'shape':(),'fortran_order':False,'descr':'|b1'}\1"s),
             "i1=01");
