@@ -47,6 +47,13 @@ def test_archives(tensmith, add_sub, savez):
     assert "named p, q" in tensmith("run", module, "--input=@other.npz", status=1).stderr
 
 
+def test_an_archive_is_read_in_pieces(tensmith, identity):
+    array = np.arange(700_001, dtype=np.int32)
+    np.savez_compressed("x.npz", x=array)
+    tensmith("run", identity(array.dtype, array.shape), "--input=@x.npz", "--output=@y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), array, strict=True)
+
+
 def test_damaged_archives_are_refused(tensmith, identity):
     model = identity(np.int64, CUBE.shape)
     np.savez("x.npz", x=CUBE)

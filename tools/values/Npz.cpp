@@ -6,10 +6,27 @@
 
 #include <zip.h>
 
+#include <algorithm>
+
 namespace tensmith::tools {
 namespace {
 
 constexpr std::string_view kSuffix = ".npy";
+
+size_t readEntry(zip_file_t *entry, std::span<std::byte> bytes) {
+  // Older versions of libzip miscount when asked to decompress 4 GiB at once.
+  constexpr size_t kPieceBytes = 1 << 20;
+  size_t done = 0;
+  while (done < bytes.size()) {
+    zip_int64_t count = zip_fread(entry, &bytes[done], std::min(bytes.size() - done, kPieceBytes));
+    if (count < 0)
+      fail("the archive is damaged: {}", zip_file_strerror(entry));
+    if (count == 0)
+      break;
+    done += count;
+  }
+  return done;
+}
 
 } // namespace
 
@@ -32,12 +49,7 @@ HostTensor NpzReader::read(const std::string &name) const {
         zip_fopen(archive.get(), (name + std::string(kSuffix)).c_str(), 0), zip_fclose);
     if (!entry)
       fail("{}", zip_strerror(archive.get()));
-    auto source = [&](std::span<std::byte> bytes) -> size_t {
-      zip_int64_t count = zip_fread(entry.get(), bytes.data(), bytes.size());
-      if (count < 0)
-        fail("the archive is damaged: {}", zip_file_strerror(entry.get()));
-      return count;
-    };
+    auto source = [&](std::span<std::byte> bytes) { return readEntry(entry.get(), bytes); };
     HostTensor tensor = readNpy(source);
     // The checksum is only compared on reading past the end.
     if (std::byte extra[1]; source(extra) != 0)
