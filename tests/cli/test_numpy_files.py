@@ -45,6 +45,8 @@ def test_archives(tensmith, add_sub, savez):
 
     savez("other.npz", p=a, q=b)
     assert "named p, q" in tensmith("run", module, "--input=@other.npz", status=1).stderr
+    savez("many.npz", **{f"w{n}": a for n in range(500)})
+    assert "w11 and 488 more" in tensmith("run", module, "--input=@many.npz", status=1).stderr
 
 
 def test_an_archive_is_read_in_pieces(tensmith, identity):

@@ -127,8 +127,11 @@ private:
 
     // np.savez calls the arrays that have no name arr_0, arr_1 and so on.
     auto isUnnamed = [](const std::string &name) { return name.starts_with("arr_"); };
+    std::span listed(names.data(), std::min<size_t>(names.size(), 12));
     if (names.size() > 1 && (named || !std::ranges::all_of(names, isUnnamed)))
-      fail("its arrays are named {}, but {}", fmt::join(names, ", "),
+      fail("its arrays are named {}{}, but {}", fmt::join(listed, ", "),
+           listed.size() < names.size() ? fmt::format(" and {} more", names.size() - listed.size())
+                                        : "",
            named ? "it is given for " + binder.describe(*named) : binder.describeAll());
     for (const std::string &name : names)
       give(named, archive.read(name));
