@@ -22,6 +22,13 @@ def test_bf16(tensmith, identity):
     np.testing.assert_array_equal(result.view(array.dtype), array)
 
 
+def test_wider_opaque_elements_are_not_bf16(tensmith, identity, launch):
+    module = tensmith.compile(identity(ml_dtypes.bfloat16, [2]))
+    np.save("x.npy", np.zeros(2, "V24"))
+    assert "is not supported" in tensmith("run", module, "--input=@x.npy", status=1).stderr
+    assert b"is not supported" in launch("tensmith-mini", module, "--input=@x.npy").stderr
+
+
 def test_integers_convert_unless_a_value_changes(tensmith, identity):
     model = identity(np.int32, [2])
     assert tensmith.run(model, [np.int64([-1, 7])])[0].tolist() == [-1, 7]

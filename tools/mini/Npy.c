@@ -31,8 +31,8 @@ static const char *parse_header(const char *header, tensmith_tensor *tensor) {
   if (!code || !shape || !strstr(header, "'fortran_order': False") ||
       (*code != '<' && *code != '|'))
     return "the array is not little-endian and in C order";
-  for (tensor->type = TENSMITH_BOOL; strncmp(code + 1, kCodes[tensor->type], 2) != 0;
-       ++tensor->type)
+  for (tensor->type = TENSMITH_BOOL;
+       strncmp(code + 1, kCodes[tensor->type], 2) != 0 || code[3] != '\''; ++tensor->type)
     if (tensor->type == TENSMITH_F64)
       return "its element type is not supported";
   int64_t *dims = calloc(kMaxRank, sizeof *dims);
