@@ -179,3 +179,13 @@ def test_parameter_tools(ours):
     listing = ours("dump-parameters", "--parameters=s=q.irpa", "--extract=s::c=c").stdout
     assert "Parameter scope `s` (1 entries, 4 total bytes)" in listing
     assert Path("c").read_bytes() == b"\2\1\2\1"
+
+
+def test_splats_that_cannot_be_written(ours):
+    ours("create-parameters", "--splat=w=9000000000000000xi8=1", "--output=p.irpa")
+    for tool, flags, part in [
+        ("convert-parameters", ["--splat=w==5", "--output=out"], "needs a type"),
+        ("dump-parameters", ["--extract=w=out"], "the disk has"),
+    ]:
+        assert part in ours(tool, "--parameters=p.irpa", *flags, status=1).stderr
+        assert not Path("out").exists()

@@ -64,6 +64,8 @@ private:
 /// `text` is TYPE=VALUE, or empty for zeros.
 void makeSplat(Entry &entry, std::string_view text) {
   auto [type, value] = splitAtEquals(text);
+  if (type.empty() && !value.empty())
+    fail("the value needs a type, as in NAME=f32=1");
   entry.kind = Entry::Splat;
   setPattern(entry, type.empty() ? nullptr : parseStoredShape(type).element, value);
   if (entry.bytes % entry.stored.size())

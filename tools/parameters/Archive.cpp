@@ -107,6 +107,7 @@ void writeContents(OutputFile &file, const Entry &entry,
                    const std::function<void(uint64_t)> &onProgress) {
   if (isZeros(entry))
     return file.writeZeros(entry.bytes);
+  file.requireRoom(entry.bytes);
   std::vector<std::byte> repeated;
   uint64_t step = 64 * kMebibyte;
   if (entry.stored.size() < entry.bytes) {
