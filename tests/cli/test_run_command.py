@@ -1,4 +1,5 @@
 import io
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,15 @@ def test_inputs_by_name(tensmith, add_sub):
     np.save("a.npy", np.float32([[1, 2], [3, 4]]))
     by_name = ["--input=b=2 X 2 x F32 = 0.5\r", "--input", "a=@a.npy"]
     assert tensmith("run", add_sub, *by_name).stdout == PRINTED
+
+
+@pytest.mark.parametrize("header_bytes", [64, 65])
+def test_an_input_from_parameters_at_any_offset(tensmith, identity, header_bytes):
+    header = b'{"x":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}}'.ljust(header_bytes)
+    data = np.float32([1.5, -2]).tobytes()
+    Path("x.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + data)
+    result = tensmith("run", identity(np.float32, [2]), "--parameters=x.safetensors")
+    assert result.stdout == "y=2xf32=1.5 -2\n"
 
 
 def test_what_is_printed_can_be_expected(tensmith, add_sub):

@@ -2,6 +2,7 @@
 
 #include "runtime/module/Module.h"
 #include "runtime/parameters/Parameters.h"
+#include "tools/parameters/StoredValues.h"
 #include "tools/support/Text.h"
 
 #include <cstring>
@@ -88,10 +89,9 @@ const void *LoadedWeights::findInput(const tensmith_tensor_info &input) const {
     return nullptr;
   if (found->isSplat)
     fail("{}: input {} cannot be a splat", found->path, quote(found->name));
-  size_t bytes = tensmith_type_size(input.type);
-  for (int64_t size : shape)
-    bytes *= size;
-  check(checkParameter(*found, static_cast<ElementType>(input.type), shape, bytes).release());
+  auto type = static_cast<ElementType>(input.type);
+  uint64_t bytes = StoredShape{&runtime::storedTypeOf(type), shape}.bytes();
+  check(checkParameter(*found, type, shape, bytes).release());
   return found->stored.data();
 }
 
@@ -126,7 +126,15 @@ void Session::mapInputs() {
   for (size_t n = function->input_count; n-- > 0;) {
     const tensmith_tensor_info &input = *tensmith_function_input(function, n);
     if (const void *data = weights->findInput(input)) {
-      inputViews[n] = {input.type, input.rank, (mappedShapes[n] = shapeOf(input)).data(), data};
+      const std::vector<int64_t> &shape = mappedShapes[n] = shapeOf(input);
+      if (!runtime::isAligned(data, tensmith_type_size(input.type))) {
+        std::span<std::byte> copy =
+            alignedCopies.emplace_back(TensorType{static_cast<ElementType>(input.type), shape})
+                .bytes();
+        std::memcpy(copy.data(), data, copy.size());
+        data = copy.data();
+      }
+      inputViews[n] = {input.type, input.rank, shape.data(), data};
       functionSignature.inputs.erase(functionSignature.inputs.begin() + std::ptrdiff_t(n));
     }
   }

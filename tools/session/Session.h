@@ -86,6 +86,8 @@ private:
   std::vector<tensmith_tensor> inputViews;
   /// The shapes of the inputs that are mapped, by their number.
   std::map<size_t, std::vector<int64_t>> mappedShapes;
+  /// Stand in for the mapped inputs that are not aligned to their elements.
+  std::vector<HostTensor> alignedCopies;
   std::vector<tensmith_output> outputs;
 };
 
