@@ -48,16 +48,20 @@ std::string translate(const std::string &text) {
   return formatTensor(tensor);
 }
 
+bool isComplex(const Port &port) { return port.modelType == "complex" && !port.dimensions.empty(); }
+
+/// The loader does not check the model's type, so it counts only if it has the tensor's size.
 StoredShape shapeOf(const Port &port, const HostTensor &tensor) {
   StoredShape shape{runtime::findStoredType(&StoredType::name, port.modelType), tensor.shape()};
-  if (port.modelType == "complex") {
+  if (isComplex(port)) {
     shape.element = runtime::findStoredType(
         &StoredType::name, tensor.elementType() == ElementType::F32 ? "cf64" : "cf128");
     shape.dims.pop_back();
   }
-  if (!shape.element || shape.element->blockElements > 1)
-    shape.element = &runtime::storedTypeOf(tensor.elementType());
-  return shape;
+  if (shape.element && shape.element->blockElements == 1 &&
+      runtime::bytesOf(*shape.element, shape.dims) == tensor.bytes().size())
+    return shape;
+  return {&runtime::storedTypeOf(tensor.elementType()), tensor.shape()};
 }
 
 /// Past the limit, IREE still prints every row's brackets.
@@ -109,14 +113,14 @@ std::vector<HostTensor> readInputs(const Session &session, const Words &values) 
 std::vector<Port> resultPorts(const Session &session) {
   std::vector<Port> ports = session.signature().results;
   for (Port &port : ports)
-    port.savesAsComplex = port.modelType == "complex";
+    port.savesAsComplex = isComplex(port);
   return ports;
 }
 
 std::string formatResult(const Port &port, const HostTensor &tensor, size_t mostElements) {
   StoredShape shape = shapeOf(port, tensor);
   const StoredType &type = *shape.element;
-  if (port.isScalar) {
+  if (port.isScalar && tensor.shape().empty()) {
     // IREE's registers have 32 or 64 bits.
     std::string number = type.kind == StoredType::Bool
                              ? std::to_string(int(tensor.bytes().front()))
