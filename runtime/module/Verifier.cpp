@@ -41,7 +41,9 @@ Status notAModule(std::string_view start) {
   return Status::error(kInvalid, "not a Tensmith module");
 }
 
-Status verifyTensor(const schema::TensorInfo &tensor, size_t symbolCount, bool isInput) {
+Status verifyTensor(const schema::TensorInfo &tensor, const schema::Signature &signature,
+                    bool isInput) {
+  size_t symbolCount = signature.symbols()->size();
   if (tensor.type() >= kElementTypeCount)
     return Status::error(kInvalid, "unknown element type %d", tensor.type());
   for (const schema::Dimension *dim : *tensor.dims()) {
@@ -53,15 +55,20 @@ Status verifyTensor(const schema::TensorInfo &tensor, size_t symbolCount, bool i
   if (tensor.scales() &&
       (!tensor.zero_points() || tensor.zero_points()->size() != tensor.scales()->size()))
     return Status::error(kInvalid, "a scale has no zero point");
+  if (flatbuffers::VectorLength(tensor.scales()) > 1 &&
+      tensor.quantized_axis() >= tensor.dims()->size())
+    return Status::error(kInvalid, "its scales are along an axis that it lacks");
+  size_t donorCount = isInput ? 0 : signature.inputs()->size();
+  if (tensor.donor() < -1 || std::cmp_greater_equal(tensor.donor(), donorCount))
+    return Status::error(kInvalid, "its donor is no input");
   return {};
 }
 
 Status verifySignature(const schema::Signature &signature) {
-  size_t symbolCount = signature.symbols()->size();
   for (const schema::TensorInfo *input : *signature.inputs())
-    TENSMITH_TRY(verifyTensor(*input, symbolCount, true).in("\"%s\"", input->name()->c_str()));
+    TENSMITH_TRY(verifyTensor(*input, signature, true).in("\"%s\"", input->name()->c_str()));
   for (const schema::TensorInfo *output : *signature.outputs())
-    TENSMITH_TRY(verifyTensor(*output, symbolCount, false).in("\"%s\"", output->name()->c_str()));
+    TENSMITH_TRY(verifyTensor(*output, signature, false).in("\"%s\"", output->name()->c_str()));
   return {};
 }
 

@@ -92,6 +92,19 @@ TEST(Verifier, RefusesBadTables) {
               HasSubstr("unknown element type"));
   EXPECT_THAT(errorAfter([](auto &m) { m.signatures[0]->inputs[0]->dims[0]->symbol = 1; }),
               HasSubstr("neither a size nor a symbol"));
+  EXPECT_EQ(errorAfter([](auto &m) { m.signatures[0]->outputs[0]->donor = 1; }), "");
+  EXPECT_THAT(errorAfter([](auto &m) { m.signatures[0]->outputs[0]->donor = 2; }),
+              HasSubstr("\"sum\": its donor is no input"));
+  auto scaledAlong = [](uint32_t axis) {
+    return errorAfter([&](schema::ModuleT &module) {
+      schema::TensorInfoT &input = *module.signatures[0]->inputs[0];
+      input.scales.assign(4, 0.5f);
+      input.zero_points.resize(4);
+      input.quantized_axis = axis;
+    });
+  };
+  EXPECT_EQ(scaledAlong(1), "");
+  EXPECT_THAT(scaledAlong(2), HasSubstr("an axis that it lacks"));
   EXPECT_THAT(errorAfter([](auto &m) { m.constants.emplace_back(0, 4, 4, 0); }),
               HasSubstr("outside the weights"));
   EXPECT_THAT(errorAfter([](auto &m) { m.constants.emplace_back(0, 0, 4, 0); }),
