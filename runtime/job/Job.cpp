@@ -1,9 +1,9 @@
 #include "runtime/job/Job.h"
 
 #include "runtime/base/Half.h"
+#include "runtime/base/Thread.h"
 #include "runtime/job/Launcher.h"
 
-#include <csignal>
 #include <cstdlib>
 #include <unistd.h>
 
@@ -63,13 +63,9 @@ Status Job::start() {
   mpi.createOperation(addNarrowFloats<fromHalf, toHalf>, true, &sumF16);
   mpi.createOperation(addNarrowFloats<fromBFloat, toBFloat>, true, &sumBF16);
 
-  sigset_t all, previous;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
   auto watch = [](void *) -> void * { return theJob().watchPreviousRank(), nullptr; };
-  if (pthread_create(&watcher, nullptr, watch, nullptr) != 0)
+  if (startThread(watcher, watch, nullptr) != 0)
     abort("cannot start a thread");
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   process = getpid();
 
   // Whoever finalizes MPI, it first deletes this attribute.

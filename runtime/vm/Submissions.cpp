@@ -1,13 +1,12 @@
 // Timelines, and the part of the C API that orders calls by them.
 #include "runtime/vm/Submissions.h"
 
+#include "runtime/base/Thread.h"
 #include "runtime/vm/Context.h"
 
 #include <cinttypes>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
-#include <pthread.h>
 #include <unistd.h>
 
 using namespace tensmith::runtime;
@@ -77,18 +76,10 @@ public:
   }
 
   Status start() {
-    // The thread inherits this mask, which leaves the application's signals to its own threads.
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    for (int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE})
-      sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
     auto run = [](void *self) -> void * {
       return static_cast<SubmissionThread *>(self)->serve(), nullptr;
     };
-    int error = pthread_create(&thread, nullptr, run, this);
-    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-    if (error)
+    if (startThread(thread, run, this) != 0)
       return Status::error(TENSMITH_OUT_OF_RESOURCES, "cannot start a thread");
     process = getpid();
     return {};

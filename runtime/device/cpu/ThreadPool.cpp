@@ -1,8 +1,8 @@
 #include "runtime/device/cpu/ThreadPool.h"
 
+#include "runtime/base/Thread.h"
 #include "runtime/device/cpu/UsableCores.h"
 
-#include <csignal>
 #include <cstring>
 #include <sched.h>
 
@@ -107,24 +107,13 @@ Status ThreadPool::startThreads() {
     worker->pool->serve(worker - worker->pool->workers.data());
     return nullptr;
   };
-
-  // Threads inherit this mask, which leaves the application's signals to its own threads.
-  sigset_t blocked, previous;
-  sigfillset(&blocked);
-  for (int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF})
-    sigdelset(&blocked, signal);
-  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-  int error = 0;
-  while (!error && startedThreads + 1 < workerCount) {
+  for (; startedThreads + 1 < workerCount; ++startedThreads) {
     Worker &worker = workers[startedThreads + 1];
     worker.pool = this;
-    error = pthread_create(&worker.thread, nullptr, threadMain, &worker);
-    startedThreads += !error;
+    if (int error = startThread(worker.thread, threadMain, &worker))
+      return Status::error(TENSMITH_OUT_OF_RESOURCES, "cannot start %zu threads: %s", workerCount,
+                           std::strerror(error));
   }
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-  if (error)
-    return Status::error(TENSMITH_OUT_OF_RESOURCES, "cannot start %zu threads: %s", workerCount,
-                         std::strerror(error));
   return {};
 }
 
