@@ -41,11 +41,10 @@ Status measure(const tensmith_tensor_info &info, std::span<const int64_t> dims, 
   if (!std::ranges::equal(dims, std::span(info.dims, info.rank), matches))
     return Status::error(kInvalid, "expected shape [%s], got [%s]", declaredShape(info).str(),
                          shapeText(dims).str());
-  ptrdiff_t product = std::ranges::count(dims, 0) ? 0 : tensmith_type_size(info.type);
-  for (int64_t size : dims)
-    if (__builtin_mul_overflow(product, size, &product))
-      return Status::error(kInvalid, "shape [%s] is too large", shapeText(dims).str());
-  bytes = product;
+  std::optional<size_t> product = tensorBytes(info.type, dims);
+  if (!product)
+    return Status::error(kInvalid, "shape [%s] is too large", shapeText(dims).str());
+  bytes = *product;
   return {};
 }
 
@@ -63,6 +62,14 @@ bool overlaps(const tensmith_output &output, const void *data, size_t bytes) {
 }
 
 } // namespace
+
+std::optional<size_t> tensorBytes(tensmith_type type, std::span<const int64_t> dims) {
+  ptrdiff_t bytes = std::ranges::count(dims, 0) ? 0 : tensmith_type_size(type);
+  for (int64_t size : dims)
+    if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes))
+      return std::nullopt;
+  return size_t(bytes);
+}
 
 Message shapeText(std::span<const int64_t> dims) {
   Message text;

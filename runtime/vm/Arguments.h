@@ -5,7 +5,12 @@
 #include "runtime/module/Module.h"
 #include "runtime/vm/Registers.h"
 
+#include <optional>
+
 namespace tensmith::runtime {
+
+/// Nothing if a size is negative, or the product is too large.
+std::optional<size_t> tensorBytes(tensmith_type type, std::span<const int64_t> dims);
 
 /// As in "2, 3".
 Message shapeText(std::span<const int64_t> dims);

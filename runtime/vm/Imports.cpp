@@ -55,10 +55,8 @@ Status Imports::decode(const Registers &passed) {
     auto type = static_cast<tensmith_type>(words[1]);
     std::span dims = words.subspan(3, words[2]);
     words = words.subspan(3 + dims.size());
-    size_t bytes = std::ranges::count(dims, 0) ? 0 : tensmith_type_size(type);
-    for (int64_t size : dims)
-      if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes))
-        return malformed();
+    // An impossible size fits no buffer.
+    size_t bytes = tensorBytes(type, dims).value_or(SIZE_MAX);
     bool isInput = std::cmp_less(inputs.size(), inputCount);
     if (bytes && (!fitsWithin(offset, bytes, buffer.bytes) || (buffer.isReadOnly && !isInput) ||
                   !isAligned(buffer.data + offset, tensmith_type_size(type))))
@@ -98,9 +96,7 @@ Status Imports::moveToHost(Queue &queue) {
   TENSMITH_TRY(copies.resize(std::max(copies.size(), inputs.size() + outputs.size())));
   Array<std::byte> *copy = copies.begin();
   for (tensmith_tensor &input : inputs) {
-    size_t bytes = tensmith_type_size(input.type);
-    for (int64_t size : std::span(input.dims, input.rank))
-      bytes *= size;
+    size_t bytes = *tensorBytes(input.type, {input.dims, input.rank});
     TENSMITH_TRY(copy->reserve(bytes));
     TENSMITH_TRY(queue.download(copy->data(), input.data, bytes));
     input.data = copy++->data();
