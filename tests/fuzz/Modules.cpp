@@ -2,6 +2,8 @@
 #include "runtime/device/cpu/ElfImage.h"
 #include "runtime/module/Disassembler.h"
 #include "runtime/module/Module.h"
+#include "runtime/parameters/Parameters.h"
+#include "runtime/vm/Arguments.h"
 #include "tests/fuzz/Targets.h"
 
 #include <cstring>
@@ -33,38 +35,89 @@ bool succeeds(tensmith_status *status) {
   return !status;
 }
 
-/// SIZE_MAX if it is too large to say.
-size_t bytesOf(const tensmith_tensor &tensor) {
-  size_t bytes = tensmith_type_size(tensor.type);
-  for (int64_t size : std::span(tensor.dims, tensor.rank))
-    if (__builtin_mul_overflow(bytes, size, &bytes))
-      return SIZE_MAX;
-  return bytes;
+/// Reads the last byte, for the sanitizer to check.
+void touchEnd(const tensmith_tensor &tensor) {
+  if (size_t bytes = runtime::tensorBytes(tensor.type, {tensor.dims, tensor.rank}).value())
+    touch({static_cast<const std::byte *>(tensor.data) + bytes - 1, 1});
 }
+
+const char *anyImport(void *, const tensmith_tensor *inputs, size_t inputCount,
+                      const tensmith_output *outputs, size_t outputCount) {
+  for (const tensmith_tensor &input : std::span(inputs, inputCount))
+    touchEnd(input);
+  for (const tensmith_output &output : std::span(outputs, outputCount))
+    touchEnd(output.tensor);
+  return nullptr;
+}
+
+/// What a module needs from outside before it will run: its imports, and zeros for parameters.
+struct Supplies {
+  explicit Supplies(const schema::Module &module) {
+    static constexpr std::byte kZero{};
+    for (const schema::Variant *variant : *module.variants()) {
+      for (const schema::Import *declared : *variant->imports())
+        imports.push_back({.name = declared->name()->c_str(), .native = anyImport});
+      for (const schema::Weight *weight : *variant->weights()) {
+        if (weight->parameter() < 0)
+          continue;
+        const schema::Parameter &declared = *module.parameters()->Get(weight->parameter());
+        (void)parameters.add({.scope = declared.scope()->string_view(),
+                              .name = declared.name()->string_view(),
+                              .bytes = weight->bytes(),
+                              .stored = std::span<const std::byte>(&kZero, 1),
+                              .isSplat = true});
+      }
+    }
+  }
+
+  std::vector<tensmith_import> imports;
+  tensmith_parameters parameters;
+};
 
 void call(tensmith_context *context, const tensmith_function *function) {
   constexpr int64_t kSizeOfSymbols = 3;
   std::vector<std::vector<int64_t>> shapes;
   std::vector<std::vector<std::byte>> contents;
   std::vector<tensmith_tensor> inputs;
+  size_t bytesLeft = kLimits.max_bytes;
   for (size_t n = 0; const tensmith_tensor_info *info = tensmith_function_input(function, n); ++n) {
     std::vector<int64_t> &shape = shapes.emplace_back();
     for (const tensmith_dim &dim : std::span(info->dims, info->rank))
       shape.push_back(dim.size < 0 ? kSizeOfSymbols : dim.size);
-    tensmith_tensor &input = inputs.emplace_back(info->type, info->rank, shape.data());
-    if (bytesOf(input) > kLimits.max_bytes)
+    size_t bytes = runtime::tensorBytes(info->type, shape).value_or(SIZE_MAX);
+    if (bytes > bytesLeft)
       return;
-    input.data = contents.emplace_back(bytesOf(input), std::byte(n % 2)).data();
+    bytesLeft -= bytes;
+    const std::byte *data = contents.emplace_back(bytes, std::byte(n % 2)).data();
+    inputs.push_back({info->type, info->rank, shape.data(), data});
   }
   std::vector<tensmith_output> outputs(function->output_count);
   if (!succeeds(tensmith_context_invoke(context, function, inputs.data(), inputs.size(),
                                         outputs.data(), outputs.size())))
     return;
   for (tensmith_output &output : outputs) {
-    if (size_t bytes = bytesOf(output.tensor))
-      touch({static_cast<const std::byte *>(output.tensor.data) + bytes - 1, 1});
+    touchEnd(output.tensor);
     tensmith_output_release(&output);
   }
+}
+
+void callAll(const tensmith_module *module) {
+  Supplies supplies(runtime::moduleOf(module).metadata());
+  tensmith_device *device = nullptr;
+  tensmith_weights *weights = nullptr;
+  tensmith_context *context = nullptr;
+  if (succeeds(tensmith_device_create("cpu-sync", 0, &device)) &&
+      succeeds(tensmith_weights_create_with_limits(module, device, &supplies.parameters, &kLimits,
+                                                   &weights))) {
+    tensmith_context_options options{weights, supplies.imports.data(), supplies.imports.size(),
+                                     &kLimits};
+    if (succeeds(tensmith_context_create_with_options(module, device, &options, &context)))
+      for (size_t n = 0; n < tensmith_module_function_count(module); ++n)
+        call(context, tensmith_module_function(module, n));
+  }
+  tensmith_context_free(context);
+  tensmith_weights_free(weights);
+  tensmith_device_free(device);
 }
 
 } // namespace
@@ -81,16 +134,7 @@ void tryModule(std::string_view text) {
     runtime::disassemble(*variant);
   tensmith_module_has_state(module);
   tensmith_module_import(module, 0);
-
-  tensmith_device *device = nullptr;
-  tensmith_context *context = nullptr;
-  tensmith_context_options options{.limits = &kLimits};
-  if (succeeds(tensmith_device_create("cpu-sync", 0, &device)) &&
-      succeeds(tensmith_context_create_with_options(module, device, &options, &context)))
-    for (size_t n = 0; n < tensmith_module_function_count(module); ++n)
-      call(context, tensmith_module_function(module, n));
-  tensmith_context_free(context);
-  tensmith_device_free(device);
+  callAll(module);
   tensmith_module_free(module);
 }
 
