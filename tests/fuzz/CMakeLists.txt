@@ -9,4 +9,5 @@ set_source_files_properties(Replay.cpp PROPERTIES
 # For the `fuzz` preset, which instruments all that it links.
 add_executable(tensmith-fuzz EXCLUDE_FROM_ALL Fuzzer.cpp)
 target_link_libraries(tensmith-fuzz PRIVATE tensmith_fuzz_targets)
-target_link_options(tensmith-fuzz PRIVATE -fsanitize=fuzzer)
+target_link_options(tensmith-fuzz PRIVATE -fsanitize=fuzzer
+  LINKER:--wrap=aligned_alloc,--wrap=_ZN8tensmith7runtime14allocateMemoryEm)

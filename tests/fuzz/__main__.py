@@ -39,7 +39,7 @@ SEEDS = {
     "onnx": lambda path, content: path.suffix == ".onnx" and content,
     "tflite": lambda path, content: path.suffix == ".tflite" and content,
     "stablehlo": lambda path, content: (
-        re.search(rb"stablehlo|StableHLO|!torch", content) and path.suffix != ".py" and content
+        re.search(rb"stablehlo|StableHLO|!torch", content) and ".py" not in path.suffix and content
     ),
 }
 
@@ -62,6 +62,8 @@ def fuzz(target, seconds, seed_folders):
         sow(target, corpus, seed_folders)
     flags = f"-max_total_time={seconds}", f"-max_len={MOST_SEED_BYTES}", "-timeout=20"
     flags += "-malloc_limit_mb=1000000", "-rss_limit_mb=2048", f"-artifact_prefix={found}/"
+    # Short inputs first. libFuzzer turns this off when it finds a custom mutator.
+    flags += ("-len_control=100",)
     command = (
         FOLDER / "bin/tensmith-fuzz",
         f"--target={target}",
