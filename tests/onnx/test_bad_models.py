@@ -144,6 +144,13 @@ def test_bad_graph(g, attempt, message):
     assert message in attempt(model)
 
 
+def test_a_stacked_output_with_no_name(g, attempt):
+    x = g.input(2)
+    body = g.subgraph(lambda _, goes_on: [goes_on, x], (np.int64, []), (bool, []))
+    body.output[1].name = ""
+    assert "only tensors can be stacked" in attempt(g.model(g.Loop(3, None, body=body)))
+
+
 def test_exact_integers_are_refused(g, tensmith, tmp_path):
     model, module = g.model_file(g.Relu(g.input(3))), tmp_path / "model.tsm"
     result = tensmith("compile", model, "-o", module, "--exact-integers", status=1)

@@ -75,7 +75,7 @@ bool Loop::probe() {
     form.forgetSizesFrom(step);
   stackedForms.assign(forms.begin() + std::ssize(initial), forms.end());
   if (std::ranges::any_of(stackedForms,
-                          [](const Form &f) { return f.isSequence || f.mayBeAbsent; }))
+                          [](const Form &f) { return !f.type || f.isSequence || f.mayBeAbsent; }))
     node.fail("only tensors can be stacked");
   forms.resize(initial.size());
   includeAll(builder, carriedForms, forms);
