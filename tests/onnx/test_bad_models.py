@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
+from tests.graphs import END
+
 
 @pytest.fixture
 def attempt(tensmith, tmp_path):
@@ -149,6 +151,17 @@ def test_a_stacked_output_with_no_name(g, attempt):
     body = g.subgraph(lambda _, goes_on: [goes_on, x], (np.int64, []), (bool, []))
     body.output[1].name = ""
     assert "only tensors can be stacked" in attempt(g.model(g.Loop(3, None, body=body)))
+
+
+def test_pieces_whose_sum_wraps_around(g, attempt):
+    g.opset = 11
+    pieces = g.Split([1, 2, 3, 4], split=[60, END, END - 54], outputs=3)
+    assert "too large" in attempt(g.model(*pieces))
+
+
+def test_pads_whose_sum_wraps_around(g, attempt):
+    g.opset = 10
+    assert "past the limit" in attempt(g.model(g.Pad(g.input(4), pads=[END, END])))
 
 
 def test_exact_integers_are_refused(g, tensmith, tmp_path):

@@ -11,6 +11,16 @@ namespace {
 
 using enum ElementType;
 
+/// A list that became an input in `opset`. Its numbers are small enough to add.
+Numbers integersFrom(Node &node, Name attribute, size_t input, int64_t opset) {
+  if (node.opset >= opset)
+    return node.integers(input);
+  Numbers numbers;
+  for (int64_t number : node.integers(attribute))
+    numbers.push_back({std::clamp(number, INT64_MIN / 4, INT64_MAX / 4)});
+  return numbers;
+}
+
 /// A bound of a slice, counted from the front but not yet clamped.
 Expr resolveBound(const Number &bound, const Dim &size) {
   // Exporters write "to the end" as the largest 32-bit or 64-bit integer.
@@ -81,15 +91,7 @@ Values lowerSlice(Node &node) {
   if ((node.has(3) && !node.isConstant(3)) || (node.has(4) && !node.isConstant(4)))
     return sliceByData(node);
   const Shape &shape = node.value(0).shape();
-  auto bounds = [&](Name attribute, size_t input) {
-    if (node.opset >= 10)
-      return node.integers(input);
-    Numbers numbers;
-    for (int64_t bound : node.integers(attribute))
-      numbers.push_back({std::clamp(bound, INT64_MIN / 4, INT64_MAX / 4)});
-    return numbers;
-  };
-  Numbers starts = bounds("starts", 1), ends = bounds("ends", 2);
+  Numbers starts = integersFrom(node, "starts", 1, 10), ends = integersFrom(node, "ends", 2, 10);
   Axes axes = node.axes(node.constantsFrom("axes", 3), shape.size());
   if (axes.empty())
     axes = axisRange(0, std::min(starts.size(), shape.size()));
@@ -134,15 +136,13 @@ Values lowerPad(Node &node) {
   Tensor x = node.tensor(0), value;
   Axes axes = node.has(3) ? node.axes(node.constantIntegers(3), x.rank()) : axisRange(0, x.rank());
   Exprs amounts;
+  for (const Number &amount : integersFrom(node, "pads", 1, 11))
+    amounts.push_back(amount.value);
   if (node.opset < 11) {
-    for (int64_t amount : node.integers("pads"))
-      amounts.push_back(amount);
     Value fill(F32, {}, {Number::ofReal(node.real("value", 0))});
     if (fill.element({}).asReal() != 0)
       value = convert(fill.tensor(builder), x.type());
   } else {
-    for (const Number &amount : node.integers(1))
-      amounts.push_back(amount.value);
     auto isZero = [](const Number &n) { return n.isConstant() && n.asReal() == 0; };
     const Numbers *known = node.has(2) ? node.value(2).elements() : nullptr;
     if (node.has(2) && !(known && std::ranges::all_of(*known, isZero)))

@@ -116,7 +116,9 @@ Value Value::rearranged(Builder &builder, const View &view) const {
   requirePossible(builder, view.shape);
   auto knownElement = [&](Indices i) {
     std::optional<int64_t> position = linearize(view.source(i), dims).constant();
-    return position ? Folded((*known)[*position]) : std::nullopt;
+    // A view can be out of range if the check that refuses it is still to come.
+    bool isInside = position && *position >= 0 && *position < std::ssize(*known);
+    return isInside ? Folded((*known)[*position]) : std::nullopt;
   };
   if (known)
     if (std::optional<Value> value = tabulate(elementType, view.shape, knownElement))
