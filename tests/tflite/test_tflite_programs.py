@@ -154,6 +154,24 @@ def test_a_loop_whose_tensor_grows(m):
     m.check([[np.array(count, i32), m.feeds[1]] for count in (3, 0)])
 
 
+def test_a_loop_that_grows_a_tensor_and_writes_a_variable(m):
+    def counter(graph):
+        return graph.op("VAR_HANDLE", out="RESOURCE", sharedName="steps")
+
+    test, body = m.subgraph(), m.subgraph()
+    count, _ = test.parameter(i32), test.parameter(f32, [1])
+    test.output(test.op("GREATER", count, 0, out=np.bool_))
+    count, x = body.parameter(i32), body.parameter(f32, [1])
+    x.info.shapeSignature = [-1]
+    steps = body.op("ADD", body.op("READ_VARIABLE", counter(body), out=i32), 1)
+    body.op("ASSIGN_VARIABLE", counter(body), steps, out=[])
+    body.output(body.op("SUB", count, 1), body.op("CONCATENATION", x, x, axis=0))
+    operands = m.input(i32(3)), m.input(f32([5]))
+    m.op("WHILE", *operands, out=[i32, f32], condSubgraphIndex=test, bodySubgraphIndex=body)
+    m.op("READ_VARIABLE", counter(m), out=i32)
+    assert [result.tolist() for result in m.load()(*m.feeds)] == [0, [5] * 8, 3]
+
+
 def test_sparse_weights(m):
     def level(size=0, segments=None, indices=None):
         metadata = schema.DimensionMetadataT()

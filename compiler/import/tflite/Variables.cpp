@@ -155,11 +155,12 @@ Tensor Variables::read(Id id) const {
 }
 
 void Variables::write(Id id, Tensor value) {
-  Tensor old = read(id);
-  requireType(value, old.type(), "the variable's new value");
-  requireShape(value, old.shape(), "the variable's new value");
+  requireType(value, read(id).type(), "the variable's new value");
+  // Not that of the last value, which is erased when a loop is built again.
+  Shape shape = variables[id].home.shape();
+  requireShape(value, shape, "the variable's new value");
   variables[id].current =
-      value.shape() == old.shape() ? value : rearrange(value, {old.shape(), std::identity()});
+      value.shape() == shape ? value : rearrange(value, {shape, std::identity()});
 }
 
 } // namespace tensmith::tflite
