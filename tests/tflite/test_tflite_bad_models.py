@@ -72,6 +72,26 @@ def test_a_subgraph_that_calls_itself(m):
     assert "subgraphs nest more than 32 deep" in m.refusal()
 
 
+def test_a_handle_that_is_overwritten(m):
+    handle, number = m.op("VAR_HANDLE", out="RESOURCE", sharedName="v"), m.constant(np.int64(1000))
+    number.info.type = handle.info.type
+    m.op("DENSIFY", number, out=[handle])
+    reader = m.subgraph()
+    reader.output(reader.op("READ_VARIABLE", reader.parameter("RESOURCE"), out=np.float32))
+    branches = {"thenSubgraphIndex": reader, "elseSubgraphIndex": reader}
+    m.op("IF", m.input(np.array(True)), handle, out=np.float32, **branches)
+    assert "a variable's handle must come from VAR_HANDLE" in m.refusal()
+
+
+def test_signatures_that_differ_on_a_variable(m):
+    for name, graph, size in [("short", m, 3), ("long", m.subgraph(), 4)]:
+        handle = graph.op("VAR_HANDLE", out="RESOURCE", sharedName="v")
+        [value] = graph.op("READ_VARIABLE", handle, out=[graph.tensor(np.float32, [size])])
+        graph.output(value)
+        m.signature(name, graph, {}, {"value": value})
+    assert 'differ on the type or size of variable ""/"v"' in m.refusal()
+
+
 def test_truncated_files(m):
     convolution(m)
     content = m.content()

@@ -93,17 +93,19 @@ void Variables::addUses(size_t index, const Handles &arguments, Uses &uses, size
     if (writes)
       uses.written.insert(id);
   };
-  auto useThrough = [&](int64_t handle, int64_t value, bool writes) {
-    if (!handles[handle] || value == kAbsent)
+  auto useThrough = [&](std::optional<Id> handle, int64_t value, bool writes) {
+    if (!handle || value == kAbsent)
       builder.fail("a variable's handle must come from VAR_HANDLE");
-    declare(*handles[handle], subgraph.tensors[value]);
-    use(*handles[handle], writes);
+    declare(*handle, subgraph.tensors[value]);
+    use(*handle, writes);
   };
   for (const Operator &op : subgraph.operators) {
     spendOperator(builder, operatorBudget, depth);
     Handles passed;
     for (int64_t input : op.inputs)
       passed.push_back(handles[input]);
+    for (int64_t output : op.outputs)
+      handles.erase(output);
     for (const std::vector<int64_t> *operands : {&op.inputs, &op.outputs})
       for (int64_t operand : *operands)
         if (operand != kAbsent && subgraph.tensors[operand].isVariable)
@@ -111,9 +113,9 @@ void Variables::addUses(size_t index, const Handles &arguments, Uses &uses, size
     if (op.name == "VAR_HANDLE" && !op.outputs.empty())
       handles[op.outputs[0]] = ofHandle(op);
     else if (op.name == "READ_VARIABLE" && !op.inputs.empty() && !op.outputs.empty())
-      useThrough(op.inputs[0], op.outputs[0], false);
+      useThrough(passed[0], op.outputs[0], false);
     else if (op.name == "ASSIGN_VARIABLE" && op.inputs.size() >= 2)
-      useThrough(op.inputs[0], op.inputs[1], true);
+      useThrough(passed[0], op.inputs[1], true);
     else if (op.name == "CALL_ONCE")
       use(ofInitializer(op.callees[0]), true);
     else if (drawsRandomNumbers(op))
@@ -138,6 +140,10 @@ void Variables::open(size_t subgraph) {
   addUses(subgraph, {}, opened, 0);
   for (Id id : opened.all) {
     Variable &variable = variables[id];
+    if (variable.home && (variable.home.type() != *variable.type ||
+                          product(variable.home.shape()) != product(variable.shape)))
+      builder.fail(
+          fmt::format("the signatures differ on the type or size of variable {}", variable.name));
     variable.home = builder.global(variable.name, *variable.type, variable.shape);
     variable.current = shifted(variable.home, variable.initial);
   }
