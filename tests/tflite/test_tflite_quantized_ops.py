@@ -111,16 +111,36 @@ def test_dynamic_range(m):
     m.check()
 
 
+def in_blocks(m, tensor, scales):
+    blocks = schema.BlockwiseQuantizationT()
+    blocks.scales, blocks.zeroPoints, blocks.blockSize = m.constant(scales).index, -1, 32
+    tensor.info.quantization.detailsType = schema.QuantizationDetails.BlockwiseQuantization
+    tensor.info.quantization.details = blocks
+    return tensor
+
+
 def test_weights_in_blocks_are_decoded(m):
     x, values = m.input((3, 64)), m.array((4, 64), Q("INT4", 1))
     scales = m.random.uniform(0.1, 0.2, (4, 2)).astype(np.float16)
-    weights, blocks = m.constant(values, Q("INT4", [])), schema.BlockwiseQuantizationT()
-    blocks.scales, blocks.zeroPoints, blocks.blockSize = m.constant(scales).index, -1, 32
-    weights.info.quantization.detailsType = schema.QuantizationDetails.BlockwiseQuantization
-    weights.info.quantization.details = blocks
+    weights = in_blocks(m, m.constant(values, Q("INT4", [])), scales)
     m.op("FULLY_CONNECTED", x, weights, None, activation=0)
     expected = m.feeds[0] @ (values * f32(scales).repeat(32, axis=1)).T
     np.testing.assert_allclose(m.load()(*m.feeds), expected, atol=1e-5)
+
+
+def test_recurrent_layers_can_share_weights_in_blocks(m):
+    x, weights, bias = m.input((3, 1, 5)), m.constant((32, 5)), m.constant((32,))
+    scales = m.random.uniform(0.01, 0.02, (32, 1)).astype(np.float16)
+    shared = in_blocks(m, m.constant((32, 32), Q("INT4", [])), scales)
+    for state in [m.variable((1, 32)), m.variable((1, 32))]:
+        m.op("UNIDIRECTIONAL_SEQUENCE_RNN", x, weights, shared, bias, state, timeMajor=True)
+    np.testing.assert_allclose(*m.load()(*m.feeds), atol=1e-5)
+
+
+def test_a_scalar_has_no_blocks(m):
+    declared = in_blocks(m, m.tensor(Q(np.int8, []), [32]), f32([1]))
+    m.op("DEQUANTIZE", *m.op("DENSIFY", m.parameter(np.int8), out=[declared]), out=f32)
+    assert "the quantized tensor must have rank 1 or more" in m.refusal()
 
 
 @each_type

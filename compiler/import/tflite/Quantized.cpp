@@ -23,6 +23,7 @@ Tensor alongAxis(Tensor list, Tensor x, const Affine &affine) {
 }
 
 Tensor dequantizeBlocks(const Node &node, Tensor x, const Affine::Blocks &blocks) {
+  requireMinRank(x, 1, "the quantized tensor");
   size_t last = x.rank() - 1;
   Shape shape = replaceAt(x.shape(), last, ceilDiv(x.dim(last), blocks.size));
   auto parameter = [&](int64_t tensor) {

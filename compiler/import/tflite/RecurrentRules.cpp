@@ -64,9 +64,15 @@ Tensor recur(const Node &node, Tensor x, const Recurrence &layer, bool isBackwar
     return next;
   };
   // A constant that is first loaded inside a loop could not be used after it.
-  for (size_t input = 0; input < node.inputCount(); ++input)
-    if (node.has(input))
-      node.value(input);
+  for (size_t input = 0; input < node.inputCount(); ++input) {
+    if (!node.has(input))
+      continue;
+    node.value(input);
+    if (const auto &blocks = node.info(input).quantization.blocks)
+      for (int64_t tensor : {blocks->scales, blocks->zeroPoints})
+        if (tensor != kAbsent)
+          node.importer.lookUp(node.scope, tensor);
+  }
   carried = steps == Expr(1) ? advance(0, carried) : builder.forLoop(steps, carried, advance);
   for (size_t n = 0; n < layer.state.size(); ++n)
     node.assign(layer.state[n], reshape(carried[n], node.value(layer.state[n]).shape()));
