@@ -53,3 +53,5 @@ def test_detection_post_process(m, by_class, each, least, quantized):
         assert got.shape == want.shape
         np.testing.assert_allclose(got[0, :filled], want[0, :filled], atol=1e-6)
         assert not got[0, filled:].any()
+    m.graph.operators[0].customOptions = list(flexbuffers.Dumps(options | {"num_classes": 1e30}))
+    assert "num_classes must be at most 2147483647, got 1e+30" in m.refusal()

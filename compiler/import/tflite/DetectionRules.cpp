@@ -68,13 +68,16 @@ public:
   }
 
   float real(const char *key) const { return find(key, true).AsFloat(); }
-  bool flag(const char *key) const { return find(key, false).AsBool(); }
+  // FlexBuffers' own conversions to integers are undefined for a float that is out of range.
+  bool flag(const char *key) const { return find(key, false).AsDouble() != 0; }
   int64_t count(const char *key, int32_t fallback = 0) const {
     flexbuffers::Reference found = find(key, fallback == 0);
-    int32_t given = found.IsNull() ? fallback : found.AsInt32();
-    if (given < 1)
+    double given = found.IsNull() ? fallback : found.AsDouble();
+    if (!(given >= 1))
       node.fail("{} must be positive, got {}", key, given);
-    return given;
+    if (given > INT32_MAX)
+      node.fail("{} must be at most {}, got {}", key, INT32_MAX, given);
+    return static_cast<int64_t>(given);
   }
 
 private:
