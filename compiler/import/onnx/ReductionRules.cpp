@@ -2,6 +2,7 @@
 #include "compiler/builder/Reductions.h"
 #include "compiler/import/onnx/AxisChoice.h"
 #include "compiler/import/onnx/Rules.h"
+#include "compiler/import/onnx/Sizes.h"
 
 #include <algorithm>
 
@@ -33,19 +34,6 @@ Value keepAxes(Node &node, const Value &reduced, const Axes &axes) {
   if (!node.flag("keepdims", true) || axes.empty())
     return reduced;
   return reduced.rearranged(node.builder, unsqueezeView(reduced.shape(), axes));
-}
-
-/// All of a known tensor's elements in one, as when a shape's product is taken.
-std::optional<Value> foldAll(const Value &x, Fold fold) {
-  if (!fold || !x.elements() || x.elements()->empty() || isFloat(x.type()))
-    return std::nullopt;
-  Folded result = x.elements()->front();
-  for (size_t n = 1; result && n < x.elements()->size(); ++n) {
-    result = fold({*result, (*x.elements())[n]}, x.type());
-    if (result)
-      result = foldCast(*result, x.type(), x.type());
-  }
-  return result ? std::optional(Value(x.type(), {}, {*result})) : std::nullopt;
 }
 
 /// For axes that depend on data. Each axis becomes two, one to keep and one to reduce, and the one
@@ -80,7 +68,8 @@ Values lowerReduce(Node &node) {
   Axes axes(distinct.begin(), distinct.end());
   if (!node.flag("noop_with_empty_axes") && axes.empty())
     axes = axisRange(0, x.rank());
-  std::optional<Value> folded = axes.size() == x.rank() ? foldAll(x, fold) : std::nullopt;
+  std::optional<Value> folded =
+      axes.size() == x.rank() && !isFloat(x.type()) ? foldAll(x, fold) : std::nullopt;
   return {keepAxes(node, folded ? *folded : reduction(node.tensor(0), axes), axes)};
 }
 

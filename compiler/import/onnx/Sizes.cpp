@@ -56,4 +56,16 @@ Axes axesOfSizeOne(Builder &builder, const Shape &shape) {
   return axes;
 }
 
+std::optional<Value> foldAll(const Value &x, Fold fold) {
+  if (!fold || !x.elements() || x.elements()->empty())
+    return std::nullopt;
+  Folded result = x.elements()->front();
+  for (size_t n = 1; result && n < x.elements()->size(); ++n) {
+    result = fold({*result, (*x.elements())[n]}, x.type());
+    if (result)
+      result = foldCast(*result, x.type(), x.type());
+  }
+  return result ? std::optional(Value(x.type(), {}, {*result})) : std::nullopt;
+}
+
 } // namespace tensmith::onnx

@@ -11,5 +11,7 @@ Numbers integersOf(Builder &builder, const Value &tensor, int64_t count);
 Dim sizeFrom(Builder &builder, const Number &number);
 /// What a squeeze with no axes drops. Demands that no dynamic size is 1.
 Axes axesOfSizeOne(Builder &builder, const Shape &shape);
+/// All of a known tensor's elements in one, as when a shape's product is taken. `fold` may be null.
+std::optional<Value> foldAll(const Value &x, Fold fold);
 
 } // namespace tensmith::onnx

@@ -1,6 +1,7 @@
 // Ops that combine the elements along axes.
 #include "compiler/builder/Fourier.h"
 #include "compiler/builder/Reductions.h"
+#include "compiler/import/onnx/Sizes.h"
 #include "compiler/import/tflite/Complex.h"
 #include "compiler/import/tflite/Quantized.h"
 #include "compiler/import/tflite/Rules.h"
@@ -26,24 +27,12 @@ Values withKeptAxes(const Node &node, const Value &reduced) {
   return {reduced.rearranged(node.builder, unsqueezeView(reduced.shape(), axesOf(node)))};
 }
 
-/// Converters take products of shapes.
-std::optional<Value> foldVector(const Value &x, const Axes &axes, onnx::Fold fold) {
-  if (!x.elements() || x.elements()->empty() || axes.size() != x.rank())
-    return std::nullopt;
-  std::optional<Number> total = x.elements()->front();
-  for (size_t n = 1; total && n < x.elements()->size(); ++n) {
-    total = fold({*total, (*x.elements())[n]}, x.type());
-    if (total)
-      total = onnx::foldCast(*total, x.type(), x.type());
-  }
-  return total ? std::optional(Value(x.type(), {}, {*total})) : std::nullopt;
-}
-
 template <Reduction reduction, onnx::Fold fold>
 Values lowerReduction(const Node &node) {
   Axes axes = axesOf(node);
-  if (std::optional<Value> known = foldVector(node.value(0), axes, fold))
-    return withKeptAxes(node, *known);
+  if (axes.size() == node.value(0).rank())
+    if (std::optional<Value> known = onnx::foldAll(node.value(0), fold))
+      return withKeptAxes(node, *known);
   // A quantized extreme has the input's scale.
   if (reduction == Reduction::Max || reduction == Reduction::Min)
     return withKeptAxes(node, reduce(node.tensor(0), axes, reduction));
