@@ -132,7 +132,12 @@ void fillRegion(Region &region, TypeRange argumentTypes, const Domain &domain,
   for (Type type : argumentTypes)
     block.addArgument(type, location);
   auto ir = ImplicitLocOpBuilder::atBlockEnd(location, &block);
-  RegionWriter writer(ir, domain);
+  // An epilogue runs even if its op sums nothing, so it must not count on those extents.
+  Domain known = domain;
+  if (auto op = dyn_cast<ComputeOp>(region.getParentOp());
+      op && !isa<MapOp, ScatterOp>(op) && &region == &op->getRegions().back())
+    known.truncate(op.getRank());
+  RegionWriter writer(ir, std::move(known));
   YieldOp::create(ir, fill(writer, block.getArguments()));
   if (&region.front() != &block)
     region.front().erase();

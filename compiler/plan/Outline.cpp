@@ -92,6 +92,9 @@ private:
       region.cloneInto(state.addRegion(), copies);
     auto op = cast<ComputeOp>(builder.create(state));
     Domain domain = op.getDomain();
+    Block &last = op.getResultBlock();
+    // An epilogue runs even if its op sums nothing.
+    Domain ofLast = isa<ScatterOp>(op) ? domain : Domain(op.getShape());
     op->walk([&](IndexedOp access) {
       if (!isa<ReadOp, WriteOp>(access))
         return;
@@ -99,15 +102,15 @@ private:
       Value tensor = operand.get();
       if (tensor.getParentBlock() == access->getBlock())
         tensor = stage->getResult(cast<BlockArgument>(tensor).getArgNumber());
-      access.setIndices({domain.simplify(addressIn(tensor, access.getIndices(), stage))});
+      const Domain &own = access->getBlock() == &last ? ofLast : domain;
+      access.setIndices({own.simplify(addressIn(tensor, access.getIndices(), stage))});
       operand.set(arguments.at(tensor));
     });
 
-    Block &last = op.getResultBlock();
     if (isa<ScatterOp>(op))
       last.eraseArguments(0, last.getNumArguments());
     auto ir = ImplicitLocOpBuilder::atBlockTerminator(op.getLoc(), &last);
-    RegionWriter writer(ir, domain);
+    RegionWriter writer(ir, ofLast);
     for (auto [element, result] : llvm::zip(yieldedBy(last), stage->getResults()))
       writer.write(element, arguments.at(result),
                    {addressIn(result, indexRange(op.getRank()), stage)});

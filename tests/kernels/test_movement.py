@@ -169,6 +169,11 @@ def test_empty_tensors(g, size):
     )
 
 
+def test_padding_after_an_empty_sum(g):
+    x = g.input("n", 4)
+    g.check(g.ReduceSum(x, [0]) + g.Slice(g.Pad(x, [0, 0, 1, 0], 5.0), [0], [1], [0]), n=[0, 2])
+
+
 @pytest.mark.parametrize(("width", "cut"), [(64, 32), (10, 3), (37, 36)])
 def test_a_rotary_embedding_is_one_kernel(g, width, cut):
     x = g.input(3, "n", width)

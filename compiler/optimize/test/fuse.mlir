@@ -114,3 +114,30 @@ func.func @guarded(%x: !vector) -> !vector {
   } : !vector
   return %z : !vector
 }
+
+!rows = !graph.tensor<[s0, 64], f32>
+
+// The epilogue also runs when there are no rows, so the guard must stay.
+// CHECK-LABEL: @empty_sum
+// CHECK: epilogue
+// CHECK:   graph.read %arg0 at [0, i0] if [s0 - 1]
+// CHECK-NOT: graph.map
+func.func @empty_sum(%x: !rows) -> !vector {
+  %y = graph.contract [64] over [s0] {
+    %a = graph.read %x at [i1, i0] : !rows
+    graph.yield %a : f32
+  } times {
+    %a = graph.read %x at [i1, i0] : !rows
+    graph.yield %a : f32
+  } epilogue {
+  ^bb0(%sum: f32):
+    graph.yield %sum : f32
+  } : !vector
+  %z = graph.map [64] {
+    %a = graph.read %y at [i0] : !vector
+    %b = graph.read %x at [0, i0] if [s0 - 1] : !rows
+    %c = arith.addf %a, %b : f32
+    graph.yield %c : f32
+  } : !vector
+  return %z : !vector
+}
