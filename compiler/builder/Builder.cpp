@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 using namespace mlir;
 
 namespace tensmith {
@@ -11,6 +13,18 @@ namespace {
 
 constexpr size_t kMaxRank = 32;
 constexpr double kMaxElements = 0x1p48;
+
+/// Only once all are declared, since a model may have names of its own such as "s0".
+void nameAnonymousSymbols(std::vector<std::string> &names) {
+  std::set<std::string> taken(names.begin(), names.end());
+  for (size_t id = 0; id < names.size(); ++id) {
+    if (!names[id].empty())
+      continue;
+    names[id] = Expr::symbol(id).str();
+    while (taken.contains(names[id]))
+      names[id] += '_';
+  }
+}
 
 } // namespace
 
@@ -109,13 +123,12 @@ void Builder::beginFunction(std::string_view name) {
 
 Dim Builder::symbol(std::string_view name) {
   std::vector<std::string> &names = irState.signature.symbolNames;
-  if (auto found = std::ranges::find(names, name); found != names.end())
+  if (auto found = std::ranges::find(names, name); !name.empty() && found != names.end())
     return Expr::symbol(found - names.begin());
   if (irState.symbolCount != names.size())
     fail("a function's symbols must be declared before its first run-time size");
-  Dim symbol = Expr::symbol(irState.symbolCount++);
-  names.push_back(name.empty() ? symbol.str() : std::string(name));
-  return symbol;
+  names.emplace_back(name);
+  return Expr::symbol(irState.symbolCount++);
 }
 
 Tensor Builder::input(std::string_view name, ElementType type, const Shape &shape) {
@@ -149,6 +162,7 @@ void Builder::endFunction() {
   func::ReturnOp::create(irState.ir, irState.outputs);
   function.setType(irState.ir.getFunctionType(function.front().getArgumentTypes(),
                                               ValueRange(irState.outputs).getTypes()));
+  nameAnonymousSymbols(irState.signature.symbolNames);
   graph::setSignature(function, irState.signature);
 }
 

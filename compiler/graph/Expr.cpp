@@ -40,7 +40,8 @@ std::strong_ordering compareMonomials(const Term &a, const Term &b) {
 std::string atomText(const Atom &atom, std::span<const std::string> symbolNames) {
   static constexpr const char *kSpellings[] = {"s",   "i",   "v",   "div",
                                                "mod", "min", "max", "broadcast"};
-  if (atom.kind == AtomKind::Symbol && atom.id < symbolNames.size())
+  if (atom.kind == AtomKind::Symbol && atom.id < symbolNames.size() &&
+      !symbolNames[atom.id].empty())
     return symbolNames[atom.id];
   std::string spelling = kSpellings[unsigned(atom.kind)];
   if (atom.isVariable())

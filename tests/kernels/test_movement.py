@@ -58,6 +58,10 @@ def test_dynamic_reshapes(g):
     g.check(swapped + x, columns, a=[1, 3, 8], b=[1, 5, 2], tolerance=0)
 
 
+def test_an_unnamed_size_is_apart_from_every_named_one(g):
+    g.check(g.Concat(g.input("?"), g.input("s0"), axis=0), **{"?": [2], "s0": [3]})
+
+
 def test_composed_slices(g):
     x = g.given(np.arange(10, dtype=np.float32))
     backward = g.Slice(g.Slice(x, [2], [7]), [-1], [-END], [0], [-1])
