@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <set>
 
 using namespace mlir;
@@ -34,7 +35,12 @@ Builder::State::State(ModuleOp module) : module(module), ir(module.getLoc(), mod
 
 Shape Tensor::shape() const { return graph::shapeOf(irValueOf(*this)); }
 size_t Tensor::rank() const { return graph::shapeOf(irValueOf(*this)).size(); }
-Dim Tensor::dim(size_t axis) const { return graph::shapeOf(irValueOf(*this))[axis]; }
+
+Dim Tensor::dim(size_t axis) const {
+  if (axis >= rank())
+    owner->fail(fmt::format("a tensor of rank {} has no axis {}", rank(), axis));
+  return graph::shapeOf(irValueOf(*this))[axis];
+}
 
 void checkLimits(Builder &builder, const Shape &shape) {
   if (shape.size() > kMaxRank)
@@ -43,7 +49,11 @@ void checkLimits(Builder &builder, const Shape &shape) {
   for (const Dim &dim : shape) {
     if (dim.constant().value_or(0) < 0)
       builder.fail(fmt::format("shape {} has a negative dimension", builder.describe(shape)));
-    elements *= double(std::max<int64_t>(dim.constant().value_or(1), 1));
+    // Coefficients count too, or those of the size in bytes could wrap around.
+    double largest = std::max(std::abs(double(dim.constantTerm())), 1.0);
+    for (const Term &term : dim.terms())
+      largest = std::max(largest, std::abs(double(term.coefficient)));
+    elements *= largest;
   }
   if (elements > kMaxElements)
     builder.fail(

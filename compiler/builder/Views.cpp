@@ -54,6 +54,12 @@ std::vector<AxisGroup> groupAxes(const Shape &from, const Shape &to) {
 Shape paddedShape(Tensor x, const Shape &before, const Shape &after) {
   Shape shape = x.shape();
   for (size_t axis = 0; axis < shape.size(); ++axis) {
+    // Larger amounts could wrap around to a small sum, and leave a read with no guard.
+    constexpr int64_t kMostAmount = int64_t{1} << 48;
+    for (const Dim &amount : {before[axis], after[axis]})
+      if (amount.constantTerm() < -kMostAmount || amount.constantTerm() > kMostAmount)
+        x.builder().fail(fmt::format("padding by {} is past the limit of 2^48 elements",
+                                     x.builder().describe(amount)));
     Dim size = shape[axis];
     Dim growth = before[axis] + after[axis];
     shape[axis] += growth;

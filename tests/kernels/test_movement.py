@@ -76,6 +76,16 @@ def test_composed_padding(g):
     g.check(*borders, g.Slice(x, [1], [-2], [0], [2]), g.ReduceMax(x - 9.0, [0]), n=[1, 21])
 
 
+def test_padding_that_would_wrap_around_is_refused(g, tensmith, tmp_path):
+    model = g.model_file(g.Pad(g.input(3), [-END, -END]))
+    assert "(Pad)" in tensmith("compile", model, "-o", tmp_path / "m.tsm", status=1).stderr
+
+
+def test_a_symbolic_size_that_would_wrap_around_is_refused(g, tensmith, tmp_path):
+    model = g.model_file(g.Tile(g.Tile(g.input("n"), [2**31]), [2**31]))
+    assert "(Tile)" in tensmith("compile", model, "-o", tmp_path / "m.tsm", status=1).stderr
+
+
 @pytest.mark.parametrize("axis", [0, 1, 2])
 def test_concatenate_and_split(g, axis):
     pieces = [g.input(*np.roll([size, 5, 9], axis).tolist()) for size in (3, 1, 0, 17)]
