@@ -52,6 +52,17 @@ TEST(ModelBuilder, NamesAMistakeAndCarriesOn) {
   EXPECT_THAT([&] { relu(x); }, fails("has ended"));
 }
 
+TEST(ModelBuilder, AveragesOfNarrowIntegersDoNotWrap) {
+  ModelBuilder builder;
+  Value x = builder.input("x", TENSMITH_U8, {1, 1, 2});
+  builder.output("mean", mean(x, {2}));
+  builder.output("pooled", averagePool(x, {2}));
+  std::vector<uint8_t> bytes = {200, 100};
+  auto results = Context(builder.compile()).invoke("main", {{bytes, {1, 1, 2}}});
+  EXPECT_THAT(elementsOf<uint8_t>(results[0]), ElementsAre(150));
+  EXPECT_THAT(elementsOf<uint8_t>(results[1]), ElementsAre(150));
+}
+
 TEST(ModelBuilder, FunctionsAreCalledByName) {
   ModelBuilder builder;
   for (int factor : {2, 3}) {

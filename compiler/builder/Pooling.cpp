@@ -65,7 +65,8 @@ Tensor sumPool(Tensor x, const Window &window) {
 
 Tensor averagePool(Tensor x, const Window &window, bool countPadding) {
   Builder &builder = x.builder();
-  Tensor sums = sumPool(x, window);
+  bool couldWrap = isInteger(x.type()) && storageBytes(x.type()) < 8;
+  Tensor sums = sumPool(couldWrap ? convert(x, ElementType::I64) : x, window);
   return builder.map(sums.shape(), [&](Indices i) {
     Expr count = 1;
     for (size_t n = 0; n < window.size(); ++n) {

@@ -58,7 +58,9 @@ Tensor reduce(Tensor x, const Axes &axes, Reduction reduction) {
 
 Tensor mean(Tensor x, const Axes &axes) {
   Dim count = product(pickAxes(x.shape(), axes));
-  ElementType accumulator = isSigned(x.type()) ? ElementType::I64 : widened(x.type());
+  ElementType accumulator = isSigned(x.type())     ? ElementType::I64
+                            : isUnsigned(x.type()) ? ElementType::U64
+                                                   : widened(x.type());
   return elementwise(reduce(convert(x, accumulator), axes, Reduction::Sum), [&](Scalar sum) {
     Scalar divisor = count.isConstant() ? constantLike(sum, *count.constant())
                                         : convert(x.builder().valueOf(count), accumulator);
