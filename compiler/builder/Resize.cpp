@@ -88,7 +88,8 @@ Scalar weightAt(Scalar distance, const Filter &filter) {
 /// The taps on each side of a coordinate.
 Dim radiusOf(Tensor x, const ResizeAxis &target, const Filter &filter) {
   int64_t radius = filter.cubic ? 2 : 1;
-  if (!filter.antialias)
+  // Such a scale leaves no element, and its radius might not fit an integer.
+  if (!filter.antialias || target.scale.value_or(1) < 0x1p-48)
     return radius;
   if (target.runTimeScale)
     return x.builder().readBack(elementwise(

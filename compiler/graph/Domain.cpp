@@ -117,14 +117,19 @@ private:
   int fuel = 300;
 };
 
+/// The greatest, except for the one number whose magnitude `std::gcd` cannot take.
+int64_t commonDivisor(int64_t a, int64_t b) {
+  return a == INT64_MIN || b == INT64_MIN ? 1 : std::gcd(a, b);
+}
+
 /// The part of `term` that also divides `divisor`.
 Expr sharedFactor(const Term &term, const Expr &divisor) {
   if (divisor.isConstant())
-    return std::gcd(term.coefficient, divisor.constantTerm());
+    return commonDivisor(term.coefficient, divisor.constantTerm());
   if (divisor.terms().size() != 1 || divisor.constantTerm() != 0)
     return 1;
   const Term &other = divisor.terms()[0];
-  Term shared{std::gcd(term.coefficient, other.coefficient), {}};
+  Term shared{commonDivisor(term.coefficient, other.coefficient), {}};
   std::vector<Atom> available = other.factors;
   for (const Atom &atom : term.factors)
     if (auto found = std::ranges::find(available, atom); found != available.end()) {

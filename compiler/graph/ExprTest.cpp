@@ -203,6 +203,7 @@ TEST(Expr, ExtremeBoundsDoNotWrap) {
   EXPECT_EQ(min(s + 1, INT64_MAX), s + 1);
   EXPECT_EQ(max(s - 1, INT64_MIN), s - 1);
   EXPECT_EQ(floorDiv(INT64_MIN, -1), 0);
+  EXPECT_EQ(Domain().simplify(floorDiv(i * INT64_MIN, 3)), floorDiv(i * INT64_MIN, 3));
 }
 
 TEST(Domain, SimplifyingKeepsValues) {

@@ -106,6 +106,11 @@ def test_pieces_that_products_read_across_rows(g):
     g.check_fenced(whole, *(g.Reshape(piece, [-1, n]) @ g.weight(n, 20) for n in (5, 30, 40)))
 
 
+def test_resizing_to_nothing(g):
+    (y,) = g.run(g.Resize(g.input(4), None, [1e-30], mode="linear", antialias=1))
+    assert y.shape == (0,)
+
+
 def test_rotate_half(g):
     x = g.input(2, "n", 12)
     low, high = g.Split(x, axis=2, num_outputs=2, outputs=2)
