@@ -68,10 +68,15 @@ Port portFrom(DictionaryAttr attributes, Type tensor, const std::string &default
 
 void setSignature(func::FuncOp function, const Signature &signature) {
   Builder builder(function);
-  for (auto [n, port] : llvm::enumerate(signature.inputs))
-    function.setArgAttrs(n, attributesOf(port, builder));
-  for (auto [n, port] : llvm::enumerate(signature.outputs))
-    function.setResultAttrs(n, attributesOf(port, builder));
+  // All at once: setting one makes a new list of them all, which the context keeps.
+  auto dictionariesOf = [&](const std::vector<Port> &ports) {
+    SmallVector<DictionaryAttr> dictionaries;
+    for (const Port &port : ports)
+      dictionaries.push_back(attributesOf(port, builder));
+    return dictionaries;
+  };
+  function.setAllArgAttrs(dictionariesOf(signature.inputs));
+  function.setAllResultAttrs(dictionariesOf(signature.outputs));
   function->setAttr(kSymbols,
                     builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(signature.symbolNames)));
 }
