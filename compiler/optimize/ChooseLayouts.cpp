@@ -69,15 +69,15 @@ Order layOutContraction(ContractOp op, Order axes) {
 }
 
 /// Whether a map's results go only to the outside, or to larger maps whose results do. A
-/// transposition is cheapest where the tensor is smallest.
-bool needsModelOrder(Operation *op) {
+/// transposition is cheapest where the tensor is smallest. Each reader is `seen` only once.
+bool needsModelOrder(Operation *op, DenseSet<Operation *> &seen) {
   auto map = dyn_cast<MapOp>(op);
   return map && llvm::all_of(map->getUsers(), [&](Operation *user) {
            auto reader = isa<ReadOp>(user) ? dyn_cast<MapOp>(user->getParentOp()) : nullptr;
            if (!reader)
              return !isa<ReadOp, ConcatOp>(user);
            return estimate(product(reader.getShape())) >= 2 * estimate(product(map.getShape())) &&
-                  needsModelOrder(reader);
+                  (!seen.insert(reader.getOperation()).second || needsModelOrder(reader, seen));
          });
 }
 
@@ -85,7 +85,7 @@ Order chooseOrder(ComputeOp op) {
   Order axes = axesOtherThanOnes(op.getShape());
   if (auto contract = dyn_cast<ContractOp>(*op))
     return layOutContraction(contract, axes);
-  if (needsModelOrder(op))
+  if (DenseSet<Operation *> seen; needsModelOrder(op, seen))
     return axes;
   axes = followReads(llvm::to_vector(op->getRegion(0).getOps<ReadOp>()), op.getShape(), axes);
   if (auto attention = dyn_cast<AttentionOp>(*op))

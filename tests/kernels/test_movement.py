@@ -130,6 +130,13 @@ def test_a_long_chain(g):
     g.check(x)
 
 
+def test_a_long_chain_of_empty_tensors(g):
+    x = g.input(0, 256)
+    for _ in range(200):
+        x = g.Slice(x, [1], [END], [1]) + g.Slice(x, [0], [-1], [1])
+    assert g.run(x)[0].shape == (0, 56)
+
+
 def test_many_operands(g):
     g.check(g.Sum(*(g.input(19) for _ in range(100))))
 
