@@ -58,7 +58,8 @@ bool needsSecondBuffer(scf::ForOp loop) {
 void takeStepsInPairs(scf::ForOp loop) {
   constexpr size_t kMostOps = 256;
   size_t opCount = 0;
-  loop.walk([&](ComputeOp) { ++opCount; });
+  // Inner loops count too, since each level of a nest triples them.
+  loop.getBody()->walk([&](Operation *op) { opCount += isa<ComputeOp, scf::ForOp>(op); });
   auto count = loop.getUpperBound().getDefiningOp<IndexOp>();
   if (!count || opCount > kMostOps || !needsSecondBuffer(loop))
     return;

@@ -94,3 +94,28 @@ func.func @loop(%x: !vector) -> (!vector, !vector) {
   }
   return %y#0, %y#1 : !vector, !vector
 }
+
+// Each level that goes in pairs triples the loops inside it, so the outermost is left alone.
+// CHECK-LABEL: @nested_loops
+// CHECK-NOT: graph.index [2]
+// CHECK: scf.for
+func.func @nested_loops(%p0: !vector, %q0: !vector) -> !vector {
+  %a = graph.index [0]
+  %b = graph.index [5]
+  %c = graph.index [1]
+  %y1:2 = scf.for %i1 = %a to %b step %c iter_args(%p1 = %q0, %q1 = %p0) -> (!vector, !vector) : i64 {
+  %y2:2 = scf.for %i2 = %a to %b step %c iter_args(%p2 = %q1, %q2 = %p1) -> (!vector, !vector) : i64 {
+  %y3:2 = scf.for %i3 = %a to %b step %c iter_args(%p3 = %q2, %q3 = %p2) -> (!vector, !vector) : i64 {
+  %y4:2 = scf.for %i4 = %a to %b step %c iter_args(%p4 = %q3, %q4 = %p3) -> (!vector, !vector) : i64 {
+  %y5:2 = scf.for %i5 = %a to %b step %c iter_args(%p5 = %q4, %q5 = %p4) -> (!vector, !vector) : i64 {
+  %y6:2 = scf.for %i6 = %a to %b step %c iter_args(%p6 = %q5, %q6 = %p5) -> (!vector, !vector) : i64 {
+  %y7:2 = scf.for %i7 = %a to %b step %c iter_args(%p7 = %q6, %q7 = %p6) -> (!vector, !vector) : i64 {
+    scf.yield %q7, %p7 : !vector, !vector }
+    scf.yield %y7#0, %y7#1 : !vector, !vector }
+    scf.yield %y6#0, %y6#1 : !vector, !vector }
+    scf.yield %y5#0, %y5#1 : !vector, !vector }
+    scf.yield %y4#0, %y4#1 : !vector, !vector }
+    scf.yield %y3#0, %y3#1 : !vector, !vector }
+    scf.yield %y2#0, %y2#1 : !vector, !vector }
+  return %y1#0 : !vector
+}
