@@ -10,12 +10,6 @@ namespace {
 
 bool provablyDiffer(const Dim &a, const Dim &b) { return a != b && (a - b).isConstant(); }
 
-/// Whether `b` is 1 whenever `a` is, as `min(a, 512)` is. Then `a` never stretches.
-bool isOneWhenever(const Dim &b, const Dim &a) {
-  std::optional<unsigned> symbol = a.asVariable(AtomKind::Symbol);
-  return symbol && b.substitute(AtomKind::Symbol, *symbol, 1) == Expr(1);
-}
-
 Dim broadcastDims(Builder &builder, const Dim &a, const Dim &b) {
   if (a == b || b == Expr(1))
     return a;
@@ -23,9 +17,7 @@ Dim broadcastDims(Builder &builder, const Dim &a, const Dim &b) {
     return b;
   builder.require(max(equals(a, b), max(equals(a, 1), equals(b, 1))),
                   "cannot broadcast dimensions {} and {}", {a, b});
-  if (a.isConstant() || isOneWhenever(b, a))
-    return a;
-  return b.isConstant() || isOneWhenever(a, b) ? b : broadcastSize(a, b);
+  return broadcastSize(a, b);
 }
 
 void failShape(Tensor x, std::string_view role, std::string_view expected) {

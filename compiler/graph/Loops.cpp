@@ -1,29 +1,13 @@
 #include "compiler/graph/Loops.h"
 
+#include "compiler/graph/Ranges.h"
+
 #include <cmath>
 #include <numeric>
 
 using namespace mlir;
 
 namespace tensmith::graph {
-namespace {
-
-/// Whether `value`, a scalar in a compute op, changes with `index`.
-bool dependsOn(Value value, unsigned index) {
-  llvm::SetVector<Operation *> sources;
-  sources.insert(value.getDefiningOp());
-  for (size_t n = 0; n < sources.size(); ++n) {
-    if (!sources[n] || sources[n]->getBlock() != value.getParentBlock())
-      continue;
-    if (auto indexed = dyn_cast<IndexedOp>(sources[n]); indexed && usesIndex(indexed, index))
-      return true;
-    for (Value operand : sources[n]->getOperands())
-      sources.insert(operand.getDefiningOp());
-  }
-  return false;
-}
-
-} // namespace
 
 Loops::Loops(ComputeOp op)
     : shape(op.getShape()), over(op.getOver()), indices(indexRange(shape.size() + over.size())) {}
@@ -128,7 +112,7 @@ double typicalStride(ReadOp read, unsigned index) {
     auto at = [&](int64_t position) {
       return estimate(address.substitute([&](const Atom &atom) -> std::optional<Expr> {
         if (atom.kind == AtomKind::Operand)
-          return dependsOn(read.getDynamic()[atom.id], index) ? position : 0;
+          return usesIndex(read.getDynamic()[atom.id], index) ? position : 0;
         if (atom.kind == AtomKind::Index)
           return atom.id == index ? position : 0;
         return std::nullopt;

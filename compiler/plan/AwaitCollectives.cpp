@@ -2,7 +2,6 @@
 // becomes
 //   a = sum(x)  b = sum(y)  z = g(w)  wait 1 (x, a)  p = f(a)  wait 0 (y, b)
 // A wait ends the oldest collectives, and says how many it leaves. None outlives its block.
-#include "compiler/graph/Signature.h"
 #include "compiler/plan/Collectives.h"
 #include "compiler/plan/Reuse.h"
 
@@ -22,12 +21,7 @@ bool needsWait(Operation *op) {
 /// What a loop carries, or a donated input, is overwritten whoever else uses it.
 bool mayBeOverwritten(Value tensor) {
   auto argument = dyn_cast<BlockArgument>(originOf(tensor));
-  if (!argument)
-    return false;
-  auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
-  return !function || llvm::any_of(signatureOf(function).outputs, [&](const Port &port) {
-    return port.tiedInput == argument.getArgNumber();
-  });
+  return argument && isWritable(argument);
 }
 
 /// How many of the oldest must have ended before `op` runs.

@@ -46,12 +46,8 @@ bool canTake(OpOperand &operand, function_ref<bool(ReadOp)> endInTime) {
     return false;
   if (auto rename = value.getDefiningOp<RenameOp>())
     return canTake(rename.getTensorMutable(), endInTime);
-  if (auto argument = dyn_cast<BlockArgument>(value)) {
-    auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
-    return !function || llvm::any_of(signatureOf(function).outputs, [&](const Port &port) {
-      return port.tiedInput == argument.getArgNumber();
-    });
-  }
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    return isWritable(argument);
   return !isa<ConstantOp, ConcatOp>(value.getDefiningOp());
 }
 

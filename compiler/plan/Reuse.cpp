@@ -1,6 +1,7 @@
 #include "compiler/plan/Reuse.h"
 
 #include "compiler/graph/RegionWriter.h"
+#include "compiler/graph/Signature.h"
 #include "compiler/plan/Storage.h"
 
 using namespace mlir;
@@ -116,6 +117,13 @@ Value originOf(Value value) {
   while (OpOperand *source = sourceOf(value))
     value = source->get();
   return value;
+}
+
+bool isWritable(BlockArgument argument) {
+  auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  return !function || llvm::any_of(signatureOf(function).outputs, [&](const Port &port) {
+    return port.tiedInput == argument.getArgNumber();
+  });
 }
 
 bool canOverwrite(Value current, Value next) {

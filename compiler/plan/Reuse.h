@@ -11,6 +11,8 @@ bool comesBefore(mlir::Operation *nested, mlir::Operation *op);
 mlir::OpOperand *sourceOf(mlir::Value value);
 /// The first tensor in that storage.
 mlir::Value originOf(mlir::Value value);
+/// Whether its block may overwrite it: what a loop carries, or an input that a result is tied to.
+bool isWritable(mlir::BlockArgument argument);
 /// Whether `next` can be computed in the storage of `current`.
 bool canOverwrite(mlir::Value current, mlir::Value next);
 
