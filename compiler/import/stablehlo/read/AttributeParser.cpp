@@ -45,6 +45,15 @@ constexpr std::string_view kStructs[] = {"stablehlo.dot", "stablehlo.gather", "s
 
 } // namespace
 
+void setFlattened(Attributes &into, std::string_view name, Attribute value) {
+  if (name.ends_with("dimension_numbers") && value.as<Attributes>())
+    into.merge(*value.as<Attributes>());
+  else if (name == "channel_handle" && value.as<Attributes>())
+    into.set("channel_id", {value.as<Attributes>()->integer("handle")});
+  else
+    into.set(name, std::move(value));
+}
+
 Element AttributeParser::element() {
   if (accept("!")) {
     std::string_view name = word();
@@ -265,12 +274,7 @@ void AttributeParser::fields(std::string_view close, Attributes &into) {
     Attribute value = !accept("=")                          ? Attribute{int64_t{1}}
                       : key == "type" && peekWord("tensor") ? Attribute{type()}
                                                             : attribute();
-    if (key.ends_with("dimension_numbers") && value.as<Attributes>())
-      into.merge(*value.as<Attributes>());
-    else if (key == "channel_handle" && value.as<Attributes>())
-      into.set("channel_id", {value.as<Attributes>()->integer("handle")});
-    else
-      into.set(key, std::move(value));
+    setFlattened(into, key, std::move(value));
   });
 }
 

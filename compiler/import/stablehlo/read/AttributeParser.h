@@ -5,6 +5,10 @@
 
 namespace tensmith::program {
 
+/// Gives a struct the form that rules read: dimension numbers are among the op's own attributes,
+/// and a channel is its number, as both are in VHLO.
+void setFlattened(Attributes &into, std::string_view name, Attribute value);
+
 class AttributeParser : public Scanner {
 public:
   using Scanner::Scanner;

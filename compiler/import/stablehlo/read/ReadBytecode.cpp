@@ -2,6 +2,7 @@
 // StableHLO's `name`.
 #include "compiler/import/stablehlo/read/ReadBytecode.h"
 
+#include "compiler/import/stablehlo/read/AttributeParser.h"
 #include "compiler/import/stablehlo/read/BytecodeTables.h"
 #include "compiler/import/stablehlo/read/Properties.h"
 
@@ -137,15 +138,8 @@ private:
       llvm::StringRef name = names.split(' ').first;
       auto [index, isPresent] =
           name.consume_back("?") ? in.numberAndFlag() : std::pair(in.number(), true);
-      if (!isPresent || name == "-")
-        continue;
-      const Attribute &value = tables.attribute(index);
-      if (name == "dimension_numbers" && value.as<Attributes>())
-        into.merge(*value.as<Attributes>());
-      else if (name == "channel_handle" && value.as<Attributes>())
-        into.set("channel_id", {value.as<Attributes>()->integer("handle")});
-      else
-        into.set(name, value);
+      if (isPresent && name != "-")
+        setFlattened(into, name, tables.attribute(index));
     }
   }
 
