@@ -76,6 +76,7 @@ tensmith_mlir_library(tensmith_import
     program/RunTimeCheck.cpp
     program/ScalarRegion.cpp
     program/Value.cpp
+    program/Walk.cpp
     stablehlo/read/AttributeParser.cpp
     stablehlo/read/BytecodeTables.cpp
     stablehlo/read/CustomForms.cpp

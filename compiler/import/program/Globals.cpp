@@ -3,6 +3,7 @@
 #include "compiler/builder/Elementwise.h"
 #include "compiler/import/program/NamedParameter.h"
 #include "compiler/import/program/Rules.h"
+#include "compiler/import/program/Walk.h"
 
 namespace tensmith::program {
 namespace {
@@ -29,33 +30,29 @@ bool isStatic(const Type &type) { return std::ranges::count(type.shape, kDynamic
 Rules globalRules() { return kRules; }
 
 void Globals::addUses(const Op &op, Uses &uses) const {
-  importer.program.walk(op, [&](const Op &inner) {
-    const Rule *rule = std::ranges::find(kRules, inner.name, &Rule::name);
-    bool isRandom = inner.name == "stablehlo.rng";
-    if (rule == std::end(kRules) && !isRandom)
-      return;
-    const Op *outer = importer.enter(&inner);
-    const std::string &name =
-        declarationOf(isRandom ? kRandomCounter : inner.attributes.text("global")).name;
-    importer.enter(outer);
-    uses.all.insert(name);
-    if (isRandom || rule->lower == storeGlobal)
-      uses.stored.insert(name);
-  });
+  const Rule *rule = std::ranges::find(kRules, op.name, &Rule::name);
+  bool isRandom = op.name == "stablehlo.rng";
+  if (rule == std::end(kRules) && !isRandom)
+    return;
+  const Op *outer = importer.enter(&op);
+  const std::string &name =
+      declarationOf(isRandom ? kRandomCounter : op.attributes.text("global")).name;
+  importer.enter(outer);
+  uses.all.insert(name);
+  if (isRandom || rule->lower == storeGlobal)
+    uses.stored.insert(name);
 }
 
 Globals::Uses Globals::usesOf(std::span<const Function> functions) const {
   Uses uses;
-  for (const Function &function : functions)
-    for (const Op &op : function.body.ops)
-      addUses(op, uses);
+  walkFunctions(importer.program, functions, [&](const Op &op) { addUses(op, uses); });
   return uses;
 }
 
 Globals::Names Globals::storedBy(const Op &op) const {
   Uses uses;
   if (!values.empty())
-    addUses(op, uses);
+    importer.program.walk(op, [&](const Op &inner) { addUses(inner, uses); });
   return uses.stored;
 }
 

@@ -2,6 +2,7 @@
 
 #include "compiler/builder/Parameters.h"
 #include "compiler/import/program/Rules.h"
+#include "compiler/import/program/Walk.h"
 #include "compiler/import/torch/Types.h"
 
 #include <set>
@@ -99,11 +100,10 @@ void Importer::beginFunction(const Function &function, SelfTest::Function *newTe
   if (!test)
     return;
   // Their sizes are symbols, which must all be declared before the function computes any.
-  for (const Op &outer : function.body.ops)
-    program.walk(outer, [&](const Op &op) {
-      if (op.name == "flow.tensor.dynamic_constant" && op.results.size() == 1)
-        hiddenConstant(op.attributes.elements("value"), op.results[0].type);
-    });
+  walkFunctions(program, {&function, 1}, [&](const Op &op) {
+    if (op.name == "flow.tensor.dynamic_constant" && op.results.size() == 1)
+      hiddenConstant(op.attributes.elements("value"), op.results[0].type);
+  });
 }
 
 Values Importer::callEntry(const Function &function, const Values &arguments) {

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <set>
 
 namespace tensmith::program {
 namespace {
@@ -321,28 +320,6 @@ const Function *Program::calleeOf(const Op &op) const {
     return &function(op.attributes.text("callee"));
   return op.name == "stablehlo.composite" ? &function(op.attributes.text("decomposition"))
                                           : nullptr;
-}
-
-void Program::walk(const Op &op, llvm::function_ref<void(const Op &)> visit) const {
-  std::set<std::string> called;
-  for (std::vector<const Op *> waiting = {&op}; !waiting.empty();) {
-    const Op &next = *waiting.back();
-    waiting.pop_back();
-    visit(next);
-    auto enter = [&](const Region &region) {
-      for (const Op &inner : region.ops)
-        waiting.push_back(&inner);
-    };
-    std::ranges::for_each(next.regions, enter);
-    // A callee that is not defined is left to the call's own rule, which knows the place.
-    for (const char *attribute : {"callee", "decomposition"}) {
-      const Attribute *name = next.attributes.find(attribute);
-      if (name && name->as<std::string>() && called.insert(*name->as<std::string>()).second)
-        if (auto callee = std::ranges::find(functions, *name->as<std::string>(), &Function::name);
-            callee != functions.end())
-          enter(callee->body);
-    }
-  }
 }
 
 } // namespace tensmith::program

@@ -2,6 +2,7 @@
 #include "compiler/builder/Collectives.h"
 #include "compiler/builder/Elementwise.h"
 #include "compiler/import/program/ScalarRegion.h"
+#include "compiler/import/program/Walk.h"
 #include "compiler/import/stablehlo/rules/Sharding.h"
 
 #include <numeric>
@@ -238,13 +239,11 @@ std::vector<const Op *> counterpartsOf(const Node &node, std::string_view counte
   if (node.attributes.flag("is_host_transfer") || own.empty())
     fail("only transfers between processes, by source_target_pairs, are supported");
   std::vector<const Op *> found;
-  for (const Function &function : node.importer.program.functions)
-    for (const Op &outer : function.body.ops)
-      node.importer.program.walk(outer, [&](const Op &op) {
-        if (op.name == counterpart && op.attributes.integer("channel_id", 0) == channelOf(node) &&
-            op.attributes.integers("source_target_pairs") == own)
-          found.push_back(&op);
-      });
+  walkFunctions(node.importer.program, node.importer.program.functions, [&](const Op &op) {
+    if (op.name == counterpart && op.attributes.integer("channel_id", 0) == channelOf(node) &&
+        op.attributes.integers("source_target_pairs") == own)
+      found.push_back(&op);
+  });
   if (found.empty())
     fail("no {} has the same channel and pairs", counterpart);
   return found;

@@ -1,6 +1,7 @@
 #include "compiler/import/stablehlo/rules/Sharding.h"
 
 #include "compiler/builder/Collectives.h"
+#include "compiler/import/program/Walk.h"
 
 #include <numeric>
 #include <set>
@@ -263,14 +264,13 @@ ProcessGrid gridOf(const Program &program) {
 bool isSplit(const Program &program) {
   bool found = false;
   for (const Function &function : program.functions)
-    for (const Op &outer : function.body.ops)
-      if (function.isPublic)
-        program.walk(outer, [&](const Op &op) {
-          bool asksWho = op.name == "stablehlo.replica_id" || op.name == "stablehlo.partition_id";
-          found |= asksWho ? gridOf(program).rankCount() > 1
-                           : op.name == kManual ||
-                                 std::ranges::count(collectiveRules(), op.name, &Rule::name) > 0;
-        });
+    if (function.isPublic)
+      walkFunctions(program, {&function, 1}, [&](const Op &op) {
+        bool asksWho = op.name == "stablehlo.replica_id" || op.name == "stablehlo.partition_id";
+        found |= asksWho ? gridOf(program).rankCount() > 1
+                         : op.name == kManual ||
+                               std::ranges::count(collectiveRules(), op.name, &Rule::name) > 0;
+      });
   return found;
 }
 
