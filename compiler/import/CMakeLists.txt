@@ -73,7 +73,6 @@ tensmith_mlir_library(tensmith_import
     program/Number.cpp
     program/Program.cpp
     program/Rules.cpp
-    program/RunTimeCheck.cpp
     program/ScalarRegion.cpp
     program/Value.cpp
     program/Walk.cpp

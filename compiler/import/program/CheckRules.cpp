@@ -1,7 +1,7 @@
-// Assertions. Those of a test count only under `tensmith check`, whose caller compares the values.
+// Assertions. Under `tensmith check`, the caller compares the values of a test's. Elsewhere those
+// count only if the options keep them.
 #include "compiler/builder/Elementwise.h"
 #include "compiler/import/program/Rules.h"
-#include "compiler/import/program/RunTimeCheck.h"
 
 namespace tensmith::program {
 namespace {
@@ -10,6 +10,36 @@ using Check = SelfTest::Check;
 using enum Check::Kind;
 
 constexpr double kDefaultTolerance = 1e-4;
+
+Scalar differs(const Check &check, Scalar actual, Scalar expected) {
+  if (!isFloat(actual.type()))
+    return actual != expected;
+  actual = widen(actual);
+  expected = widen(expected);
+  Scalar excess =
+      abs(actual - expected) - (check.absoluteTolerance + check.relativeTolerance * abs(expected));
+  // The excess is NaN or infinite if either is.
+  return ~((actual == expected) | (isNan(actual) & isNan(expected)) | (excess <= 0));
+}
+
+/// Makes the call fail unless the check holds.
+void requireAtRunTime(Node &node, const Check &check, const Value &actual, const Value &expected) {
+  if (check.kind == Close)
+    fail("a check of units in the last place runs only under `tensmith check`");
+  requireSameElement(actual, expected);
+  Builder &builder = node.builder;
+  Tensor a = toInterleaved(expressed(actual));
+  Tensor b = toInterleaved(expressed(withShape(expected, actual.shape(), "the expected value")));
+  Tensors count = builder.reduce(
+      {}, a.shape(),
+      [&](Indices, Indices k) {
+        return Scalars{convert(differs(check, a.at(k), b.at(k)), ElementType::I64)};
+      },
+      [&] { return Scalars{constantScalar(builder, ElementType::I64, 0)}; },
+      [](const Scalars &x, const Scalars &y) { return Scalars{x[0] + y[0]}; });
+  Dim wrong = builder.readBack(count[0]);
+  builder.require(-wrong, "{} of {} elements are not as expected", {wrong, product(a.shape())});
+}
 
 Values expect(Node &node, Check check, const Value &actual, const Value &expected) {
   Importer &importer = node.importer;
