@@ -105,6 +105,7 @@ def test_entry_points_with_dynamic_shapes(tensmith, mlir):
         ("stablehlo.slice %x [0:2, 1:9] : T", "cannot slice [1:9:1] from a dimension of 3"),
         ("stablehlo.dot %x, %x : T", "contracting dimensions must match, got 3 and 2"),
         ("stablehlo.constant dense<[1.0]> : T", "needs 6 elements, got 1"),
+        ("stablehlo.constant dense<1.0e999> : tensor<f4E2M1FN>", "does not fit in f4E2M1FN"),
         ("stablehlo.constant dense_resource<__elided__> : T", "without eliding"),
         ("stablehlo.custom_call @mine(%x) : (T) -> T", ":2:1: @mine is not supported"),
         ("call @main(%x) : (T) -> T", "recursive"),
@@ -117,6 +118,54 @@ def test_a_fault_gets_one_located_line(tensmith, mlir, op, part):
     path = mlir.write(text.replace(" T", " tensor<2x3xf32>").replace("(T", "(tensor<2x3xf32>"))
     [line] = tensmith("inspect", path, status=1).stderr.splitlines()
     assert f"{path}:2:" in line and part in line
+
+
+def damaged(body, rest=""):
+    return f"""module attributes {{mhlo.num_partitions = 65536 : i32}} {{
+      func.func @main(%x: tensor<2xf32>, %i: tensor<i32>, %z: tensor<2xcomplex<f32>>) {{
+        %token = stablehlo.create_token : !stablehlo.token
+        {body}
+        return
+      }}
+    }}
+    {rest}"""
+
+
+# By a part of the error.
+DAMAGED = {
+    "at least 1 operands, got 0": damaged(
+        '"chlo.scan"() {operandSegmentSizes = array<i32: -1, 0>, dimension = 0} : () -> ()'
+    ),
+    "must work on tensors": damaged(
+        """%y = "linalg.generic"() ({ ^bb0(%a: f32):
+          "linalg.yield"(%a) : (f32) -> () }) : () -> tensor<f32>"""
+    ),
+    "a tensor of one element": damaged(
+        """%y = "tensor.generate"() ({ ^bb0(%n: index):
+          %size = "tensor.dim"(%token, %n) : () -> index
+          "tensor.yield"(%size) : (index) -> () }) : () -> tensor<2xi64>"""
+    ),
+    "must give one complex<f32>": damaged(
+        """%y = "tensor.generate"() ({ ^bb0(%n: index):
+          "tensor.yield"(%n) : (index) -> () }) : () -> tensor<2xcomplex<f32>>"""
+    ),
+    "cannot mix real and complex": damaged(
+        '"linalg.pack"(%z, %z, %i) {operandSegmentSizes = array<i32: 1, 1, 1, 0>} : () -> ()'
+    ),
+    "tied to what is not an operand": damaged(
+        """%y = "flow.dispatch"() ({
+          %one = stablehlo.constant dense<1> : tensor<i32>
+          "hal.return"(%one, %one, %one) : () -> ()
+        }) {workload = 0, arguments = 0, objects = [{path = "."}], layout = {constants = 0},
+            ties = [3]} : () -> tensor<2xf32>"""
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DAMAGED)
+def test_a_damaged_program_is_refused(tensmith, mlir, name):
+    [line] = tensmith("inspect", mlir.write(DAMAGED[name]), status=1).stderr.splitlines()
+    assert name in line
 
 
 # jax.export.export(jax.jit(lambda x: lax.top_k(jnp.cumsum(x, 1), 2)))(x: f32[batch, 3]).serialize()

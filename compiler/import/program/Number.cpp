@@ -77,6 +77,8 @@ Number operator/(Number a, Number b) {
 Number conjugate(Number x) { return {x.re, x.isComplex() ? -x.im : x.im}; }
 
 Number select(Scalar condition, Number a, Number b) {
+  if (a.isComplex() != b.isComplex())
+    fail("cannot mix real and complex numbers");
   return {select(condition, a.re, b.re), a.isComplex() ? select(condition, a.im, b.im) : a.im};
 }
 

@@ -180,7 +180,8 @@ Local ScalarEvaluator::evaluateOne(const Op &op, const Locals &operands) {
     return {element, store(element, {builder.valueOf(0)})};
   if (op.name == "linalg.index" && size_t(op.attributes.integer("dim")) < position.size())
     return localOf(builder, position[op.attributes.integer("dim")]);
-  if (op.name == "tensor.dim" && operands.size() == 2 && operands[0].tensor()) {
+  if (op.name == "tensor.dim" && operands.size() == 2 && operands[0].tensor() &&
+      operands[0].tensor()->kind == Type::Tensor) {
     Scalar axis = operands[1].stored().number.re, size = builder.valueOf(0);
     for (auto [n, dim] : llvm::enumerate(operands[0].tensor()->shape()))
       size = select(axis == n, builder.valueOf(dim), size);

@@ -79,10 +79,12 @@ Values dispatch(Node &node) {
     const Type &type = node.resultType(results.size());
     if (!type.element.isPlain() || type.isScalar)
       fail("a shader gives only tensors of plain types");
+    if (tie >= std::ssize(inputOfArgument))
+      fail("a result is tied to what is not an operand");
     CallResult &result = results.emplace_back(type.element.storage());
     for (int64_t size : type.shape)
       result.shape.push_back(size == kDynamic ? node.integersIn(next++, 1).front() : Dim(size));
-    shader.ties.push_back(tie < 0 ? -1 : inputOfArgument.at(tie));
+    shader.ties.push_back(tie < 0 ? -1 : inputOfArgument[tie]);
     if (shader.ties.back() < 0)
       continue;
     Tensor source = inputs[shader.ties.back()];

@@ -52,7 +52,7 @@ public:
     for (const Attribute &map : node.attributes.list("indexing_maps"))
       if (const auto *results = map.as<AffineResults>())
         maps.push_back(*results);
-    if (node.op.results.empty() || maps.size() != operands.size())
+    if (node.op.results.empty() || operands.empty() || maps.size() != operands.size())
       fail("the op must work on tensors, in a program that has no StableHLO");
     findLoops();
     for (size_t n = 0; n < operands.size(); ++n)

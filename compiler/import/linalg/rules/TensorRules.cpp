@@ -39,7 +39,10 @@ Number evaluateAt(const Node &node, Indices i) {
   Locals results = ScalarEvaluator(node).run(node.region(0), arguments);
   if (results.size() != 1)
     fail("the region must give one element");
-  return results[0].stored().number;
+  StoredNumber result = results[0].stored();
+  if (!result.element.storedLike(node.resultElement()))
+    fail("the region must give one {}", node.resultElement().str());
+  return result.number;
 }
 
 Values splat(Node &node) {

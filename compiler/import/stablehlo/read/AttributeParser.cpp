@@ -20,7 +20,8 @@ uint64_t bitsOfLiteral(std::string_view text, const Format &format) {
   if (format.semantics && !text.starts_with("0x")) {
     llvm::APFloat value(realOf(text));
     bool inexact = false;
-    if (value.isNegative() && !llvm::APFloat::semanticsHasSignedRepr(format.semantics()))
+    if ((value.isNegative() && !llvm::APFloat::semanticsHasSignedRepr(format.semantics())) ||
+        (value.isInfinity() && !llvm::APFloat::semanticsHasInf(format.semantics())))
       fail("{} does not fit in {}", text, format.name);
     value.convert(format.semantics(), llvm::APFloat::rmNearestTiesToEven, &inexact);
     return value.bitcastToAPInt().getZExtValue();

@@ -216,7 +216,7 @@ Values scan(Node &node) {
   Values carries = node.tensors(inputs.size());
   if (node.op.results.size() < carries.size())
     fail("expected at least {} results, got {}", carries.size(), node.op.results.size());
-  size_t axis = node.axis("dimension", inputs[0].rank());
+  size_t axis = node.axis("dimension", node.tensor(0).rank());
   size_t outputCount = node.op.results.size() - carries.size();
   Dim length = inputs[0].dim(axis);
   auto requireLength = [&](const Value &x) {
