@@ -159,6 +159,10 @@ DAMAGED = {
         }) {workload = 0, arguments = 0, objects = [{path = "."}], layout = {constants = 0},
             ties = [3]} : () -> tensor<2xf32>"""
     ),
+    "at most 1024 branches": damaged('"stablehlo.case"(%i) (' + "{}, " * 50000 + ") : () -> ()"),
+    "at least 60001 regions": damaged(
+        '"scf.index_switch"(%i) {cases = dense<0> : tensor<60000xi64>} : () -> ()'
+    ),
 }
 
 

@@ -130,6 +130,10 @@ Value knownInteger(Builder &builder, ElementType type, const Expr &value) {
 
 Values branch(const Node &node, const Expr &condition, size_t thenRegion,
               const std::function<Values()> &otherwise) {
+  // A switch recurses through `otherwise` for each of its regions.
+  constexpr size_t kMostBranches = 1024;
+  if (node.op.regions.size() > kMostBranches)
+    fail("the op can have at most {} branches", kMostBranches);
   if (condition.isConstant())
     return condition.constantTerm() > 0 ? runNested(node, thenRegion, {}) : otherwise();
   Passage passage(node);

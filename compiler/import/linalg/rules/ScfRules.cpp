@@ -13,6 +13,7 @@ Values ifOp(Node &node) {
 Values indexSwitch(Node &node) {
   Expr index = node.integersIn(0, 1, Node::AnySign)[0];
   std::vector<int64_t> cases = node.attributes.integers("cases");
+  node.region(cases.size());
   std::function<Values(size_t)> from = [&](size_t n) {
     return n == cases.size()
                ? runNested(node, 0, {})
