@@ -131,6 +131,11 @@ def damaged(body, rest=""):
     {rest}"""
 
 
+def doubling(line):
+    """Sixty of `line`, in which each {0} is the next one's {1}."""
+    return "\n".join(line.format(n + 1, n) for n in range(60)) + "\n"
+
+
 # By a part of the error.
 DAMAGED = {
     "at least 1 operands, got 0": damaged(
@@ -162,6 +167,14 @@ DAMAGED = {
     "at most 1024 branches": damaged('"stablehlo.case"(%i) (' + "{}, " * 50000 + ") : () -> ()"),
     "at least 60001 regions": damaged(
         '"scf.index_switch"(%i) {cases = dense<0> : tensor<60000xi64>} : () -> ()'
+    ),
+    "types and attributes expand": damaged(
+        "", "!t0 = f32\n" + doubling("!t{0} = tuple<!t{1}, !t{1}>")
+    ),
+    "attributes expand to too many": damaged("", "#a0 = 1\n" + doubling("#a{0} = [#a{1}, #a{1}]")),
+    "at most 65536 members": damaged(
+        "%v0 = torch.constant.int 1\n"
+        + doubling("%v{0} = torch.prim.ListConstruct %v{1}, %v{1} : () -> !torch.list<any>")
     ),
 }
 

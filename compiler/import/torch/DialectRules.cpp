@@ -33,6 +33,22 @@ Results string(Call &call) {
   return value;
 }
 
+size_t countMembers(const Values &members, int &depth) {
+  program::Nesting nesting(depth);
+  size_t count = members.size();
+  for (const Value &member : members)
+    count += countMembers(member.members, depth);
+  return count;
+}
+
+/// No declared type bounds a list, and each can hold the one before twice.
+Results pack(Call &call) {
+  constexpr size_t kMostMembers = size_t{1} << 16;
+  if (int depth = 0; countMembers(call.node.operands, depth) > kMostMembers)
+    fail("a list can have at most {} members, with their own", kMostMembers);
+  return listOf(call.node.operands);
+}
+
 Results unpack(Call &call) {
   Results results;
   results.values = call.list(0);
@@ -126,8 +142,7 @@ constexpr Rule kRules[] = {
     {"torch.constant.int torch.constant.float torch.constant.bool", number},
     {"torch.constant.str torch.constant.device", string},
     {"torch.constant.none", [](Call &) -> Results { return Value{Type::Token}; }},
-    {"torch.prim.ListConstruct torch.prim.TupleConstruct",
-     [](Call &call) -> Results { return listOf(call.node.operands); }},
+    {"torch.prim.ListConstruct torch.prim.TupleConstruct", pack},
     {"torch.prim.ListUnpack torch.prim.TupleUnpack", unpack},
     {"torch.derefine torch.tensor_static_info_cast torch.copy.to_vtensor torch.copy.to_tensor",
      [](Call &call) -> Results { return call.value(0); }},

@@ -61,7 +61,7 @@ Element AttributeParser::element() {
     if (name == "quant.uniform")
       return quantizedElement();
     if (auto alias = typeAliases.find(name); alias != typeAliases.end())
-      return alias->second.element;
+      return alias->second.value.as<Type>()->element;
     fail("type `!{}` is not supported", name);
   }
   if (!llvm::isAlpha(peek()))
@@ -115,6 +115,7 @@ Element AttributeParser::quantizedElement() {
 
 Type AttributeParser::type() {
   Nesting nesting(depth);
+  budget.spend(1);
   Type result;
   if (acceptWord("!stablehlo.token") || acceptWord("!shape.witness") ||
       acceptWord(kResultStorageType))
@@ -131,9 +132,13 @@ Type AttributeParser::type() {
     list(">", [&] { result.members.push_back(type()); });
     return result;
   }
-  for (const auto &[name, aliased] : typeAliases)
-    if (acceptWord("!" + name))
-      return aliased;
+  if (size_t begin = position; accept("!")) {
+    if (auto alias = typeAliases.find(word()); alias != typeAliases.end()) {
+      budget.spend(alias->second.cost);
+      return *alias->second.value.as<Type>();
+    }
+    position = begin;
+  }
   if (!acceptWord("tensor"))
     return {.element = element(), .isScalar = true};
   expect("<");
@@ -170,6 +175,7 @@ std::vector<Type> AttributeParser::resultTypes(AttributeList *attributes) {
 
 Attribute AttributeParser::attribute() {
   Nesting nesting(depth);
+  budget.spend(1);
   char next = peek();
   if (next == '-' || llvm::isDigit(next))
     return numberAttribute();
@@ -230,8 +236,10 @@ Attribute AttributeParser::numberAttribute() {
 
 Attribute AttributeParser::dialectAttribute() {
   std::string_view kind = word();
-  if (auto alias = attributeAliases.find(kind); alias != attributeAliases.end())
-    return alias->second;
+  if (auto alias = attributeAliases.find(kind); alias != attributeAliases.end()) {
+    budget.spend(alias->second.cost);
+    return alias->second.value;
+  }
   if (peek() != '<')
     return {};
   if (kind.ends_with(kNamedParameter))
@@ -326,10 +334,9 @@ void AttributeParser::aliasDefinition() {
   ++position;
   std::string alias(word());
   expect("=");
-  if (isType)
-    typeAliases[alias] = type();
-  else
-    attributeAliases[alias] = attribute();
+  size_t before = budget.spent();
+  Attribute value = isType ? Attribute{type()} : attribute();
+  (isType ? typeAliases : attributeAliases)[alias] = {std::move(value), budget.spent() - before};
 }
 
 // The type follows the elements, so they are passed over first and read afterwards.

@@ -1,6 +1,7 @@
 // Types, attributes and constants in MLIR's text.
 #pragma once
 
+#include "compiler/import/stablehlo/read/CopyBudget.h"
 #include "compiler/import/stablehlo/read/Scanner.h"
 
 namespace tensmith::program {
@@ -44,8 +45,14 @@ private:
   Elements sparse(const Type &type);
   Elements resource(const Type &type);
 
-  std::map<std::string, Attribute, std::less<>> attributeAliases;
-  std::map<std::string, Type, std::less<>> typeAliases;
+  struct Alias {
+    Attribute value;
+    /// What a copy takes from the budget.
+    size_t cost = 0;
+  };
+  /// A type's is an attribute that holds it.
+  std::map<std::string, Alias, std::less<>> attributeAliases, typeAliases;
+  CopyBudget budget{file.size()};
   /// The hexadecimal text of each blob at the end of the file, once one has been asked for.
   std::map<std::string, std::string_view> resources;
 };

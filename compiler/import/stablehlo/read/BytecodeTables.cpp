@@ -156,7 +156,8 @@ Type scalarType(std::span<const std::string_view> names, uint64_t code) {
 
 } // namespace
 
-BytecodeTables::BytecodeTables(const MappedFile &bytecode) : owner(bytecode.owner) {
+BytecodeTables::BytecodeTables(const MappedFile &bytecode)
+    : owner(bytecode.owner), budget(bytecode.bytes.size()) {
   ByteReader in{bytecode.bytes.substr(4)};
   if (uint64_t version = in.number(); version != kBytecodeVersion)
     fail("version {} of MLIR's bytecode is not supported; serialize for StableHLO 1.0 or later",
@@ -231,17 +232,34 @@ void BytecodeTables::readResources(ByteReader offsets, ByteReader data) {
   }
 }
 
-const Type &BytecodeTables::type(uint64_t index) {
+template <typename Decoded>
+const Decoded &BytecodeTables::use(Entry<Decoded> &entry) {
   Nesting nesting(depth);
-  Entry<Type> &entry = checkedAt(types, index);
-  if (!entry.decoded)
-    entry.decoded =
-        entry.dialect == "vhlo"        ? vhloType({entry.bytes})
-        : entry.dialect == "stablehlo" ? Type{entry.bytes == "\1" ? Type::Token : Type::Unsupported}
-        : entry.dialect == "builtin"   ? builtinType({entry.bytes})
-        : entry.dialect == "quant"     ? quantDialectType({entry.bytes})
-                                       : scalarType(entry.bytes.substr(0, entry.bytes.find('\0')));
+  budget.spend(1 + entry.cost);
+  if (!entry.decoded) {
+    size_t before = budget.spent();
+    entry.decoded = decode(entry);
+    entry.cost = budget.spent() - before;
+  }
   return *entry.decoded;
+}
+
+const Type &BytecodeTables::type(uint64_t index) { return use(checkedAt(types, index)); }
+
+const Attribute &BytecodeTables::attribute(uint64_t index) {
+  return use(checkedAt(attributes, index));
+}
+
+Type BytecodeTables::decode(const Entry<Type> &entry) {
+  if (entry.dialect == "vhlo")
+    return vhloType({entry.bytes});
+  if (entry.dialect == "builtin")
+    return builtinType({entry.bytes});
+  if (entry.dialect == "stablehlo")
+    return {entry.bytes == "\1" ? Type::Token : Type::Unsupported};
+  if (entry.dialect == "quant")
+    return quantDialectType({entry.bytes});
+  return scalarType(entry.bytes.substr(0, entry.bytes.find('\0')));
 }
 
 Type BytecodeTables::vhloType(ByteReader in) {
@@ -340,24 +358,18 @@ Type BytecodeTables::quantizedType(ByteReader in, bool perAxis) {
   return result;
 }
 
-const Attribute &BytecodeTables::attribute(uint64_t index) {
-  Nesting nesting(depth);
-  Entry<Attribute> &entry = checkedAt(attributes, index);
-  if (entry.decoded)
-    return *entry.decoded;
+Attribute BytecodeTables::decode(const Entry<Attribute> &entry) {
   if (entry.dialect == "vhlo")
-    entry.decoded = vhloAttribute({entry.bytes});
-  else if (entry.dialect == "builtin")
-    entry.decoded = builtinAttribute({entry.bytes});
-  else if (entry.dialect == "stablehlo" || entry.dialect == "chlo")
-    entry.decoded = plainAttribute(entry.dialect == "chlo", {entry.bytes});
-  else if (entry.dialect == "sdy")
-    entry.decoded = shardyAttribute({entry.bytes});
-  else if (entry.dialect.empty() && entry.bytes.starts_with("#chlo."))
-    entry.decoded = AttributeParser(entry.bytes, 0).attribute();
-  else
-    entry.decoded.emplace();
-  return *entry.decoded;
+    return vhloAttribute({entry.bytes});
+  if (entry.dialect == "builtin")
+    return builtinAttribute({entry.bytes});
+  if (entry.dialect == "stablehlo" || entry.dialect == "chlo")
+    return plainAttribute(entry.dialect == "chlo", {entry.bytes});
+  if (entry.dialect == "sdy")
+    return shardyAttribute({entry.bytes});
+  if (entry.dialect.empty() && entry.bytes.starts_with("#chlo."))
+    return AttributeParser(entry.bytes, 0).attribute();
+  return {};
 }
 
 Attribute BytecodeTables::vhloAttribute(ByteReader in) {

@@ -4,6 +4,7 @@
 
 #include "compiler/base/MappedFile.h"
 #include "compiler/import/stablehlo/read/ByteReader.h"
+#include "compiler/import/stablehlo/read/CopyBudget.h"
 
 namespace tensmith::program {
 
@@ -28,7 +29,13 @@ private:
   struct Entry {
     std::string_view dialect, bytes;
     std::optional<Decoded> decoded;
+    /// What a copy takes from the budget.
+    size_t cost = 0;
   };
+  template <typename Decoded>
+  const Decoded &use(Entry<Decoded> &entry);
+  Type decode(const Entry<Type> &entry);
+  Attribute decode(const Entry<Attribute> &entry);
 
   void readStrings(ByteReader section);
   void readDialects(ByteReader section);
@@ -54,6 +61,7 @@ private:
   Attribute sparse(ByteReader in);
 
   std::shared_ptr<const void> owner;
+  CopyBudget budget;
   std::vector<std::string_view> strings, dialects, propertyBlobs;
   std::vector<std::string> opNames;
   /// The name and the contents of each.
