@@ -176,6 +176,29 @@ DAMAGED = {
         "%v0 = torch.constant.int 1\n"
         + doubling("%v{0} = torch.prim.ListConstruct %v{1}, %v{1} : () -> !torch.list<any>")
     ),
+    "replica_groups has a process twice": damaged(
+        '"stablehlo.all_reduce"(%x) {replica_groups = dense<0> : tensor<60000x1xi64>} : () -> ()'
+    ),
+    # These have one wrong `add`, and must not take long to reach it.
+    "expected 2 operands, got 1": damaged(
+        """%few = stablehlo.constant sparse<[[5], [7]], [1.0, 2.0]> : tensor<200000000xf32>
+        %none = stablehlo.constant dense<> : tensor<1099511627776x0xi32>
+        %both = stablehlo.concatenate %none, %none, dim = 1 : tensor<1099511627776x0xi32>
+        %y = stablehlo.add %x : tensor<2xf32>"""
+    ),
+    "expected 2 operands, got 3": damaged(
+        """%who = stablehlo.partition_id : tensor<ui32>
+        %y = stablehlo.add %x, %x, %x : tensor<2xf32>
+        call @f60(%x) : () -> ()""",
+        "func.func private @f0(%x: tensor<2xf32>) { return }\n"
+        + doubling(
+            """func.func private @f{0}(%x: tensor<2xf32>) {{
+              call @f{1}(%x) : () -> ()
+              call @f{1}(%x) : () -> ()
+              return
+            }}"""
+        ),
+    ),
 }
 
 

@@ -3,6 +3,7 @@
 #include "compiler/import/program/NamedParameter.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/Memory.h"
 
 #include <algorithm>
 #include <cstring>
@@ -55,7 +56,7 @@ void appendIntegers(const Attribute &attribute, std::string_view name, std::vect
     for (const Attribute &member : *members)
       appendIntegers(member, name, list);
   } else if (elements && !elements->type.element.format->semantics &&
-             elements->type.elementCount() <= kLongestList) {
+             std::ssize(list) + elements->type.elementCount() <= kLongestList) {
     for (int64_t n = 0; n < elements->type.elementCount(); ++n)
       list.push_back(elements->bitsAt(n));
   } else {
@@ -179,9 +180,18 @@ Elements elementsFromSparse(const Type &type, const Elements &indices, const Ele
   if (!values.type.element.storedLike(type.element) ||
       indices.type.elementCount() != count * std::ssize(type.shape))
     fail("a sparse constant must have a position for each value");
-  size_t size = values.elementBytes();
-  std::string dense(type.elementCount() * size, 0);
-  for (int64_t n = 0; n < count; ++n) {
+  // Fresh pages are zeros, and take no memory until they are written.
+  using llvm::sys::Memory;
+  size_t size = values.elementBytes(), denseBytes = type.elementCount() * size;
+  std::error_code error;
+  auto pages = std::make_shared<llvm::sys::OwningMemoryBlock>(
+      Memory::allocateMappedMemory(denseBytes, nullptr, Memory::MF_READ | Memory::MF_WRITE, error));
+  if (error)
+    fail("there is no memory for a sparse constant of {} bytes", denseBytes);
+  auto *dense = static_cast<char *>(pages->base());
+  // Of any number of values at one position, the last stays.
+  bool isOnePosition = count > 0 && (indices.isSplat() || type.shape.empty());
+  for (int64_t n = isOnePosition ? count - 1 : 0; n < count; ++n) {
     int64_t offset = 0;
     for (auto [axis, extent] : llvm::enumerate(type.shape)) {
       int64_t index = indices.bitsAt(n * type.shape.size() + axis);
@@ -189,9 +199,9 @@ Elements elementsFromSparse(const Type &type, const Elements &indices, const Ele
         fail("index {} of a sparse constant is outside a dimension of {}", index, extent);
       offset = offset * extent + index;
     }
-    dense.replace(offset * size, size, values.bytes.substr(n * size % values.bytes.size(), size));
+    values.bytes.copy(dense + offset * size, size, n * size % values.bytes.size());
   }
-  return elementsFromRaw(type, std::move(dense));
+  return {type, std::string_view(dense, denseBytes), pages};
 }
 
 void failElided(std::string_view resource) {

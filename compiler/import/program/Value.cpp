@@ -107,6 +107,9 @@ Value concatenate(const Values &pieces, size_t axis) {
       !std::ranges::all_of(pieces, [](const Value &piece) { return piece.known.has_value(); }))
     return result;
   result.known.emplace();
+  // An empty tensor can have any number of rows.
+  if (product(result.shape()) == Expr(0))
+    return result;
   int64_t rows = product(takeFront(result.shape(), axis)).constantTerm();
   for (int64_t row = 0; row < rows; ++row)
     for (const Value &piece : pieces) {

@@ -33,6 +33,10 @@ std::vector<std::vector<int64_t>> rowsOf(const Node &node, std::string_view name
   std::vector<int64_t> numbers = node.attributes.integers(name);
   if (!numbers.empty() && shape.size() != 2)
     fail("{} must have rank 2", name);
+  // Before the rows are repeated for other processes. Pairs can have each one twice.
+  if (std::ssize(numbers) - std::ranges::count(numbers, -1) > 2 * limit &&
+      std::ranges::max(numbers) < limit)
+    fail("{} has a process twice", name);
   std::vector<std::vector<int64_t>> rows;
   for (auto [n, number] : llvm::enumerate(numbers)) {
     if (n % shape[1] == 0)

@@ -53,7 +53,9 @@ public:
     std::vector<int64_t> all(rankCount);
     std::iota(all.begin(), all.end(), 0);
     ranks = mesh.integers("device_ids").empty() ? all : mesh.integers("device_ids");
-    if (count != rankCount || !std::ranges::is_permutation(ranks, all))
+    std::vector<int64_t> sorted = ranks;
+    std::ranges::sort(sorted);
+    if (count != rankCount || sorted != all)
       fail("the mesh must have each of the module's {} processes once", rankCount);
   }
 
@@ -125,8 +127,9 @@ Layout layoutOf(const Program &program, const Attributes &sharding, const Op *ma
 }
 
 Attributes memberOf(const Attributes &attributes, std::string_view list, size_t index) {
-  AttributeList members = attributes.list(list);
-  return index < members.size() ? dictionaryOf(members[index]) : Attributes();
+  const Attribute *given = attributes.find(list);
+  const AttributeList *members = given ? given->as<AttributeList>() : nullptr;
+  return members && index < members->size() ? dictionaryOf((*members)[index]) : Attributes();
 }
 
 Layout layoutIn(const Program &program, const Op &manual, std::string_view list, size_t index) {
@@ -136,10 +139,15 @@ Layout layoutIn(const Program &program, const Op &manual, std::string_view list,
   return layoutOf(program, sharding, &manual);
 }
 
+using FollowedValues = std::set<std::pair<const Region *, ValueId>>;
+
 /// As the first `shard_map` that takes value `id` wants it.
-std::optional<Layout> layoutWantedFor(const Program &program, const Region &region, ValueId id,
-                                      int &depth) {
-  Nesting nesting(depth);
+std::optional<Layout> layoutWantedFor(Importer &importer, const Region &region, ValueId id,
+                                      FollowedValues &followed) {
+  Nesting nesting(importer.depth);
+  if (!followed.emplace(&region, id).second)
+    return std::nullopt;
+  const Program &program = importer.program;
   for (const Op &op : region.ops) {
     size_t index = std::ranges::find(op.operands, id) - op.operands.begin();
     if (index == op.operands.size())
@@ -149,10 +157,10 @@ std::optional<Layout> layoutWantedFor(const Program &program, const Region &regi
       found = layoutIn(program, op, "in_shardings", index);
     else if (index < op.results.size() && (op.name == "builtin.unrealized_conversion_cast" ||
                                            op.name == "sdy.sharding_constraint"))
-      found = layoutWantedFor(program, region, op.results[index].id, depth);
+      found = layoutWantedFor(importer, region, op.results[index].id, followed);
     else if (op.name == "func.call" && !program.callsDeclaration(op))
       if (const Region &body = program.calleeOf(op)->body; index < body.arguments.size())
-        found = layoutWantedFor(program, body, body.arguments[index].id, depth);
+        found = layoutWantedFor(importer, body, body.arguments[index].id, followed);
     if (found)
       return found;
   }
@@ -164,8 +172,8 @@ Layout layoutOfArgument(Importer &importer, const Function &function, size_t ind
       memberOf(function.attributes, "arg_attrs", index).dictionary("sdy.sharding");
   if (declared.find("mesh"))
     return layoutOf(importer.program, declared, nullptr);
-  return layoutWantedFor(importer.program, function.body, function.body.arguments[index].id,
-                         importer.depth)
+  FollowedValues followed;
+  return layoutWantedFor(importer, function.body, function.body.arguments[index].id, followed)
       .value_or(Layout());
 }
 
