@@ -91,6 +91,20 @@ def test_rounding_in_quantization(mlir):
     mlir.check_body(body, [np.float16([0.05002, -0.05002])], [np.int8([1, -1])])
 
 
+def test_a_branch_on_the_greatest_integer(mlir):
+    body = """
+      %most = stablehlo.constant dense<9223372036854775807> : tensor<i64>
+      %zero = stablehlo.constant dense<0> : tensor<i64>
+      %holds = stablehlo.compare GE, %most, %zero : (tensor<i64>, tensor<i64>) -> tensor<i1>
+      %r0 = "stablehlo.if"(%holds) ({
+        %negated = stablehlo.negate %x0 : !X0
+        stablehlo.return %negated : !X0
+      }, {
+        stablehlo.return %x0 : !X0
+      }) : (tensor<i1>) -> !R0"""
+    mlir.check_body(body, [np.arange(3)], [-np.arange(3)])
+
+
 def test_a_negative_step(mlir):
     body = """
       %back = stablehlo.reverse %x0, dims = [0] : !X0

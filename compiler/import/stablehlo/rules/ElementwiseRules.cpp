@@ -384,7 +384,12 @@ Scalar compareScalars(std::string_view direction, Scalar a, Scalar b) {
 }
 
 Expr compareExprs(std::string_view direction, const Expr &a, const Expr &b) {
-  auto atLeast = [](const Expr &x, const Expr &y) { return min(max(x - y + 1, 0), 1); };
+  // The difference would wrap for constants that are far apart, and for PyTorch's "no bound".
+  auto atLeast = [](const Expr &x, const Expr &y) -> Expr {
+    if (x.isConstant() && y.isConstant())
+      return x.constantTerm() >= y.constantTerm() ? 1 : 0;
+    return x == Expr(INT64_MAX) || y == Expr(INT64_MIN) ? Expr(1) : min(max(x - y + 1, 0), 1);
+  };
   Expr greaterOrEqual = atLeast(a, b), lessOrEqual = atLeast(b, a);
   const std::map<std::string_view, Expr> answers = {{"GE", greaterOrEqual},
                                                     {"LE", lessOrEqual},
