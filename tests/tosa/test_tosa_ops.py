@@ -143,6 +143,8 @@ def movement():
     padded = np.pad(x, [(0, 1), (2, 0), (1, 1)], constant_values=7)
     yield case("pad", "", [x, shape(0, 1, 2, 0, 1, 1), const(f32([7]))], padded)
     yield case("reshape", "", [x, shape(6, 5)], x.reshape(6, 5))
+    unsigned = np.uint8([[0, 127, 128], [200, 254, 255]])
+    yield case("reshape", "", [unsigned, shape(3, 2)], unsigned.reshape(3, 2))
     yield case("reverse", "axis = 1 : i32", [x], x[:, ::-1])
     yield case("slice", "", [x, shape(1, 2, 0), shape(1, 3, 2)], x[1:, 2:, :2])
     yield case("tile", "", [x, shape(2, 1, 3)], np.tile(x, (2, 1, 3)))

@@ -425,8 +425,7 @@ Number apply(const ElementwiseRule &rule, const Attributes &attributes,
 Values lowerElementwise(const ElementwiseRule &rule, Node &node) {
   const Element &element = node.resultElement();
   const Element &first = node.tensor(0).element;
-  bool isCast = rule.real == same || rule.name == "builtin.unrealized_conversion_cast";
-  if (isCast && first.storedLike(element) && first.quantized == element.quantized &&
+  if (rule.real == same && first.storedLike(element) && first.quantized == element.quantized &&
       node.operands.size() == 1)
     return {node.tensor(0)};
   if (node.op.name.starts_with("chlo.broadcast_"))

@@ -215,6 +215,14 @@ Values tupleElement(Node &node) {
   return {node.operands[0].members[index[0]]};
 }
 
+/// Shardy's bytecode has these between equal types, and TOSA's lowering between signs.
+Values unrealizedCast(Node &node) {
+  if (node.operands.size() != 1 || node.operands[0].kind != Type::Tensor ||
+      node.operands[0].element.storedLike(node.resultElement()))
+    return node.operands;
+  return lowerElementwise(*findElementwiseRule(node.op.name), node);
+}
+
 Values operands(Node &node) { return node.operands; }
 Values token(Node &) { return {Value{Type::Token}}; }
 
@@ -248,6 +256,7 @@ constexpr Rule kRules[] = {
     {"stablehlo.dynamic_pad", dynamicPad},
     {"stablehlo.concatenate", concatenateOp},
     {"stablehlo.bitcast_convert", bitcastConvert},
+    {"builtin.unrealized_conversion_cast", unrealizedCast},
 
     {"stablehlo.tuple",
      [](Node &node) { return Values{{.kind = Type::Tuple, .members = node.operands}}; }},
@@ -259,7 +268,6 @@ constexpr Rule kRules[] = {
     {"stablehlo.optimization_barrier", operands},
     {"util.optimization_barrier", operands},
     {"tensor.cast", operands},
-    {"builtin.unrealized_conversion_cast", operands},
     {"sdy.reshard", operands},
     {"sdy.sharding_constraint", operands},
     {"@Sharding", operands},
