@@ -154,6 +154,7 @@ def test_functions_for_one_row_and_for_many_store_their_weights_once(tensmith, t
         ("add.Tensor", [A], "expected at least 2 operands, got 1"),
         ("cumsum", [A, 2], "a tensor of rank 2 has no axis 2"),
         ("permute", [A, [0, 0]], "axis 0 is repeated in operand 1"),
+        ("argmax", [IMAGE, [2, 3], True], "expected one axis, got 2"),
         ("view", [A, [-1, -1]], "a dimension cannot be -1"),
         ("cat", [[A, None], 0], "expected a list of tensors"),
         ("slice.Tensor", [A, 0, 0, 1, 0], "operand 4 must be from 1 to"),
@@ -171,6 +172,14 @@ def test_an_error_names_the_line_of_python():
     text = program_of([("fft_fft", [A], A)])[0].replace("\nreturn", ' loc("net.py":7:0)\nreturn')
     with pytest.raises(tensmith.CompileError, match=r"net\.py:7: torch\.aten\.fft_fft is not"):
         tensmith.compile(text, cache=None)
+
+
+def test_an_onnx_operator_with_no_place():
+    text = """func.func @main(%x: T) -> T attributes {torch.onnx_meta.opset_version = 17} {
+      %y = "onnx.Relu"(%x) : (T) -> T loc(unknown)
+      return %y : T
+    }""".replace("T", "tensor<3x4xf32>")
+    np.testing.assert_array_equal(tensmith.compile(text)(A), np.maximum(A, 0))
 
 
 def test_onnx_operators(tmp_path):

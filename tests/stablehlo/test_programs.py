@@ -208,6 +208,21 @@ def test_a_damaged_program_is_refused(tensmith, mlir, name):
     assert name in line
 
 
+def test_a_shape_that_is_bound_in_a_branch(tensmith, mlir):
+    text = """func.func @main(%x: tensor<?xf32>, %y: tensor<?xf32>, %i: tensor<i32>) -> !T {
+      %n = torch.symbolic_int "n" {min_val = 0} : !torch.int
+      torch.bind_symbolic_shape %x, [%n], affine_map<()[s0] -> (s0)> : !T
+      "stablehlo.case"(%i) ({
+        torch.bind_symbolic_shape %y, [%n], affine_map<()[s0] -> (s0)> : !T
+        stablehlo.return
+      }, { stablehlo.return }) : (tensor<i32>) -> ()
+      return %y : !T
+    }"""
+    x = np.float32([1, 2])
+    [y] = tensmith.run(mlir.write(text.replace("!T", "tensor<?xf32>")), [x, -x, np.int32(0)])
+    np.testing.assert_array_equal(y, -x)
+
+
 # jax.export.export(jax.jit(lambda x: lax.top_k(jnp.cumsum(x, 1), 2)))(x: f32[batch, 3]).serialize()
 EXPORTED = PROGRAMS / "top_sums.jaxexport"
 

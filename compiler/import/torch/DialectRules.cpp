@@ -83,6 +83,9 @@ void bindSymbol(Builder &builder, Value &symbol, const Dim &size) {
 
 /// Gives equal sizes one expression, so that no later op has to allow for their differing.
 Results bindShape(Call &call) {
+  // The values that it replaces may be used after the branch or the loop.
+  if (call.node.importer.controlDepth > 0)
+    return {};
   const program::Attribute *map = call.node.attributes.find("sizes");
   const Value &x = call.node.tensor(0);
   Shape shape = x.shape();

@@ -124,7 +124,7 @@ private:
   }
 
   onnx::NodeProto nodeOf(const Op &op) {
-    onnx::NodeProto node{.name = Name(op.place).substr(1), .opType = op.name};
+    onnx::NodeProto node{.name = Name(op.place).substr(!op.place.empty()), .opType = op.name};
     if (op.name == "func.call") {
       node.opType = keep(op.attributes.text("callee"));
       node.domain = kCallDomain;

@@ -72,6 +72,8 @@ Results position(Call &call) {
   Reduced reduced = givenAxes(call);
   if (reduced.axes.size() == 1)
     return reduced.shaped(argFirst(x, reduced.axes[0], order));
+  if (reduced.axes.size() != x.rank())
+    fail("expected one axis, got {}", reduced.axes.size());
   return reduced.shaped(argFirst(reshape(x, {product(x.shape())}), 0, order));
 }
 
