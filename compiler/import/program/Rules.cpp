@@ -122,7 +122,7 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
     {"stablehlo.uniform_quantize", "stablehlo.convert"},
 };
 
-/// Has one of the two.
+/// If it has both, `elementwise` is for single elements.
 struct Entry {
   const Rule *rule = nullptr;
   const ElementwiseRule *elementwise = nullptr;

@@ -48,7 +48,7 @@ private:
   struct Alias {
     Attribute value;
     /// What a copy takes from the budget.
-    size_t cost = 0;
+    size_t cost;
   };
   /// A type's is an attribute that holds it.
   std::map<std::string, Alias, std::less<>> attributeAliases, typeAliases;
