@@ -6,7 +6,7 @@ from onnx.reference import ReferenceEvaluator
 
 from bench.engines.c_api import Context
 from tests.fenced import call_fenced
-from tests.graphs import BF16
+from tests.graphs import BF16, code
 
 U8, I8 = np.uint8, np.int8
 
@@ -62,6 +62,12 @@ def test_padding_holds_the_zero_point(g, form, left):
         offset = zero_point(g, U8) if left == U8 else None
         results.append(g.ConvInteger(x, w, zero_point(g, left), offset, **options))
     g.check(*results, reference=True)
+
+
+def test_a_zero_point_that_is_no_byte(g, form):
+    codes = g.Clip(g.input(9, 37, dtype=I8), I8(0), I8(100))
+    x = g.Pad(g.Cast(codes, to=code(np.int32)) - np.int32(200), [0, 1, 0, 2])
+    g.check(x @ g.array(40, 20, dtype=I8).astype(np.int32), reference=True)
 
 
 @pytest.mark.parametrize("extreme", [False, True])

@@ -34,6 +34,11 @@ struct Centered {
   std::optional<int64_t> constantZeroPoint() const {
     return zeroPoint ? integerConstantOf(zeroPoint) : 0;
   }
+  /// Whether padding can be a byte of the code's kind.
+  bool hasByteForZero() const {
+    std::optional<int64_t> zero = constantZeroPoint();
+    return zero && (isSigned() ? llvm::isInt<8>(*zero) : llvm::isUInt<8>(uint64_t(*zero)));
+  }
 
   Value code, zeroPoint;
   ReadOp read;
@@ -211,8 +216,7 @@ private:
     constexpr double kColumnsWorthRowSums = 64;
     Centered x(lhs.integer), y(rhs.integer);
     if (!machine.prefersBytes() || !lhs.map || !x.isByte() || columns() < 2 ||
-        !movesOut(lhs, x.zeroPoint) || (!lhs.guards.empty() && !x.constantZeroPoint()) ||
-        !rangeOf(lhs.integer).within({-255, 255}))
+        !movesOut(lhs, x.zeroPoint) || (!lhs.guards.empty() && !x.hasByteForZero()))
       return false;
     return hasSignedWeights() || (y.isByte() && rhs.guards.empty() && movesOut(rhs, y.zeroPoint) &&
                                   columns() >= kColumnsWorthRowSums);
