@@ -162,6 +162,13 @@ def test_quantizing_saturates_and_rounds_halves_to_even(g, level, offset):
     np.testing.assert_array_equal(actual, [expected, (expected - offset) / 2])
 
 
+def test_a_rounded_number_that_is_doubled_many_times(g):
+    y = g.Round(g.given(np.float32([0.2, -0.4, 0.5])))
+    for _ in range(40):
+        y = y + y
+    np.testing.assert_array_equal(g.run(g.Cast(y, to=code(I8))), [[0, 0, 0]])
+
+
 @pytest.mark.parametrize("rows", [1, 3, 40, "n"])
 @pytest.mark.parametrize("stored", ["float16", "bfloat16", "int8", "blocks"])
 def test_narrow_weights_are_decoded_in_the_product(g, stored, rows):

@@ -72,12 +72,6 @@ std::optional<std::pair<Value, Interval>> matchSaturation(Value integer) {
   return matches ? std::optional(std::pair(raised->first, bounds)) : std::nullopt;
 }
 
-bool isWhole(Value real) {
-  Operation *op = real.getDefiningOp();
-  return isa_and_present<math::RoundEvenOp, arith::SIToFPOp, arith::UIToFPOp>(op) ||
-         (isa_and_present<arith::AddFOp>(op) && llvm::all_of(op->getOperands(), isWhole));
-}
-
 class Tightener {
 public:
   explicit Tightener(Block &block)
@@ -89,6 +83,8 @@ public:
       if (op.getNumResults() != 1)
         continue;
       Value value = op.getResult(0);
+      if (isWhole(op))
+        whole.insert(value);
       ir.setInsertionPoint(&op);
       std::optional<Rounded> rounded = value.getType().isF32() ? ofFloat(value) : ofInteger(value);
       if (rounded)
@@ -110,6 +106,12 @@ private:
   Result lookUp(Value value) const {
     auto found = known.find(value);
     return found == known.end() ? std::nullopt : Result(found->second);
+  }
+
+  bool isWhole(Operation &op) const {
+    auto isWholeTerm = [&](Value term) { return whole.contains(term); };
+    return isa<math::RoundEvenOp, arith::SIToFPOp, arith::UIToFPOp>(op) ||
+           (isa<arith::AddFOp>(op) && llvm::all_of(op.getOperands(), isWholeTerm));
   }
 
   Value real(double number) {
@@ -178,7 +180,9 @@ private:
   Result ofInteger(Value value) const {
     if (auto saturation = matchSaturation(value)) {
       auto [x, bounds] = *saturation;
-      Result rounded = lookUp(x) ? lookUp(x) : isWhole(x) ? Result(Rounded{x}) : std::nullopt;
+      Result rounded = lookUp(x)           ? lookUp(x)
+                       : whole.contains(x) ? Result(Rounded{x})
+                                           : std::nullopt;
       if (!rounded)
         return std::nullopt;
       rounded = rounded->clamped(bounds.low, bounds.high);
@@ -238,6 +242,7 @@ private:
   Block &block;
   ImplicitLocOpBuilder ir;
   DenseMap<Value, Rounded> known;
+  DenseSet<Value> whole;
 };
 
 } // namespace
