@@ -150,3 +150,13 @@ def test_positions_of_short_integers(g, dtype):
         cases += [(g.ArgMin(x, axis=1, keepdims=0), array.argmin(1))]
     results, expected = zip(*cases, strict=True)
     np.testing.assert_array_equal(g.run(*results), expected)
+
+
+def test_a_mean_of_integers_rounds_its_halves_to_even(g):
+    if g.tensmith.kind == "cuda":
+        pytest.skip("CUDA's quotient by a constant may be a unit off")
+    counts = np.arange(100)[:, None] + (np.arange(14) < 7)
+    sums = g.ReduceSum(g.given(counts, dtype=np.int32), [1], keepdims=0)
+    means = g.Round(g.Cast(sums, to=code(np.float32)) / 14.0)
+    (codes,) = g.run(g.Cast(means, to=code(np.uint8)))
+    np.testing.assert_array_equal(codes, np.rint(np.arange(100) + 0.5))

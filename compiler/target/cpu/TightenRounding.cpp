@@ -129,14 +129,15 @@ private:
     if (quotient && divisor == 1 && quotient->second > 0 &&
         std::isnormal(1 / float(quotient->second)))
       return ofRounding(quotient->first, float(quotient->second));
-    // A scaled sum of integers has no exact value to keep, and a division would be most of its
-    // cost.
+    // A product's scaled sum of integers has no exact value to keep, and a division would be most
+    // of its cost.
     llvm::SetVector<Operation *> slice = sliceOf(x);
-    bool isScaledSum = llvm::any_of(slice, [](Operation *op) {
+    auto takesSum = [](Operation *op) {
       return llvm::any_of(op->getOperands(), [](Value operand) {
         return isa<BlockArgument>(operand) && operand.getType().isInteger();
       });
-    });
+    };
+    bool isScaledSum = isa<ContractOp>(block.getParentOp()) && llvm::any_of(slice, takesSum);
     for (Operation *op : slice)
       if (isScaledSum && isa<arith::AddFOp, arith::MulFOp>(op))
         op->setAttr("fastmath",
