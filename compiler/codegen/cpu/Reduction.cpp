@@ -63,9 +63,7 @@ private:
   Values identity(int64_t width) { return widened(evaluate(writer, op.getIdentity(), {}), width); }
 
   Values combine(ValueRange a, ValueRange b, int64_t width) {
-    Values both(a);
-    llvm::append_range(both, b);
-    return widened(evaluate(writer, op.getCombiner(), {}, both), width);
+    return widened(evaluate(writer, op.getCombiner(), {}, joined(a, b)), width);
   }
 
   Values foldLanes(Values values, int64_t width, int64_t target) {

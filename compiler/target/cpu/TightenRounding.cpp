@@ -218,8 +218,8 @@ private:
       return arith::SelectOp::create(ir, arith::CmpFOp::create(ir, order, kept, real(otherwise)),
                                      kept, real(otherwise));
     };
-    bool needsClamp = range.within({-0x1p31, 0x1p31 - 128});
-    if (!needsClamp) {
+    bool fitsInteger = range.within({-0x1p31, 0x1p31 - 128});
+    if (!fitsInteger) {
       // The first of these takes a NaN to the lower bound.
       Value limited = keepIf(arith::CmpFPredicate::OLT,
                              keepIf(arith::CmpFPredicate::OGT, x, bounds.low), bounds.high);
@@ -235,7 +235,7 @@ private:
     if (bits <= 16 && bounds.within(kShort) &&
         Interval{rounded.forNaN, rounded.forNaN}.within(kShort))
       x = resized(ir, clamped(x, kShort.low, kShort.high), 16);
-    if (needsClamp)
+    if (fitsInteger)
       x = clamped(x, bounds.low, bounds.high);
     return resized(ir, plus(ir, x, int64_t(rounded.shift)), bits);
   }

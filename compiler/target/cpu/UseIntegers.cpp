@@ -222,9 +222,9 @@ private:
                                   columns() >= kColumnsWorthRowSums);
   }
 
-  /// A tensor of `value + offset` in `bits`, for each element of the operand's map.
-  Value store(const Operand &operand, Value value, int64_t offset, unsigned bits) {
-    MapOp source = operand.map;
+  /// A tensor of `value + offset` in `bits`, for each element of the first operand's map.
+  Value store(Value value, int64_t offset, unsigned bits) {
+    MapOp source = lhs.map;
     OpBuilder before(source);
     return createMap(before, source.getLoc(), source.getShape(),
                      [&](RegionWriter &writer) {
@@ -252,7 +252,7 @@ private:
     // A depthwise convolution would take twice the memory, for the sake of vectors.
     if (!lhs.map || (machine.isMicrocontroller && columns() < 2))
       return resized(writer.ir, widened(writer, lhs, 32), 16);
-    Value stored = store(lhs, lhs.integer, 0, 16);
+    Value stored = store(lhs.integer, 0, 16);
     if (std::optional<int64_t> zeroPoint = Centered(lhs.integer).constantZeroPoint())
       noteCopy(stored, *zeroPoint, /*isSigned=*/true);
     return writer.read(stored, lhs.indices, lhs.guards);
@@ -291,7 +291,7 @@ private:
     Centered x(lhs.integer), y(rhs.integer);
     bool isSigned = !machine.multipliesUnsignedBytes();
     int64_t raise = 128 * (int64_t(x.isSigned()) - isSigned), lower = y.isSigned() ? 0 : -128;
-    Value bytes = store(lhs, x.code, raise, 8);
+    Value bytes = store(x.code, raise, 8);
     noteCopy(bytes, -raise, isSigned);
     auto weight = [&](RegionWriter &writer) {
       return hasSignedWeights()
