@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import re
+import resource
 import signal
 import subprocess
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from bench.records import SuiteError
+from bench.timing import elapsed
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -100,6 +102,16 @@ def isolated(
     if isinstance(answer, SuiteError):
         raise answer
     return answer
+
+
+def _cost_here(*command: str | Path) -> tuple[float, int]:
+    seconds = elapsed(lambda: run_tool(*command))
+    return seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
+
+
+def cost_of_tool(*command: str | Path) -> tuple[float, int]:
+    """Its seconds and its peak in bytes. A process knows only its largest child's peak."""
+    return isolated(_cost_here, *command)
 
 
 def peak_bytes() -> int:

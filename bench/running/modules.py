@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import resource
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +12,12 @@ from bench.definitions.configs import ModuleConfig
 from bench.definitions.entities import ImportTool
 from bench.definitions.flags import fill
 from bench.engines.tensmith import TOOL
-from bench.isolation import isolated, run_tool
+from bench.isolation import cost_of_tool, run_tool
 from bench.models.store import Workload, files_of
 from bench.paths import BUILD, IREE_STAND_INS, cached, digest
 from bench.records import SuiteError, unknown
 from bench.results import ModuleResult
 from bench.running.machine import processor
-from bench.timing import elapsed
 
 MODULES = Path(os.environ.get("TENSMITH_SUITE_MODULES") or BUILD / "bench/modules").absolute()
 
@@ -53,13 +51,6 @@ def fingerprint(config: ModuleConfig, source_files: Sequence[Path]) -> str:
     )
 
 
-def _compile(source: Path, flags: list[str], module: Path) -> tuple[float, int]:
-    seconds = elapsed(
-        lambda: run_tool(IREE_STAND_INS / "iree-compile", source, *flags, "-o", module)
-    )
-    return seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
-
-
 def _make(config: ModuleConfig, source: Path, folder: Path) -> None:
     importer, module = config.imported_model.import_config, Module(folder, 0).file
     if importer.tool is not ImportTool.NONE:
@@ -67,7 +58,7 @@ def _make(config: ModuleConfig, source: Path, folder: Path) -> None:
         run_tool(IREE_STAND_INS / importer.tool.value, source, *flags, "-o", folder / "imported")
         source = folder / "imported"
     flags = fill(config.compile_flags, MODULE_DIR=str(folder))
-    seconds, peak = isolated(_compile, source, flags, module)
+    seconds, peak = cost_of_tool(IREE_STAND_INS / "iree-compile", source, *flags, "-o", module)
     described = json.loads(run_tool(TOOL, "inspect", module, "--json", "--bytecode"))
     targets = described["targets"]
     parts = {

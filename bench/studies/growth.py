@@ -1,6 +1,5 @@
 """What ten times the nodes, the weights or the input costs, to compile and to run."""
 
-import resource
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -11,12 +10,12 @@ import onnx
 
 from bench.engines import c_api
 from bench.engines.tensmith import TOOL
-from bench.isolation import isolated, peak_bytes, run_tool
+from bench.isolation import cost_of_tool, isolated, peak_bytes
 from bench.models import synthetic
 from bench.models.synthetic import Graph
 from bench.results import Row
 from bench.studies.study import Study
-from bench.timing import elapsed, time_calls
+from bench.timing import time_calls
 
 FACTOR = 10
 
@@ -52,11 +51,6 @@ CASES: dict[str, tuple[Callable[[int], Graph], int]] = {
 }
 
 
-def _compile(model: Path, module: Path) -> tuple[float, float]:
-    seconds = elapsed(lambda: run_tool(TOOL, "compile", model, "-o", module))
-    return seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
-
-
 def _run(module: Path, shape: list[int], seconds: float) -> tuple[float, float]:
     c_api.library()
     before = peak_bytes()
@@ -69,7 +63,8 @@ def _costs(graph: Graph, folder: Path, seconds: float) -> tuple[float, ...]:
     model, module = folder / "model.onnx", folder / "model.tsm"
     onnx.save(graph.model(), model)
     shape = [int(size) for size in graph.x]
-    return *isolated(_compile, model, module), *isolated(_run, module, shape, seconds)
+    compiling, peak = cost_of_tool(TOOL, "compile", model, "-o", module)
+    return compiling, peak / 1e6, *isolated(_run, module, shape, seconds)
 
 
 def run(study: Study) -> None:
