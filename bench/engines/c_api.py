@@ -66,10 +66,10 @@ def library() -> ctypes.CDLL:
     return api
 
 
-def measure_ceilings(threads: int, max_lanes: int = 16) -> Ceilings:
-    """The machine's best rates each second, as `tensmith benchmark --profile` finds them."""
-    ceilings: Ceilings = library().tensmith_bench_ceilings(c_size_t(threads), c_size_t(max_lanes))
-    return ceilings
+def measure_ceilings(threads: int, max_lanes: int) -> tuple[float, float]:
+    """The most operations, and bytes from memory, in a second, as `--profile` finds them."""
+    peaks: Ceilings = library().tensmith_bench_ceilings(c_size_t(threads), c_size_t(max_lanes))
+    return 1e9 * peaks.gigaflops, 1e9 * peaks.gigabytes
 
 
 def _raise(status: int) -> NoReturn:

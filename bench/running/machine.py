@@ -7,7 +7,6 @@ from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 
-from bench.engines import c_api
 from bench.engines.tensmith import TOOL
 from bench.isolation import one_line, run_tool
 from bench.paths import BUILD, digest
@@ -32,12 +31,6 @@ def processor() -> dict[str, str]:
     lines = Path("/proc/cpuinfo").read_text().partition("\n\n")[0].splitlines()
     facts = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
     return {key: facts.get(key, "") for key in ("model name", "cpu family", "model", "flags")}
-
-
-def measure_ceilings(threads: int, max_lanes: int) -> tuple[float, float]:
-    """The most operations, and bytes from memory, in a second."""
-    peaks = c_api.measure_ceilings(min(threads, cores()), max_lanes)
-    return 1e9 * peaks.gigaflops, 1e9 * peaks.gigabytes
 
 
 def describe_machine() -> dict[str, str]:

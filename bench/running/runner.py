@@ -15,6 +15,7 @@ from bench.definitions.configs import ModuleConfig, RunConfig
 from bench.definitions.entities import GPU_STUDIES, Device, Driver, Model, Preset
 from bench.definitions.flags import value_of
 from bench.definitions.suite import Suite
+from bench.engines.c_api import measure_ceilings
 from bench.engines.registry import ENGINES
 from bench.isolation import CrashError, isolated, reason_for
 from bench.models.files import locate
@@ -212,11 +213,9 @@ class Runner:
     def _ceilings(self, run: RunConfig, threads: int) -> tuple[float, float]:
         """Measured again each minute, as a machine's speed drifts."""
         cpu = value_of(run.module.compile_flags, "--iree-llvmcpu-target-cpu")
-        arguments = threads, 8 if cpu == "x86-64-v3" else 16
+        arguments = min(threads, machine.cores()), 8 if cpu == "x86-64-v3" else 16
         minute = (time.monotonic() - self._start) // 60
-        return self._once(
-            (arguments, minute), lambda: isolated(machine.measure_ceilings, *arguments)
-        )
+        return self._once((arguments, minute), lambda: isolated(measure_ceilings, *arguments))
 
     def _terms(self, run: RunConfig) -> tuple[list[str], Schedule]:
         """The peers and the time that the chosen presets give to this run."""

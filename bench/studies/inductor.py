@@ -15,14 +15,12 @@ from typing import Any
 
 import torch
 
-from bench.accuracy import TOLERANCE, relative_error
 from bench.definitions.entities import Model
 from bench.models.catalog import select
 from bench.models.export import network_of
 from bench.models.inputs import generate
-from bench.records import SuiteError
 from bench.results import Row
-from bench.studies.study import Study, use_built_package
+from bench.studies.study import Study, check, use_built_package
 from bench.timing import Schedule, elapsed, median_seconds
 
 MODELS = (
@@ -49,9 +47,7 @@ def _contest(model: Model, schedule: Schedule, scratch: str) -> Row:
         torch.compile(lambda x: x.relu() + 1, **options)(torch.ones(64))
         calls[name] = partial(torch.compile(network, dynamic=False, **options), *inputs)
         compiling[f"{name} compile s"] = elapsed(calls[name])
-    error = relative_error([result.numpy() for result in calls["Tensmith"]()], expected)
-    if not error <= TOLERANCE:
-        raise SuiteError(f"its results differ from eager PyTorch's by {error:.2g} of the largest")
+    error = check([result.numpy() for result in calls["Tensmith"]()], expected, "eager PyTorch")
     seconds = median_seconds(calls, schedule)
     return {
         "Model": model.name,

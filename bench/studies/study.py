@@ -41,6 +41,8 @@ def use_built_package() -> None:
     sys.path.insert(0, str(BUILD / "python"))
 
 
-def check(actual: Sequence[Array], expected: Sequence[Array]) -> None:
+def check(actual: Sequence[Array], expected: Sequence[Array], by: str = "ONNX Runtime") -> float:
+    """Gives the error, if it is within the tolerance."""
     if (error := relative_error(actual, expected)) > TOLERANCE:
-        raise SuiteError(f"its results differ from ONNX Runtime's by {error:.2g} of the largest")
+        raise SuiteError(f"its results differ from {by}'s by {error:.2g} of the largest")
+    return error

@@ -32,7 +32,7 @@ def extended(tmp_path):
     return read
 
 
-def test_composite_ids_are_irees(extended):
+def test_composite_ids_are_irees():
     assert composite_id(FIRST, SECOND).startswith("a56388db3443")
     assert composite_id(FIRST, TRANSPARENT_ID) == composite_id(FIRST)
     assert composite_id(TRANSPARENT_ID, FIRST) != composite_id(FIRST)
