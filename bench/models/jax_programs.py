@@ -105,22 +105,19 @@ PROGRAMS = {
 
 
 class Exported:
-    """A program as `jax.export` gives it, and as XLA compiles it for its arguments' shapes."""
+    """A program as `jax.export` gives it, with its inputs and XLA's results."""
 
     def __init__(self, program: Program, symbolic_batch: bool = False) -> None:
         function, *arguments = program
         self.inputs: list[Array] = [np.asarray(leaf) for leaf in jax.tree.leaves(arguments)]
-        self._arguments = jax.device_put(arguments)
-        self._compiled = jax.jit(function).lower(*self._arguments).compile()
+        self._function, self._arguments = function, arguments
         if symbolic_batch:
             arguments = jax.export.symbolic_args_specs(arguments, ["...", "batch, ..."])
         self.export = jax.export.export(jax.jit(function))(*arguments)
 
-    def run_xla(self) -> Tree:
-        return jax.block_until_ready(self._compiled(*self._arguments))
-
     def expected(self) -> list[Array]:
-        return [np.asarray(result) for result in jax.tree.leaves(self.run_xla())]
+        results = jax.jit(self._function)(*self._arguments)
+        return [np.asarray(result) for result in jax.tree.leaves(results)]
 
 
 def export(name: str) -> Exported:
