@@ -96,8 +96,12 @@ def unquantized(model: Model) -> Model:
 
 def fetch(model: Model, mirror: Path | None = None) -> Workload:
     if model.is_quantized_here:
-        original = fetch(unquantized(model), mirror).file
-        key = digest(model.quantization.value, model.input_types, files=files_of(original))
+        floats = fetch(unquantized(model), mirror)
+        # Its inputs calibrate it.
+        files = [*files_of(floats.file), *floats.data_files]
+        key = digest(
+            model.quantization.value, model.input_types, model.generator.value, files=files
+        )
     elif model.scheme in _RECIPES:
         code = (ROOT / "bench/models" / name for name in _RECIPES[model.scheme])
         key = digest(model.source_url, model.input_types * (model.scheme == "torch"), files=code)

@@ -197,6 +197,19 @@ def test_a_changed_input_never_reuses_a_module(suite):
     assert list((dumped.parent / "dump").iterdir()) and not first[0].exists()
 
 
+def test_other_inputs_calibrate_a_model_again(suite):
+    suite.define("""
+        models.m = { source = "graph:matmul/2x8x4", inputs = "x.npy", quantization = "static" }
+        benchmarks.b = { presets = ["mine"], models = ["m"] }
+    """)
+    printed = []
+    for value in 1, 100:
+        np.save(suite.folder / "x.npy", np.full((2, 4), value, np.float32))
+        printed.append(suite("build", "--definitions=mine.toml", "--preset=mine"))
+    first, second = (text.partition("\n")[0] for text in printed)
+    assert first != second
+
+
 def test_the_fingerprint_covers_the_compiler(tmp_path, monkeypatch):
     monkeypatch.setattr(modules, "IREE_STAND_INS", tmp_path)
     found = set()
