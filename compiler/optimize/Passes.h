@@ -11,6 +11,8 @@ class Target;
 void demoteF64(mlir::func::FuncOp function);
 /// Inlines views, splats and iotas, and removes what is repeated or unused.
 void simplify(mlir::func::FuncOp function);
+/// Computes one place of an axis, where no other is read.
+void narrowResults(mlir::func::FuncOp function);
 /// Keeps the small terms of a logarithm of a sum of exponentials.
 void sharpenLogSums(mlir::func::FuncOp function);
 /// Moves the decoding of quantized and 16-bit weights into the products and gathers that read them.
