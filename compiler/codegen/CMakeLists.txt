@@ -1,5 +1,5 @@
 tensmith_mlir_library(tensmith_codegen
-  SOURCES LoopWriter.cpp Products.cpp Staging.cpp
+  SOURCES LoopWriter.cpp Mask.cpp Products.cpp Staging.cpp
   LIBRARIES tensmith_graph)
 
 add_subdirectory(math)

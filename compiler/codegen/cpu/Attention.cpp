@@ -1,7 +1,9 @@
 // Attention, with an online softmax that never stores more than a block of scores.
 //
 // It works on the transposed scores, with a query in each lane. The softmax then needs no reduction
-// across lanes, and keys and values are only ever broadcast, so they need no packing.
+// across lanes, and keys and values are only ever broadcast, so they need no packing. Keys that
+// a mask hides from all of a task's queries are skipped.
+#include "compiler/codegen/Mask.h"
 #include "compiler/codegen/cpu/Templates.h"
 #include "compiler/codegen/cpu/Tile.h"
 #include "compiler/codegen/math/Functions.h"
@@ -113,10 +115,13 @@ private:
     writer.loop(wholeFeatures,
                 [&](const Expr &row) { writer.storeVector(number(0), output, row * width); });
 
-    Values statistics = writer.loop(ceilDiv(keys, keysPerBlock), {number(-HUGE_VAL), number(0)},
-                                    [&](const Expr &block, ValueRange before) {
-                                      return addBlock(block * keysPerBlock, before[0], before[1]);
-                                    });
+    auto [first, count] = visibleKeys();
+    Values statistics =
+        writer.loop(ceilDiv(count, keysPerBlock), {number(-HUGE_VAL), number(0)},
+                    [&](const Expr &block, ValueRange before) {
+                      return addBlock(first + block * keysPerBlock, count - block * keysPerBlock,
+                                      before[0], before[1]);
+                    });
     normalize(statistics[1]);
     transpose(output, byRow, wholeFeatures, width);
     writer.loop(min(width, queries - firstQuery), [&](const Expr &n) {
@@ -125,6 +130,15 @@ private:
                  writer.load(byRow, n * wholeFeatures + feature));
       });
     });
+  }
+
+  /// The first, and their number.
+  std::pair<Expr, Expr> visibleKeys() {
+    Mask mask(op);
+    if (mask.hidesNothing())
+      return {0, keys};
+    auto [first, end] = mask.visibleKeys({indicesOf(firstQuery, 0, 0, 0), width});
+    return {writer.let(min(first, keys), keys + 1), writer.let(max(end - first, 0), keys + 1)};
   }
 
   Value number(double value) { return writer.constant(f32, value, width); }
@@ -190,9 +204,9 @@ private:
   }
 
   /// Gives the new greatest score and sum of weights, to which `output` is then relative.
-  Values addBlock(const Expr &firstKey, Value oldPeak, Value oldSum) {
+  Values addBlock(const Expr &firstKey, const Expr &keysLeft, Value oldPeak, Value oldSum) {
     using enum arith::CmpFPredicate;
-    Expr count = writer.domain.simplify(min(keysPerBlock, keys - firstKey));
+    Expr count = writer.domain.simplify(min(keysPerBlock, keysLeft));
     multiply(count, writer.advance(stagedKeys, firstKey * depth), depth, 1, stagedQueries, depth,
              scores, false);
     Value peak = writer

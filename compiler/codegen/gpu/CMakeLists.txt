@@ -20,7 +20,6 @@ tensmith_mlir_library(tensmith_codegen_gpu
     Tiling.cpp
     hopper/Attention.cpp
     hopper/Contraction.cpp
-    hopper/Mask.cpp
     hopper/Pipeline.cpp
     hopper/TileLoader.cpp
     hopper/Tiling.cpp

@@ -1,3 +1,4 @@
+#include "compiler/codegen/Mask.h"
 #include "compiler/codegen/Products.h"
 #include "compiler/codegen/Staging.h"
 #include "compiler/codegen/gpu/AttentionAxes.h"
@@ -130,6 +131,7 @@ private:
     AttentionAxes axes(op);
     if (!isMultipleOf(axes.depth, kQuadHalves) || !isMultipleOf(axes.features, kQuadHalves))
       return;
+    Mask::expose(op);
     inlineMasks(op);
     moveScalesToScores(op);
     makeDirect(op.getQuery(), axes.batchAxes, {axes.queryAxis}, {axes.depthAxis}, {axes.keyAxis});

@@ -1,8 +1,9 @@
 // Each consumer has 64 queries, whose scores, weights and results never leave its registers. While
 // one is at its softmax, the other has the tensor cores. Blocks of keys that a mask hides are
 // skipped.
+#include "compiler/codegen/Mask.h"
+#include "compiler/codegen/gpu/AttentionAxes.h"
 #include "compiler/codegen/gpu/Ptx.h"
-#include "compiler/codegen/gpu/hopper/Mask.h"
 #include "compiler/codegen/gpu/hopper/Pipeline.h"
 #include "compiler/codegen/gpu/hopper/Templates.h"
 
@@ -35,8 +36,8 @@ struct Sizes {
 class Attention : AttentionAxes {
 public:
   Attention(KernelWriter &writer, const AttentionAxes &axes, ArrayRef<DirectRead> reads)
-      : AttentionAxes(axes), writer(writer), ir(writer.ir), mask(*this),
-        sizes(*this, writer.machine), wgmma(writer, halfOperandOf(op.getQuery()).getType()),
+      : AttentionAxes(axes), writer(writer), ir(writer.ir), mask(op), sizes(*this, writer.machine),
+        wgmma(writer, halfOperandOf(op.getQuery()).getType()),
         queryLoader(writer, reads[0], sizes.queries, sizes.depth),
         keyLoader(writer, reads[1], sizes.keys, sizes.depth),
         valueLoader(writer, reads[2], sizes.features, sizes.keys),
@@ -49,7 +50,7 @@ public:
     counts = pick(op.getShape(), batchAxes);
     counts.push_back(ceilDiv(queries, sizes.queries));
     // Tasks of unequal lengths are better dealt out by the hardware.
-    writer.resources.isPersistent = mask.conditions.empty();
+    writer.resources.isPersistent = mask.hidesNothing();
     pipeline.run(
         product(counts), {&queryRing, &keyRing, &valueRing}, [] {},
         [&] { forEachTask(&Attention::produce); }, [&] { forEachTask(&Attention::consume); });

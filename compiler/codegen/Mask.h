@@ -1,19 +1,23 @@
 // The scores that an attention masks by position alone, as a causal or a sliding one does.
 #pragma once
 
-#include "compiler/codegen/gpu/AttentionAxes.h"
+#include "compiler/graph/Graph.h"
 
-namespace tensmith::gpu::hopper {
+namespace tensmith {
 
 class Mask {
 public:
-  explicit Mask(const AttentionAxes &axes);
+  explicit Mask(graph::AttentionOp op);
+
+  /// Moves the maps that only compare positions into the op's score, where a Mask can see them.
+  static void expose(graph::AttentionOp op);
 
   /// Some queries and keys. `indices` are the op's, at the first of each.
   struct Block {
     Exprs indices;
     int64_t queries, keys;
   };
+  bool hidesNothing() const { return bounds.empty(); }
   /// The first key that any query of the block may see, and one past the last.
   std::pair<Expr, Expr> visibleKeys(const Block &block) const;
   /// If none is negative, all the `conditions` hold throughout the block.
@@ -29,10 +33,13 @@ private:
     int64_t perQuery, perKey;
   };
   void findIn(mlir::Value score);
-  void add(mlir::Value condition);
+  /// Only a score at which `condition` is `wanted` is visible.
+  void add(mlir::Value condition, bool wanted);
 
-  const AttentionAxes &axes;
+  unsigned queryAxis, keyAxis;
+  Expr keys;
   std::vector<Bound> bounds;
+  llvm::DenseSet<std::pair<mlir::Value, int>> visited;
 };
 
-} // namespace tensmith::gpu::hopper
+} // namespace tensmith
