@@ -13,6 +13,7 @@ namespace tensmith {
 std::vector<GraphPass> commonPasses() {
   return {
       {"simplify", simplify},
+      {"narrow-results", narrowResults},
       {"sharpen-log-sums", sharpenLogSums},
       {"keep-weights-narrow", keepWeightsNarrow},
       // From here on, a weight is a constant, and fusion cannot drag its arithmetic into a kernel.
@@ -35,7 +36,7 @@ std::vector<GraphPass> passesFor(const Target &target, ElementType precision) {
       {"choose-layouts", chooseLayouts},
   };
   // After the layouts, when no more views will be inlined, and before the weights are packed.
-  if (precision != ElementType::F32)
+  if (precision == ElementType::F16 || precision == ElementType::BF16)
     passes.push_back({"lower-precision", [=](mlir::func::FuncOp function) {
                         lowerPrecision(function, graph::irTypeOf(precision, function.getContext()));
                       }});

@@ -132,7 +132,7 @@ def compile(
     *,
     target: str | Sequence[str] = "cpu",
     shapes: Mapping[str, Sequence[int | None]] | None = None,
-    precision: Literal["f32", "f16", "bf16", "tf32"] = "f32",
+    precision: Literal["f32", "f16", "bf16", "tf32", "i16"] = "f32",
     exact_integers: bool = False,
     tuning: FilePath | None = None,
     link: FilePath | Sequence[FilePath] = (),

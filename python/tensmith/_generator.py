@@ -35,7 +35,7 @@ def _identity_of(model: str) -> object:
 
 
 def _image_of(model: str, width: Width, context: int, target: str, cache: Cache | None) -> Image:
-    flags = [f"--target={target}"]
+    flags = [f"--target={target}", "--precision=" + ("f32" if width == "f32" else "i16")]
 
     def identify() -> Fingerprint:
         versions = [metadata.version(name) for name in ("torch", "transformers")]

@@ -1,6 +1,7 @@
 """Weights of a few bits with a scale for each block, against ONNX Runtime."""
 
 import math
+import platform
 
 import ml_dtypes
 import numpy as np
@@ -38,6 +39,46 @@ def test_mat_mul_n_bits(g, bits):
         mat_mul_n_bits(g, g.input(256), 256, 8, bits, 128, "packed"),
     ]
     g.check_fenced(*results, batch=[1, 6])
+
+
+@pytest.mark.parametrize("target", ["cpu", "cpu:x86-64-v2", "cpu:x86-64"])
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_one_row_in_16_bits(g, bits, target):
+    g.tensmith.flags = ("--precision=i16",)
+    if g.tensmith.kind == "cpu" and not g.tensmith.machine:
+        g.tensmith.target = target
+    row = g.array(1, 1600)
+    row[0, 16:32], row[0, 32:48] = 0, 1e-40
+    results = [
+        mat_mul_n_bits(g, g.given(row * scale), 1600, 75, bits, 32) for scale in (1, 1e-25, 1e25)
+    ]
+    # These stay in floats: several rows, a ragged sum, and zero points.
+    results += [
+        mat_mul_n_bits(g, g.input("rows", 96), 96, 33, bits, 16),
+        mat_mul_n_bits(g, g.input(1, 75), 75, 19, bits, 16),
+        mat_mul_n_bits(g, g.input(1, 256), 256, 40, bits, 128, "packed"),
+    ]
+    g.check_fenced(*results, tolerance=1e-4, rows=[1, 23])
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 rounds the row")
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_a_row_is_rounded_only_on_request(g, bits):
+    """An element that is too small beside its neighbour vanishes, and a NaN does not."""
+    row = np.zeros((1, 64), np.float32)
+    row[0, :2] = 1, 1e-6
+    zeros = sum(2 ** (bits - 1) << first for first in range(0, 8, bits))
+    codes = np.full((16, 2, 4 * bits), zeros, np.uint8)
+    codes[..., bits // 8] += 1 << bits % 8
+    x = g.given(row, np.where(row == 0, np.nan, row))
+    y = g.ms(
+        "MatMulNBits", x, codes, np.float32([[1, 2]] * 16), K=64, N=16, bits=bits, block_size=32
+    )
+    g.tensmith.target = "cpu"
+    for flags, expected in ((), row[0, 1]), (("--precision=i16",), 0):
+        g.tensmith.flags = flags
+        assert (g.run(y)[0] == expected).all()
+        assert np.isnan(g.run(y)[0]).all()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])

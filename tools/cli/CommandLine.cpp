@@ -87,9 +87,10 @@ void addTargets(CLI::App &command, ModelOptions &model) {
           "target given",
           into(compile.targets))
       ->group("Compiling");
-  addChoice(command, "--precision", {"f32", "f16", "bf16", "tf32"},
+  addChoice(command, "--precision", {"f32", "f16", "bf16", "tf32", "i16"},
             "How an f32 model's weights and activations are stored (f32). Sums stay f32.\n"
-            "tf32 stores f32, and lets CUDA round the operands of products",
+            "tf32 stores f32, and lets CUDA round the operands of products.\n"
+            "i16 does too, and lets x86-64 round one row that meets weights in blocks",
             [&](const std::string &name) { setPrecision(name, compile); })
       ->group("Compiling");
   Words loaders = {"embedded", "system"};
@@ -178,9 +179,10 @@ void addModel(CLI::App &command, ModelOptions &model, Compiler compiler, const s
 
 constexpr const char *kModuleOrModel = "A .tsm module, or a model to compile in memory";
 
-void addRunFlags(CLI::App &command, RunOptions &options, Compiler compiler) {
+void addRunFlags(CLI::App &command, RunOptions &options, Compiler compiler,
+                 const char *modelHelp = kModuleOrModel) {
   SessionOptions &session = options.session;
-  addModel(command, session.model, compiler, kModuleOrModel);
+  addModel(command, session.model, compiler, modelHelp);
   addList(command, "--input", "[NAME=]VALUE", "The next input, or the one named",
           into(options.inputs));
   addList(command, "--output", "[NAME=]DEST",
@@ -309,7 +311,7 @@ Action defineTune(CLI::App &command, Compiler compiler) {
   addValue(command, "-o", "FILE", "The JSON file to write, for `compile --tuning`",
            into(options->outputPath))
       ->required();
-  addRunFlags(command, options->run, compiler);
+  addRunFlags(command, options->run, compiler, "The model");
   addValue(
       command, "--candidates", "N", "How many tiles to try for each product (8)",
       [options](auto &text) { options->candidates = parseCount("--candidates", text, 1, 999); });

@@ -62,7 +62,7 @@ void parseShape(std::string_view text, CompileOptions &options) {
 
 void setPrecision(std::string_view name, CompileOptions &options) {
   using enum ElementType;
-  options.precision = name == "f16" ? F16 : name == "bf16" ? BF16 : F32;
+  options.precision = name == "f16" ? F16 : name == "bf16" ? BF16 : name == "i16" ? I16 : F32;
   options.allowsTf32 = name == "tf32";
 }
 

@@ -17,7 +17,7 @@ double parseAmount(std::string_view flag, std::string_view text);
 RunLength parseRunLength(std::string_view flag, std::string_view text);
 /// Adds "INPUT=1x?x128" to the options.
 void parseShape(std::string_view text, CompileOptions &options);
-/// `name` is f32, f16, bf16 or tf32.
+/// `name` is f32, f16, bf16, tf32 or i16.
 void setPrecision(std::string_view name, CompileOptions &options);
 
 } // namespace tensmith::tools

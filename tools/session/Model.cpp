@@ -25,7 +25,7 @@ bool hasCompileFlags(const CompileOptions &options) {
          !options.dumpDirectories.empty() || options.precision != ElementType::F32 ||
          !options.importParameters.empty() || !options.kernelFiles.empty() || options.allowsTf32 ||
          options.exactIntegers || options.loader != CompileOptions().loader ||
-         options.tuner.choose || options.checksMemory || options.excerpt;
+         options.tuner.choose || options.checksMemory || options.excerpt || options.bindsByAddress;
 }
 
 void writeExported(ArchiveWriter &archive, std::span<const ExportedParameter> parameters) {

@@ -6,6 +6,7 @@ tensmith_mlir_library(tensmith_codegen_cpu
     Dot.cpp
     Evaluate.cpp
     Instructions.cpp
+    IntegerRow.cpp
     KernelWriter.cpp
     Nest.cpp
     Ordered.cpp

@@ -62,7 +62,7 @@ int64_t Columns::stepSizeOf(ReadOp read) const {
   return std::max<int64_t>(typical(address.substituteIndices(indices) - first) / kSteps, 1);
 }
 
-Columns::Decoder Columns::decoder(const Tile &tile, const Exprs &start, const Expr &firstColumn) {
+Exprs Columns::columnsOf(const Tile &tile, const Expr &firstColumn) {
   // A tile that runs past the last panel takes that panel's columns again.
   int64_t unit = std::gcd(tile.columns(), kPanelWidth);
   Expr units = ceilDiv(op.getShape().back(), kPanelWidth) * (kPanelWidth / unit);
@@ -72,6 +72,11 @@ Columns::Decoder Columns::decoder(const Tile &tile, const Exprs &start, const Ex
     for (int64_t offset = 0; offset < unit; offset += tile.lanes)
       columns.push_back(first + offset);
   }
+  return columns;
+}
+
+Columns::Decoder Columns::decoder(const Tile &tile, const Exprs &start, const Expr &firstColumn) {
+  Exprs columns = columnsOf(tile, firstColumn);
   return [=, this](const Expr &step) {
     return llvm::map_to_vector(columns, [&](const Expr &column) {
       return writer

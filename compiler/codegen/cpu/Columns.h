@@ -25,6 +25,8 @@ public:
   /// The elements of `largest` that a panel has for each step.
   int64_t stepSize() const { return stepSizeOf(largest); }
 
+  /// The first column of each of a tile's vectors.
+  Exprs columnsOf(const Tile &tile, const Expr &firstColumn);
   /// `start` has the op's indices at step 0, but for the column.
   Decoder decoder(const Tile &tile, const Exprs &start, const Expr &firstColumn);
   /// Fetches all that a tile at `firstColumn` will decode in the `period` steps from `step`.

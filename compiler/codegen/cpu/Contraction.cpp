@@ -8,7 +8,7 @@
 //     block of segments: the rows' part of it stays in L2
 //       column tile: its weights stay in L1 or L2, while the next ones are prefetched
 //         row tile
-#include "compiler/codegen/cpu/Columns.h"
+#include "compiler/codegen/cpu/IntegerRow.h"
 #include "compiler/codegen/cpu/Templates.h"
 #include "compiler/graph/Loops.h"
 
@@ -53,6 +53,8 @@ public:
         element, depthBlocks == 1 ? tileSize : tileSize * tilesPerBlock * groupSize);
     if (decodesAhead)
       decoded = writer.allocate(dot.element, segmentsPerBlock * runLength * tile.columns());
+    if (rows == 1 && product(pick(op.getShape(), batchAxes)) == 1 && IntegerRow::suits(op, weights))
+      integerRow.emplace(writer, op, weights);
     fillPadding();
     Exprs counts = pick(op.getShape(), batchAxes);
     llvm::append_values(counts, ceilDiv(rowTiles.count(), tilesPerBlock),
@@ -62,6 +64,8 @@ public:
     groupSize = writer.let(groupSize, columnTiles + 2);
     writer.forEachTask(counts, [&](const Exprs &task) {
       batch.assign(task.begin(), task.end() - 2);
+      if (integerRow)
+        integerRow->stage(addressOf(lhs, 0, 0, 0));
       Expr firstTile = task[batch.size()] * tilesPerBlock, group = task.back();
       Expr tilesHere = writer.domain.simplify(min(tilesPerBlock, rowTiles.count() - firstTile));
       Exprs loops = {depthBlocks, min(groupSize, columnTiles - group * groupSize), tilesHere};
@@ -227,6 +231,12 @@ private:
       operands.computeColumns = decoderOf(position, segment);
       operands.unroll = weights.period();
       operands.scaleOperand = weights.scaleOperand();
+      if (integerRow)
+        operands.addRound = [=, this](const Expr &k, ValueRange sums) {
+          Exprs start = startOf(segment, 0, 0);
+          start.back() += k;
+          return integerRow->addRound(tile, start, columnOf(position), sums);
+        };
     } else {
       setColumns(writer, operands, tile, columnOf(position), columns, [&](const Expr &column) {
         return addressOf(weights.largest, 0, column, segment);
@@ -401,6 +411,7 @@ private:
   int64_t runLength = 0, segmentsPerBlock = 0;
   bool streamsWeights = false, isShallow = false, decodesAhead = false;
   Pointer decoded;
+  std::optional<IntegerRow> integerRow;
   Value padding;
 };
 

@@ -38,9 +38,12 @@ KernelWriter::KernelWriter(ImplicitLocOpBuilder &ir, const Kernel &kernel, const
                                                            {pointer, pointer, i64, i64, pointer}));
   ir.setInsertionPointToEnd(function.addEntryBlock(ir));
 
-  for (auto [position, symbol] : llvm::enumerate(kernel.symbols))
+  for (auto [position, symbol] : llvm::enumerate(kernel.symbols)) {
     bind(Expr::symbol(symbol),
          asIndex(loadVector({function.getArgument(kScalars), i64}, int64_t(position), 1)));
+    if (machine.indexBits < 64)
+      schedule.largestIndex = max(schedule.largestIndex, Expr::symbol(symbol));
+  }
   for (graph::ComputeOp op : source.getOps<graph::ComputeOp>())
     if (machine.indexBits < 64)
       schedule.largestIndex =

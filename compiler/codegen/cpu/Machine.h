@@ -18,6 +18,8 @@ struct Machine {
   Isa isa = Isa::Other;
   /// The instructions of Dot.h. Code that is packed for them also runs without them.
   bool hasQuadDot = false, hasMatrixDot = false, hasBF16Dot = false, hasF16Dot = false;
+  /// The user allows the products of IntegerRow.h.
+  bool roundsRows = false;
   /// Of the widest floats that have instructions. Wider ones are computed by routines.
   int64_t floatBits = 64;
   int64_t indexBits = 64;

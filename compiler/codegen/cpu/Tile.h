@@ -59,6 +59,8 @@ struct TileOperands {
   /// If set, those are products, and this operand of each is the same for `unroll` steps.
   std::optional<unsigned> scaleOperand;
   int64_t unroll = kUnroll;
+  /// If set, it takes each whole round, given its first step.
+  std::function<Values(const Expr &k, mlir::ValueRange sums)> addRound;
   /// What to fetch meanwhile: each of these advances by `prefetchStep` for every `unroll` steps.
   llvm::SmallVector<Pointer> prefetched;
   Expr prefetchStep;

@@ -23,6 +23,8 @@ public:
         writer.prefetchToL2(next, round * operands.prefetchStep);
       if (operands.prefetchRound)
         operands.prefetchRound(round * operands.unroll);
+      if (operands.addRound)
+        return operands.addRound(round * operands.unroll, before);
       if (operands.scaleOperand && height == 1)
         return addScaledRound(round * operands.unroll, before);
       Values after(before);

@@ -1,5 +1,6 @@
 #include "compiler/target/cpu/Configure.h"
 
+#include "compiler/codegen/Mask.h"
 #include "compiler/codegen/Products.h"
 #include "compiler/codegen/Staging.h"
 #include "compiler/graph/Inline.h"
@@ -90,11 +91,13 @@ public:
       foldByRanges(compute);
       tightenRounding(compute);
     }
-    if (auto attention = dyn_cast<AttentionOp>(op))
+    if (auto attention = dyn_cast<AttentionOp>(op)) {
+      Mask::expose(attention);
       stager.putLast(attention.getScore(), queryIndexOf(attention).value(),
                      [](ReadOp) { return true; });
-    else if (auto contract = dyn_cast<ContractOp>(op))
+    } else if (auto contract = dyn_cast<ContractOp>(op)) {
       suitsRegisterTile(contract) ? configureTile(contract) : configureReduction(contract);
+    }
   }
 
   Arithmetic used;
@@ -149,7 +152,7 @@ private:
                          kPanelWidth);
     }
     settleRun(op);
-    packOperand(op, dot, stager);
+    packOperand(op, dot, machine, stager);
     restorePadding(op, padding.value_or(0));
     rewriteYield(op.getLhs(),
                  [&](auto &ir, Value narrow) { return dot.widened(ir, narrow, true); });

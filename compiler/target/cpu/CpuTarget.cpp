@@ -117,9 +117,11 @@ private:
 
 std::unique_ptr<Target> createCpuTarget(std::string_view processor, const CompileOptions &options) {
   std::vector<Processor> processors = findProcessors(StringRef(processor).lower());
-  // That instruction flushes subnormal numbers, so it waits to be asked for.
-  for (Processor &each : processors)
+  for (Processor &each : processors) {
+    // That instruction flushes subnormal numbers, so it waits to be asked for.
     each.machine.hasBF16Dot &= options.precision == ElementType::BF16;
+    each.machine.roundsRows = options.precision == ElementType::I16 && each.machine.isa == Isa::X86;
+  }
   return std::make_unique<CpuTarget>(processors, options.loader);
 }
 

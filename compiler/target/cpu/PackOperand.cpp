@@ -5,6 +5,7 @@
 // those of the next steps, so that a shift and a mask give a whole vector.
 #include "compiler/target/cpu/PackOperand.h"
 
+#include "compiler/codegen/cpu/IntegerRow.h"
 #include "compiler/graph/Ranges.h"
 #include "compiler/graph/Scalars.h"
 
@@ -23,6 +24,8 @@ struct Leaf {
   int64_t block = 1;
   double bitsPerWeight = 0;
   Order axes;
+  /// Even codes of a byte share a word.
+  bool isInWords = false;
 };
 
 using Cut = llvm::SetVector<Value>;
@@ -47,7 +50,7 @@ public:
     return costOf(cut) < double(value.getType().getIntOrFloatBitWidth()) ? cut : Cut();
   }
 
-  void pack(Stager &stager) {
+  void pack(const Machine &machine, Stager &stager) {
     Block &block = op.getRhs().front();
     auto ir = ImplicitLocOpBuilder::atBlockTerminator(op.getLoc(), &block);
     Value narrow = dot.narrowed(ir, yieldedBy(block).front());
@@ -57,6 +60,8 @@ public:
     if (leaves.empty())
       leaves.push_back({narrow, int64_t(narrow.getType().getIntOrFloatBitWidth()), 0, true});
 
+    if (machine.roundsRows && dot.group == 1)
+      putCodesInWords(narrow, leaves);
     block.getTerminator()->setOperand(0, dot.widened(ir, narrow, false));
     std::vector<Values> planes;
     for (Leaf &leaf : leaves) {
@@ -71,6 +76,34 @@ public:
   }
 
 private:
+  /// If `weight` is `(leaf - constant) * scale`, with a leaf of up to 8 bits and a block's scale,
+  /// packs it for IntegerRow.h. Products of several rows are packed alike, to share the weights.
+  void putCodesInWords(Value weight, std::vector<Leaf> &leaves) {
+    auto product = weight.getDefiningOp<arith::MulFOp>();
+    for (unsigned n = 0; product && n < 2; ++n) {
+      Operation *real = product.getOperand(n).getDefiningOp();
+      double zeroPoint = 0;
+      if (isa<arith::SubFOp>(real)) {
+        zeroPoint = floatConstantOf(real->getOperand(1)).value_or(HUGE_VAL);
+        real = real->getOperand(0).getDefiningOp();
+      }
+      if (!isa<arith::SIToFPOp, arith::UIToFPOp>(real) || zeroPoint != std::floor(zeroPoint))
+        continue;
+      auto code = std::ranges::find(leaves, real->getOperand(0), &Leaf::value);
+      if (code == leaves.end() || code->block != 1 || !llvm::is_contained({2, 4, 8}, code->bits) ||
+          blockOf(product.getOperand(1 - n)) < 16)
+        continue;
+      bool isUnsigned = isa<arith::UIToFPOp>(real), isByte = code->value.getType().isInteger(8);
+      int64_t low = !code->isSigned ? code->offset : isUnsigned && isByte ? 0 : INT8_MIN;
+      if ((isUnsigned && low < 0) || std::abs(double(low) - zeroPoint) > UINT8_MAX)
+        continue;
+      std::tie(code->isSigned, code->offset, code->isInWords) = std::tuple(false, low, true);
+      op->setDiscardableAttr(
+          kCodesInWords,
+          DenseI64ArrayAttr::get(op.getContext(), {code->bits, low - int64_t(zeroPoint)}));
+    }
+  }
+
   int64_t blockOf(Value value) const {
     if (!usesIndex(value, run))
       return 0;
@@ -151,7 +184,7 @@ private:
 
   std::vector<Plane> planesOf(const Leaf &leaf) const {
     int64_t wordBits = std::max<int64_t>(32 / dot.group, 8);
-    if (leaf.isSigned || leaf.bits == 8)
+    if (leaf.isSigned || (leaf.bits == 8 && !leaf.isInWords))
       return {{0, leaf.bits, 1}};
     if (leaf.bits == 6)
       return {{0, 4, wordBits / 4}, {4, 2, wordBits / 2}};
@@ -268,6 +301,8 @@ bool isNarrowWeight(ContractOp op) {
   return !Packer(op, {weight.getType()}).cheapestCut(weight).empty();
 }
 
-void packOperand(ContractOp op, const Dot &dot, Stager &stager) { Packer(op, dot).pack(stager); }
+void packOperand(ContractOp op, const Dot &dot, const Machine &machine, Stager &stager) {
+  Packer(op, dot).pack(machine, stager);
+}
 
 } // namespace tensmith::cpu

@@ -11,6 +11,6 @@ bool isNarrowWeight(graph::ContractOp op);
 /// Packs the right operand in panels, with the groups of `dot` side by side. Of a narrow weight it
 /// packs the codes and the scales, and leaves their arithmetic to the kernel. The last summed index
 /// must be the whole run that the template will walk.
-void packOperand(graph::ContractOp op, const Dot &dot, Stager &stager);
+void packOperand(graph::ContractOp op, const Dot &dot, const Machine &machine, Stager &stager);
 
 } // namespace tensmith::cpu
