@@ -13,7 +13,7 @@ namespace tensmith {
 namespace {
 
 constexpr size_t kMaxRank = 32;
-constexpr double kMaxElements = 0x1p48;
+constexpr double kMaxElements = 0x1p48, kMaxTerms = 4096;
 
 /// Only once all are declared, since a model may have names of its own such as "s0".
 void nameAnonymousSymbols(std::vector<std::string> &names) {
@@ -45,7 +45,7 @@ Dim Tensor::dim(size_t axis) const {
 void checkLimits(Builder &builder, const Shape &shape) {
   if (shape.size() > kMaxRank)
     builder.fail(fmt::format("rank {} is past the limit of {}", shape.size(), kMaxRank));
-  double elements = 1;
+  double elements = 1, terms = 1;
   for (const Dim &dim : shape) {
     if (dim.constant().value_or(0) < 0)
       builder.fail(fmt::format("shape {} has a negative dimension", builder.describe(shape)));
@@ -54,7 +54,10 @@ void checkLimits(Builder &builder, const Shape &shape) {
     for (const Term &term : dim.terms())
       largest = std::max(largest, std::abs(double(term.coefficient)));
     elements *= largest;
+    terms *= std::max(double(dim.terms().size()) + (dim.constantTerm() != 0), 1.0);
   }
+  if (terms > kMaxTerms)
+    builder.fail(fmt::format("the formula of a tensor's size has more than {} terms", kMaxTerms));
   if (elements > kMaxElements)
     builder.fail(
         fmt::format("shape {} is past the limit of 2^48 elements", builder.describe(shape)));

@@ -1,5 +1,7 @@
 #include "compiler/builder/Views.h"
 
+#include "compiler/builder/RunTimeShapes.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -157,7 +159,16 @@ View tileView(const Shape &from, const Shape &repeats) {
 }
 
 Tensor rearrange(Tensor x, const View &view) {
-  return x.builder().map(view.shape, [&](Indices i) { return x.at(view.source(i)); });
+  // Each slice of a slice, as of a sliding cache, may double the formula of its size.
+  constexpr int64_t kLongFormula = 64;
+  Shape shape = view.shape;
+  for (Dim &size : shape) {
+    int64_t atoms = 0;
+    size.walk([&](const Atom &) { ++atoms; });
+    if (atoms > kLongFormula)
+      size = nameSize(x.builder(), size);
+  }
+  return x.builder().map(shape, [&](Indices i) { return x.at(view.source(i)); });
 }
 
 Tensor reshape(Tensor x, const Shape &shape) {

@@ -187,6 +187,28 @@ private:
     host::CheckOp::create(ir, holds, "{}" + limit, indices.valueOf(count));
   }
 
+  /// A position such as `i * from / to` is small, but with 32 bits its dividend must be so too.
+  void requireNarrowDividends(ComputeOp stage) {
+    Exprs last = stage.getDomain().extents(), dividends;
+    for (Expr &extent : last)
+      extent = max(extent - 1, 0);
+    for (ReadOp read : readsOf(stage))
+      for (const Expr &expr : llvm::concat<const Expr>(read.getIndices(), read.getGuards()))
+        expr.walk([&](const Atom &atom) {
+          if ((atom.kind == AtomKind::Div || atom.kind == AtomKind::Mod) &&
+              atom.lhs.uses(AtomKind::Index) && !atom.lhs.uses(AtomKind::Operand))
+            if (Expr top = atom.lhs.substituteIndices(last); !llvm::is_contained(dividends, top))
+              dividends.push_back(top);
+        });
+    for (const Expr &top : dividends) {
+      constexpr const char *kMessage = "a position needs {}, which is past this target's 32 bits";
+      if (!top.isConstant())
+        host::CheckOp::create(ir, indices.holds({INT32_MAX - top}), kMessage, indices.valueOf(top));
+      else if (top.constantTerm() > INT32_MAX)
+        throw CompileError(errorPrefixOf(stage.getLoc()) + fmt::format(kMessage, top.str()));
+    }
+  }
+
   /// The memory that a launch's tensors lie in, and which of those regions each is in.
   auto regionsOf(const Launch &launch, ValueRange tensors) {
     std::vector<MemoryChecks::Region> regions;
@@ -215,6 +237,8 @@ private:
     Expr flops, bytes, accesses;
     SmallVector<Location> places;
     for (ComputeOp stage : launch.stages) {
+      if (conventions.mostElements <= INT32_MAX)
+        requireNarrowDividends(stage);
       flops += flopsOf(stage);
       accesses += product(stage.getDomain().extents());
       places.push_back(stage.getLoc());

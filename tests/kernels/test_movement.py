@@ -207,3 +207,25 @@ def test_a_rotary_embedding_is_one_kernel(g, width, cut):
     y = x * g.input("n", width) + g.Concat(g.Neg(high), low, axis=2) * g.input("n", width)
     g.check(y, n=[0, 1, 19])
     assert g.kernels(y) == ["map"]
+
+
+@pytest.mark.parametrize("place", [0, 2, -1])
+def test_one_token_of_a_layer(g, place):
+    x = g.input("batch", "length", 24)
+    hidden = g.LayerNormalization(g.Relu(x @ g.weight(24, 24)) + x, g.array(24))
+    mixed = g.Softmax(hidden @ g.Transpose(x, perm=[0, 2, 1])) @ x
+    g.check_fenced(g.Gather(mixed + hidden, place, axis=1), batch=[1, 3, 0], length=[3, 40, 5])
+
+
+def test_a_place_that_may_not_be_there(g):
+    y = g.Tanh(g.input("n", 24) @ g.weight(24, 8))
+    staged = g.Transpose(g.input(24, "n")) @ g.weight(24, 8)
+    rows = [g.Slice(g.Pad(each, [0, 0, 6, 0]), [5], [6], [0]) for each in (y, staged)]
+    g.check_fenced(*rows, n=[0, 5, 6, 9])
+
+
+def test_a_cache_that_slides_many_times(g):
+    cache, step = g.input("n", 4), g.input("m", 4)
+    for turn in range(40):
+        cache = g.Slice(g.Concat(cache, step, axis=0), [-50 - turn % 3], [END], [0])
+    g.check(cache, n=[0, 3, 70], m=[1, 0, 2])

@@ -124,6 +124,14 @@ def test_a_program_as_turbine_writes_it(tmp_path):
         model(np.ones((10, 4), np.float32), np.ones(19, bool))
 
 
+@pytest.mark.parametrize("target", ["cuda:sm_80", "cpu:cortex-m4"])
+def test_a_position_that_would_wrap_in_32_bits(target):
+    signal, pooled = (np.zeros((1, 1, size), np.float32) for size in (100_000, 50_001))
+    text, _ = program_of([("adaptive_avg_pool1d", [signal, [50_001]], pooled)])
+    with pytest.raises(tensmith.CompileError, match="past this target's 32 bits"):
+        tensmith.compile(text, target=target)
+
+
 def test_a_cache_and_an_overwritten_argument():
     model = tensmith.compile(PROGRAMS / "cache.mlir")
     position = np.array([1])
