@@ -105,6 +105,14 @@ def _apart(inputs: Sequence[Any]) -> Iterator[Any]:
             yield x
 
 
+def _dense(x: Any) -> Any:
+    """A tensor that is mapped from a file may lie at any address."""
+    if not isinstance(x, torch.Tensor):
+        return x
+    x = x.detach().contiguous()
+    return x.clone() if x.data_ptr() % x.element_size() else x
+
+
 def _as_tensor(array: Any) -> Any:
     if array.dtype.name == "bfloat16":
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
@@ -189,15 +197,12 @@ class _Graph:
         for n in lowered.overwritten:
             if sum(_shares_memory(inputs[n], other) for other in inputs) > 1:
                 raise Error("an input that the graph overwrites shares its memory with another")
-        dense = {
-            n: inputs[n].detach().contiguous() if isinstance(inputs[n], torch.Tensor) else inputs[n]
-            for n in lowered.arguments
-        }
+        dense = {n: _dense(inputs[n]) for n in lowered.arguments}
         first = len(self._results)
         storage = {f"result{first + k}": dense[n] for k, n in enumerate(lowered.overwritten)}
         arrays = model(*dense.values(), out=storage)
         for n in lowered.overwritten:
-            if not inputs[n].is_contiguous():
+            if dense[n].data_ptr() != inputs[n].data_ptr():
                 inputs[n].detach().copy_(dense[n])
             torch.autograd.graph.increment_version(inputs[n])
         return arrays if isinstance(arrays, tuple) else [arrays]

@@ -199,3 +199,17 @@ def test_a_backward_pass_is_refused():
 
 def test_the_page_prints_what_it_shows(tmp_path):
     follow("pytorch.md", tmp_path)
+
+
+def test_tensors_at_odd_addresses():
+    """`transformers` maps its buffers from a safetensors file, wherever they lie."""
+
+    def step(x, total):
+        total += x
+        return total * 2
+
+    x, total = (torch.frombuffer(bytearray(13), dtype=torch.float32, offset=1) for _ in range(2))
+    x.fill_(1.5)
+    compiled = torch.compile(step, backend="tensmith")
+    assert [compiled(x, total).tolist() for _ in range(2)] == [[3] * 3, [6] * 3]
+    assert total.tolist() == [3] * 3
