@@ -179,17 +179,27 @@ def devices():
     return dict(line.split(maxsplit=1) for line in listing.splitlines())
 
 
-@pytest.fixture
-def vulkan(devices):
-    if "vulkan:0" not in devices:
-        pytest.skip("this machine has no Vulkan device")
+@pytest.fixture(scope="session")
+def needs(devices):
+    """`needs(target)` skips the test if that is for a GPU that this machine lacks."""
+
+    def check(target):
+        kind = target.partition(":")[0]
+        if kind in ("vulkan", "cuda") and f"{kind}:0" not in devices:
+            pytest.skip(f"this machine has no {kind} device")
+
+    return check
 
 
 @pytest.fixture
-def cuda(devices):
+def vulkan(needs):
+    needs("vulkan")
+
+
+@pytest.fixture
+def cuda(devices, needs):
     """The GPU's capability, such as 90."""
-    if "cuda:0" not in devices:
-        pytest.skip("this machine has no CUDA device")
+    needs("cuda")
     return int(devices["cuda:0"].partition("_")[2])
 
 

@@ -13,10 +13,9 @@ from tests.graphs import assert_close
 
 
 @pytest.fixture(params=["cpu", "portable", "vulkan", "cuda"])
-def target(request, tensmith):
+def target(request, tensmith, needs):
+    needs(request.param)
     tensmith.target = request.param
-    if tensmith.device != "cpu" and f"{tensmith.device}:0" not in tensmith("devices").stdout:
-        pytest.skip(f"this machine has no {tensmith.device} device")
     return request.param
 
 

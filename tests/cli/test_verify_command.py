@@ -31,9 +31,8 @@ def save(g, *results, **sizes):
 
 
 @pytest.mark.parametrize("target", ["cpu", "portable", "vulkan"])
-def test_a_sound_model_passes(tensmith, target):
-    if target == "vulkan" and "vulkan:0" not in tensmith("devices").stdout:
-        pytest.skip("this machine has no Vulkan device")
+def test_a_sound_model_passes(tensmith, needs, target):
+    needs(target)
     image = f"--input=@{DIGITS.with_name('sample.npy')}"
     assert tensmith("verify", DIGITS, image, f"--target={target}").stdout.startswith("[SUCCESS] 2 ")
     assert not Path("reproducer").exists()

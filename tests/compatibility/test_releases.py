@@ -39,11 +39,10 @@ def test_this_version_is_kept(tensmith):
 @pytest.mark.parametrize(
     "kind", [pytest.param(kind, marks=[pytest.mark.full] * (kind in BOARDS)) for kind in KINDS]
 )
-def test_module(tensmith, release, check, kind):
+def test_module(tensmith, release, check, needs, kind):
     tensmith.target = KINDS[kind][0]
     tensmith("inspect", release / f"{kind}.tsm")
-    if tensmith.device not in tensmith("devices").stdout:
-        pytest.skip(f"the module opens, but this machine has no {tensmith.device} device")
+    needs(tensmith.device)
     check(release / f"{kind}.tsm")
 
 

@@ -31,10 +31,9 @@ def starve(tmp_path_factory):
     ],
 )
 def test_each_failure_gives_a_status_and_leaks_nothing(
-    starve, g, tensmith, in_scratch_directory, flag, device, archive
+    starve, g, tensmith, in_scratch_directory, needs, flag, device, archive
 ):
-    if device not in tensmith("devices").stdout:
-        pytest.skip(f"this machine has no {device} device")
+    needs(device)
     module = tensmith.compile(build_network(g), flag, f"--export-parameters={archive}")
     environment = os.environ | {"MALLOC_PERTURB_": "1"}
     assert int(call(starve, module, device, archive, env=environment)) > 20

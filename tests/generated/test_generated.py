@@ -17,17 +17,16 @@ QUICK = {"cpu": range(40), "portable": range(40, 80), "vulkan": range(80, 90)}
 LONG = {"cpu": range(100, 2100), "portable": range(2100, 3100), "vulkan": range(3100, 3400)}
 
 
-def skip_unless_it_runs(tensmith, target, levels):
-    if target.startswith("vulkan") and "vulkan:0" not in tensmith("devices").stdout:
-        pytest.skip("this machine has no Vulkan device")
+def skip_unless_it_runs(needs, target, levels):
+    needs(target)
     if target.startswith("cpu:") and target not in ("cpu:x86-64-v1", *levels):
         pytest.skip(f"this machine cannot run {target}")
 
 
 @pytest.mark.parametrize("kind", QUICK)
 @pytest.mark.parametrize("is_long", [False, pytest.param(True, marks=pytest.mark.full)])
-def test_random_programs(tensmith, levels, tmp_path, kind, is_long):
-    skip_unless_it_runs(tensmith, kind, levels)
+def test_random_programs(needs, levels, tmp_path, kind, is_long):
+    skip_unless_it_runs(needs, kind, levels)
     with Runner(tmp_path) as runner:
         search = Search(runner, kind, BUILD / "finds")
         finds = [search.try_seed(seed, is_long) for seed in (LONG if is_long else QUICK)[kind]]
@@ -44,9 +43,9 @@ def test_a_seed_gives_one_valid_program():
 
 
 @pytest.mark.parametrize("folder", FINDS, ids=lambda folder: folder.name)
-def test_find(tensmith, levels, tmp_path, folder):
+def test_find(needs, levels, tmp_path, folder):
     example, setup = Example.load(folder)
-    skip_unless_it_runs(tensmith, setup.target, levels)
+    skip_unless_it_runs(needs, setup.target, levels)
     with Runner(tmp_path) as runner:
         assert runner(example, setup) is None
 

@@ -29,9 +29,8 @@ def test_text_and_plain_bytecode(tensmith, tmp_path):
 
 
 @pytest.mark.parametrize("target", ["vulkan", "portable"])
-def test_other_targets(tensmith, tmp_path, target):
-    if target == "vulkan" and target not in tensmith("devices").stdout:
-        pytest.skip("this machine has no Vulkan device")
+def test_other_targets(tensmith, tmp_path, needs, target):
+    needs(target)
     tensmith.target = "vulkan:local" if target == "vulkan" else target
     exported = [cases.from_jax(tensmith, name, 2) for name in ("training", "collectives")]
     check_cases([cases.transfers(tensmith, 2), *exported], tmp_path)
@@ -45,10 +44,8 @@ def test_a_lone_rank_needs_no_launcher(tensmith, monkeypatch):
     np.testing.assert_array_equal(tensmith.run(w.case(tensmith, "alone").module, [x[0]]), x)
 
 
-def test_one_rank_on_cuda_with_real_nccl(tensmith, monkeypatch):
+def test_one_rank_on_cuda_with_real_nccl(cuda, tensmith, monkeypatch):
     """NCCL allows only one rank on a GPU. The kernels around each op show a missing wait."""
-    if "cuda:0" not in tensmith("devices").stdout:
-        pytest.skip("this machine has no CUDA device")
     for name, value in {"DEBUG": "INFO", "DEBUG_SUBSYS": "COLL", "DEBUG_FILE": "log"}.items():
         monkeypatch.setenv(f"NCCL_{name}", value)
     tensmith.target, w = "cuda", cases.Writer(1)

@@ -27,9 +27,7 @@ def compile_text(tensmith):
     return run
 
 
-def test_the_page_prints_what_it_shows(tensmith, tmp_path):
-    if "vulkan" not in tensmith("devices").stdout:
-        pytest.skip("this machine has no Vulkan device")
+def test_the_page_prints_what_it_shows(vulkan, tmp_path):
     follow("scaling.md", tmp_path)
 
 

@@ -71,10 +71,9 @@ def shards():
     "target",
     ["cpu", "portable", *(pytest.param(gpu, marks=pytest.mark.full) for gpu in ("vulkan", "cuda"))],
 )
-def test_self_checking_files(tensmith, corpus, target, shard):
+def test_self_checking_files(tensmith, corpus, needs, target, shard):
+    needs(target)
     if target in ("vulkan", "cuda"):
-        if target not in tensmith("devices").stdout:
-            pytest.skip(f"this machine has no {target} device")
         target = f"{target}:local"
     patterns = ["testdata/*.mlir", "testdata/quantized/*.mlir", "interpret/**/*.mlir"]
     files = sorted(path for pattern in patterns for path in corpus.glob(pattern))[shard::SHARDS]
