@@ -54,6 +54,7 @@ tensmith_mlir_library(tensmith_target
     portable/Templates.cpp
     rocm/AmdWriter.cpp
     rocm/RocmTarget.cpp
+    vulkan/DriverFaults.cpp
     vulkan/Environment.cpp
     vulkan/Lower.cpp
     vulkan/NarrowTypes.cpp

@@ -5,6 +5,7 @@
 #include "compiler/codegen/math/ExpandMath.h"
 #include "compiler/codegen/math/Expression.h"
 #include "compiler/graph/Graph.h"
+#include "compiler/target/vulkan/DriverFaults.h"
 #include "compiler/target/vulkan/NarrowTypes.h"
 #include "format/ShaderAbi.h"
 
@@ -230,6 +231,7 @@ std::vector<uint32_t> lowerToSpirv(ModuleOp outer, const Environment &environmen
   if (!environment.hasFma)
     emulateFma(function);
   rewriteEach(function, expandRest);
+  avoidDriverFaults(function, environment.machine.hasHalf);
   widenNarrowTypes(function, environment.machine.hasHalf);
   refineDivisions(function);
   function.walk(guardLoop);
