@@ -11,6 +11,7 @@ import tensmith as package
 from tests.conftest import BUILD
 from tests.devices import matrix_cases as cases
 from tests.graphs import BF16, assert_close, code
+from tests.kernels.position_masks import HIDDEN, attend_but_to_hidden
 
 
 @pytest.fixture(params=[75, 80, 90], ids="sm_{}".format)
@@ -122,3 +123,9 @@ def test_arrays_stay_on_the_gpu(cuda, g):
         torch.testing.assert_close(ours, theirs)
     with pytest.raises(ValueError, match="not in the CPU's memory"):
         package.compile(graph.SerializeToString(), cache=None)(x, w)
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+def test_keys_hidden_by_position(chip, g, name):
+    results = attend_but_to_hidden(g, name, depth=64)
+    g.check(*results, queries=[1, 33, 700, 200], keys=[1, 600, 700, 20])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.graphs import code
+from tests.kernels.position_masks import HIDDEN, attend_but_to_hidden
 
 LOWEST = float(np.finfo(np.float32).min)
 
@@ -117,25 +118,9 @@ def test_long_causal_and_banded_masks(g, length):
     g.check(g.Attention(q, k, v, is_causal=1), g.Softmax(banded) @ v)
 
 
-# Of a query's position less a key's.
-HIDDEN = {
-    "future": lambda g, distance: g.Less(distance, 0),
-    "past": lambda g, distance: g.Not(g.LessOrEqual(distance, 3)),
-    "window": lambda g, distance: g.Or(g.Less(distance, 0), g.GreaterOrEqual(distance, 70)),
-    "stripe": lambda g, distance: g.And(g.Greater(distance, 5), g.Less(distance, 90)),
-    "diagonal": lambda g, distance: g.Equal(distance, 0),
-}
-
-
 @pytest.mark.parametrize("name", HIDDEN)
 def test_keys_hidden_by_position(g, name):
-    """The queries are the last of the keys. With too many of them, the first see nothing."""
-    q, k, v = operands(g, "queries", "keys", heads=2, batch=1)
-    queries, keys = (g.Squeeze(g.dim(x, 2), [0]) for x in (q, k))
-    distance = g.Unsqueeze(g.Range(0, queries, 1) + (keys - queries), [1]) - g.Range(0, keys, 1)
-    hidden = HIDDEN[name](g, distance)
-    # Two readers keep fusion from moving the mask.
-    results = [g.Softmax(g.Where(hidden, -np.inf, scores(g, q, x))) @ v for x in (k, v)]
+    results = attend_but_to_hidden(g, name, depth=16)
     g.check_fenced(*results, queries=[1, 33, 300, 90, 5], keys=[1, 600, 300, 20, 0])
 
 
