@@ -38,7 +38,8 @@ Value fenceRemainder(ImplicitLocOpBuilder &ir, Operation *op) {
   return arith::MinUIOp::create(ir, remainder, arith::ConstantIntOp::create(ir, -2, 64));
 }
 
-/// A conversion to f16 and back is dropped, whatever its decorations, unless it goes through bits.
+/// A conversion to f16 and back is dropped, whatever its decorations, and even through its bits. So
+/// those are clamped, which only turns one NaN into another.
 Value keepRounding(ImplicitLocOpBuilder &ir, Operation *op) {
   Value half = isa<arith::ExtFOp>(op) ? op->getOperand(0) : Value();
   if (!half || !half.getType().isF16() || !half.getDefiningOp<arith::TruncFOp>())
@@ -46,6 +47,7 @@ Value keepRounding(ImplicitLocOpBuilder &ir, Operation *op) {
   Value pair = vector::FromElementsOp::create(ir, VectorType::get(2, half.getType()),
                                               ValueRange{half, half});
   Value bits = spirv::BitcastOp::create(ir, ir.getI32Type(), pair);
+  bits = arith::MinUIOp::create(ir, bits, arith::ConstantIntOp::create(ir, -2, 32));
   Value single = vector::ExtractOp::create(
       ir, spirv::GLUnpackHalf2x16Op::create(ir, VectorType::get(2, ir.getF32Type()), bits), 0);
   Type wide = op->getResult(0).getType();
