@@ -111,6 +111,9 @@ struct Copies {
       Operation *producer = codes.getDefiningOp();
       if (!producer || producer->getBlock() != copy.tensor.getParentBlock())
         continue;
+      // A branch or a loop gives its results' sizes their values only after it.
+      while (isa<BindOp>(producer->getNextNode()))
+        producer = producer->getNextNode();
       copy.tensor.getDefiningOp()->moveAfter(producer);
       for (Operation *user : llvm::to_vector(codes.getUsers()))
         if (auto read = dyn_cast<ReadOp>(user); read && !maps.contains(read->getParentOp()))
