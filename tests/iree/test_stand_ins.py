@@ -34,6 +34,10 @@ def test_results_are_printed_saved_and_compared(call):
     assert "[SUCCESS]" in call(*MIXED, *expected, "--expected_f32_threshold=0.01").stdout
 
 
+def test_the_rows_of_an_empty_result_end(call):
+    assert call("--function=negate", "--input=2000000000x1x0xf32").stdout.endswith("]...\n")
+
+
 def test_types_that_are_passed_as_others(call):
     lines = call(*TYPES).stdout.splitlines()
     assert {"2xcf64=0000803F00000040 0000803F00000040", "2xf8E5M2=1.5 -2"} < set(lines)

@@ -5,6 +5,8 @@
 #include "tools/values/ReadValues.h"
 #include "tools/values/TensorText.h"
 
+#include <algorithm>
+
 namespace tensmith::tools::iree {
 namespace {
 
@@ -64,7 +66,7 @@ StoredShape shapeOf(const Port &port, const HostTensor &tensor) {
   return {&runtime::storedTypeOf(tensor.elementType()), tensor.shape()};
 }
 
-/// Past the limit, IREE still prints every row's brackets.
+/// Past the limit, IREE still prints every row's brackets. So do we, up to megabytes of them.
 struct RowPrinter {
   const StoredType &type;
   const std::byte *next;
@@ -73,7 +75,13 @@ struct RowPrinter {
 
   void print(std::span<const int64_t> dims) {
     if (dims.size() > 1) {
+      constexpr size_t kLongText = 1 << 24;
+      bool showsNothing = left == 0 || std::ranges::count(dims, 0) > 0;
       for (int64_t n = 0; n < dims.front(); ++n) {
+        if (showsNothing && text.size() > kLongText) {
+          text += "...";
+          break;
+        }
         text += '[';
         print(dims.subspan(1));
         text += ']';
