@@ -109,11 +109,10 @@ struct Copies {
   void share() {
     for (auto &[codes, copy] : ofCodes) {
       Operation *producer = codes.getDefiningOp();
-      if (!producer || producer->getBlock() != copy.tensor.getParentBlock())
+      // The sizes of a branch's or a loop's results get their values only some way after it.
+      if (!isa_and_present<ComputeOp, ConcatOp, ConstantOp>(producer) ||
+          producer->getBlock() != copy.tensor.getParentBlock())
         continue;
-      // A branch or a loop gives its results' sizes their values only after it.
-      while (isa<BindOp>(producer->getNextNode()))
-        producer = producer->getNextNode();
       copy.tensor.getDefiningOp()->moveAfter(producer);
       for (Operation *user : llvm::to_vector(codes.getUsers()))
         if (auto read = dyn_cast<ReadOp>(user); read && !maps.contains(read->getParentOp()))
