@@ -90,7 +90,7 @@ void addTargets(CLI::App &command, ModelOptions &model) {
   addChoice(command, "--precision", {"f32", "f16", "bf16", "tf32", "i16"},
             "How an f32 model's weights and activations are stored (f32). Sums stay f32.\n"
             "tf32 stores f32, and lets CUDA round the operands of products.\n"
-            "i16 does too, and lets x86-64 round one row that meets weights in blocks",
+            "i16 stores f32, and lets x86-64 round one row that meets weights in blocks",
             [&](const std::string &name) { setPrecision(name, compile); })
       ->group("Compiling");
   Words loaders = {"embedded", "system"};
