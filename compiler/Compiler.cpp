@@ -100,8 +100,7 @@ public:
     if (options.excerpt)
       cutExcerpt(*module, *options.excerpt);
     finishStage("import", *module);
-    if (options.demoteF64)
-      runPasses({{"demote-f64", demoteF64}}, *module);
+    runPasses(signaturePasses(options.demoteF64), *module);
     for (auto function : module->getOps<func::FuncOp>())
       output.functions.push_back(describe(function));
     bool isPlain = options.excerpt && options.excerpt->isPlain;

@@ -1,4 +1,4 @@
-// Every pass, in order.
+// Every pass on a function of the graph, in order.
 #include "compiler/Pipeline.h"
 
 #include "compiler/codegen/Products.h"
@@ -9,6 +9,12 @@
 #include "compiler/plan/Plan.h"
 
 namespace tensmith {
+
+std::vector<GraphPass> signaturePasses(bool demotesF64) {
+  if (demotesF64)
+    return {{"demote-f64", demoteF64}};
+  return {};
+}
 
 std::vector<GraphPass> commonPasses() {
   return {

@@ -97,6 +97,12 @@ def test_no_file_includes_a_later_layer():
     assert [(str(f), h) for f, h in ours if layer_of(h) > layer_of(f)] == []
 
 
+def test_every_importer_and_target_has_a_layer():
+    folders = [*ROOT.glob("compiler/import/*/"), *ROOT.glob("compiler/target/*/")]
+    unlisted = {folder.name for folder in folders if folder.relative_to(ROOT) not in LAYERS}
+    assert folders and unlisted <= {"test"}
+
+
 def test_every_layer_exists():
     assert [str(folder) for folder in LAYERS if not (ROOT / folder).is_dir()] == []
 

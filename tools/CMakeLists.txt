@@ -50,6 +50,7 @@ add_library(tensmith_commands STATIC
   session/ImportFiles.cpp
   session/Model.cpp
   session/Session.cpp
+  session/ShellText.cpp
   session/Tuning.cpp)
 target_link_libraries(tensmith_commands
   PUBLIC tensmith_runtime tensmith_values

@@ -7,6 +7,7 @@
 
 #include "format/ElementType.h"
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,6 +28,8 @@ struct Excerpt {
   /// Compiles the graph as it was imported: nothing is folded, fused, laid out or tiled.
   bool isPlain = false;
   bool wantsText = false;
+  /// Makes a result of every tensor of floats, and fills `origins`.
+  bool showsAllFloats = false;
 
   // Set by the compiler.
 
@@ -36,6 +39,12 @@ struct Excerpt {
   ElementType coarsestFloat = ElementType::F64;
   /// The excerpt as a model, with its weights.
   std::string text;
+  struct Origin {
+    size_t node = 0;
+    std::vector<std::string> operands;
+  };
+  /// By the value's name. Under no name is the function's end, whose operands are its results.
+  std::map<std::string, Origin> origins;
 
   /// What later excerpts call one of the function's own inputs.
   static std::string nameOfInput(size_t number) { return "input" + std::to_string(number); }

@@ -20,6 +20,10 @@ using Symbols = std::set<unsigned>;
 
 bool isTensor(Value value) { return isa<graph::TensorType>(value.getType()); }
 
+bool hasFloats(Value value) {
+  return isTensor(value) && isa<FloatType>(typeOf(value).getElementType());
+}
+
 void addSymbols(const Expr &expr, Symbols &symbols) {
   expr.walk([&](const Atom &atom) {
     if (atom.kind == AtomKind::Symbol)
@@ -99,8 +103,25 @@ public:
     return texts;
   }
 
+  std::map<std::string, Excerpt::Origin> origins() {
+    auto originOf = [&](Operation *op, size_t node) {
+      Excerpt::Origin origin{node};
+      for (Value operand : operandsOf(op))
+        origin.operands.push_back(names[operand]);
+      return origin;
+    };
+    std::map<std::string, Excerpt::Origin> all;
+    for (auto [n, node] : llvm::enumerate(nodes))
+      for (Operation *op : node)
+        for (Value result : op->getResults())
+          all[names[result]] = originOf(op, n);
+    all[""] = originOf(whole.front().getTerminator(), nodes.size() - 1);
+    return all;
+  }
+
   /// Puts the excerpt in the function's place.
-  void cut(size_t begin, size_t end, const std::string &onlyResult) {
+  void cut(const Excerpt &excerpt) {
+    size_t begin = excerpt.begin, end = *excerpt.end;
     auto ir = ImplicitLocOpBuilder(whole.getLoc(), whole);
     part = func::FuncOp::create(ir, whole.getName(), ir.getFunctionType({}, {}));
     part->setDiscardableAttrs(whole->getDiscardableAttrDictionary());
@@ -111,7 +132,7 @@ public:
     for (size_t node = begin; node < end; ++node)
       for (Operation *op : nodes[node])
         copy(ir, op);
-    func::ReturnOp::create(ir, addResults(ir, begin, end, onlyResult));
+    func::ReturnOp::create(ir, addResults(ir, excerpt));
     eraseDeadOps(part);
     if (begin == 0)
       signature.symbolNames = original.symbolNames;
@@ -178,11 +199,11 @@ private:
     builder.clone(*op, copies);
   }
 
-  Values addResults(ImplicitLocOpBuilder &ir, size_t begin, size_t end,
-                    const std::string &onlyResult) {
+  Values addResults(ImplicitLocOpBuilder &ir, const Excerpt &excerpt) {
+    size_t begin = excerpt.begin, end = *excerpt.end;
     Values results;
     auto add = [&](const std::string &name, Value tensor) {
-      if (!onlyResult.empty() && name != onlyResult)
+      if (!excerpt.onlyResult.empty() && name != excerpt.onlyResult)
         return;
       results.push_back(tensor);
       signature.outputs.push_back(portFor(name, tensor));
@@ -191,8 +212,9 @@ private:
     for (const auto &node : std::span(nodes).subspan(begin, end - begin))
       for (Operation *op : node)
         for (Value result : op->getResults())
-          if (known.contains(op) ? llvm::is_contained(yieldedBy(whole.getBody()), result)
-                                 : lastUseOf(result) > last)
+          if (known.contains(op)
+                  ? llvm::is_contained(yieldedBy(whole.getBody()), result)
+                  : lastUseOf(result) > last || (excerpt.showsAllFloats && hasFloats(result)))
             add(names[result], copies.lookup(result));
     if (begin > 0 || end == nodes.size())
       return results;
@@ -292,8 +314,10 @@ void cutExcerpt(ModuleOp module, Excerpt &excerpt) {
   excerpt.coarsestFloat = coarsestFloatOf(function);
   Cutter cutter(function);
   excerpt.nodes = cutter.places();
+  if (excerpt.showsAllFloats)
+    excerpt.origins = cutter.origins();
   if (excerpt.end)
-    cutter.cut(excerpt.begin, *excerpt.end, excerpt.onlyResult);
+    cutter.cut(excerpt);
   if (excerpt.wantsText) {
     llvm::raw_string_ostream text(excerpt.text = kGraphHeading);
     module.print(text, OpPrintingFlags().enableDebugInfo());

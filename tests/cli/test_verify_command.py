@@ -1,5 +1,6 @@
 """`verify` and `--check-memory`. tests/generated/CMakeLists.txt plants the bugs they must find."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -82,11 +83,36 @@ def test_the_first_nan_is_named(g, tensmith):
     assert "12 of 12 elements are NaN, in the reference too" in report
 
 
+def test_a_nan_that_the_model_drops_is_not_blamed(g, tensmith):
+    x = g.input(4, 8)
+    weights = g.Softmax(x + np.array([[0], [0], [0], [-np.inf]], np.float32))
+    logarithm = g.Log(g.Where(g.IsNaN(weights), g.Sigmoid(x), weights) - 2.0)
+    report = tensmith("verify", *save(g, g.Neg(logarithm)), status=1).stdout
+    assert f'yield NaN is m.onnx: node "{logarithm.name}" (Log)' in report
+
+
+@pytest.mark.parametrize("masked", [1, 6])
+@pytest.mark.parametrize("mask", [-1e4, -1e9])
+def test_a_mask_hides_no_error(g, tensmith, mask, masked):
+    wrong = g.ReduceSum(g.Sigmoid(g.input(8, 37)), [1])
+    words = save(g, wrong + np.array([[0]] * (8 - masked) + [[mask]] * masked, np.float32))
+    assert f'go wrong is m.onnx: node "{wrong.name}"' in planted("verify", *words)
+    tensmith("verify", *words)
+
+
 def test_precision_is_judged_by_the_tolerance(g, tensmith):
     product = g.Tanh(g.input(8, 64)) @ g.weight(64, 32)
     words = *save(g, g.Relu(product) @ g.weight(32, 16)), "--precision=bf16"
     tensmith("verify", *words)
-    assert product.name in tensmith("verify", *words, "--tolerance=1e-5", status=1).stdout
+    strict = "--tolerance=1e-5", "--reproducer=it's here", "--dump=stages"
+    report = tensmith("verify", *words, *strict, status=1).stdout
+    assert product.name in report
+    assert Path("stages/00-import.mlir").read_text().count("graph.contract") == 2
+    command = report.partition("to see it again: ")[2]
+    path = {"PATH": f"{BUILD / 'bin'}:{os.defpath}"}
+    again = subprocess.run(command, shell=True, env=path, capture_output=True, text=True)
+    assert again.returncode == 1 and product.name in again.stdout
+    assert len(os.listdir("it's here")) == 3
 
 
 def test_state_and_a_choice_of_functions(tensmith, mlir):
@@ -117,5 +143,7 @@ def test_weights_outside_the_module_are_checked_too(g, tensmith, oracle):
 def test_bad_input_is_refused(tensmith, add_sub):
     assert "missing 2 inputs" in tensmith("verify", add_sub, status=1).stderr
     assert "compiled already" in tensmith("verify", tensmith.compile(add_sub), status=2).stderr
+    both = "--target=cpu", "--target=portable"
+    assert "one --target" in tensmith("verify", DIGITS, *both, status=2).stderr
     Path("g.mlir").write_text("// Tensmith graph\nfunc.func @f(")
     assert "g.mlir:2: " in tensmith("verify", "g.mlir", status=1).stderr

@@ -2,12 +2,13 @@
 
 import argparse
 import signal
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from tests.conftest import BUILD
-from tests.generated.search import Search, within_reach
+from tests.conftest import BUILD, ROOT
+from tests.generated.search import Search, targets_of, within_reach
 from tests.generated.trial import Runner
 
 # Dumping a program's IR costs time, so few do so once everything has been seen.
@@ -19,12 +20,22 @@ def seed_range(text):
     return range(first, end)
 
 
+def require_working(target):
+    """Otherwise every seed would fail, and be saved as a find."""
+    digits = ROOT / "examples/digits"
+    command = BUILD / "bin/tensmith", "run", digits / "digits.onnx", f"--target={target}"
+    command += (f"--input=@{digits}/sample.npy",)
+    if status := subprocess.call(command, stdout=subprocess.DEVNULL):
+        sys.exit(status)
+
+
 def main():
     parser = argparse.ArgumentParser("python -m tests.generated", description=__doc__)
     parser.add_argument("seeds", type=seed_range, metavar="FIRST:END", help="END is not run")
     parser.add_argument("--target", default="cpu", help="cpu takes each level in turn")
     parser.add_argument("--finds", type=Path, default=BUILD / "finds", help="where failures go")
     options = parser.parse_args()
+    require_working(targets_of(options.target)[0])
     interrupts = []
     signal.signal(signal.SIGTERM, lambda *_: interrupts.append(True))
     wanted, ran, failed = within_reach(options.target), 0, 0

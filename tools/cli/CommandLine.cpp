@@ -120,6 +120,9 @@ void addDeviceFlags(CLI::App &command, SessionOptions &session) {
            [&](auto &text) { session.device = lowercase(trim(text)); });
   addValue(command, "--threads", "N", "How many threads to use (one for each core)",
            [&](auto &text) { session.threads = parseCount("--threads", text, 0, 1024); });
+  // It would take a limit that is reached for a fault.
+  if (command.get_name() == "verify")
+    return;
   tensmith_limits &limits = session.limits;
   command.add_flag("--portable-only", limits.portable_only, "Refuse native code")
       ->group("Untrusted modules");

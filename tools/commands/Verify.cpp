@@ -4,6 +4,7 @@
 #include "tools/commands/Verify.h"
 
 #include "compiler/base/Excerpt.h"
+#include "tools/session/ShellText.h"
 #include "tools/support/OutputFile.h"
 #include "tools/support/Text.h"
 #include "tools/values/Compare.h"
@@ -14,6 +15,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 namespace tensmith::tools {
 namespace {
@@ -33,20 +35,35 @@ Tensors copyOf(const Tensors &tensors) {
   return copies;
 }
 
-struct Floats {
-  double largestFinite = 0;
-  size_t nanCount = 0;
-};
+void forEachFloat(const HostTensor &tensor, const auto &visit) {
+  for (size_t n = 0; isFloat(tensor.elementType()) && n < tensor.elementCount(); ++n)
+    visit(loadFloat(tensor.elementType(), tensor.element(n)));
+}
 
-Floats floatsOf(const HostTensor &tensor) {
-  Floats floats;
-  for (size_t n = 0; isFloat(tensor.elementType()) && n < tensor.elementCount(); ++n) {
-    double value = loadFloat(tensor.elementType(), tensor.element(n));
-    floats.nanCount += std::isnan(value);
-    if (std::isfinite(value))
-      floats.largestFinite = std::max(floats.largestFinite, std::abs(value));
+size_t countNaNs(const HostTensor &tensor) {
+  size_t count = 0;
+  forEachFloat(tensor, [&](double value) { count += std::isnan(value); });
+  return count;
+}
+
+/// A share of the largest element. A mask's -1e9 would hide every error, so huge elements that
+/// stand apart from the rest do not count, and are each judged by their own size.
+Tolerance toleranceFor(const HostTensor &expected, double share) {
+  constexpr double kHuge = 0x1p13, kApart = 100;
+  std::map<int, double> largestByExponent;
+  forEachFloat(expected, [&](double value) {
+    if (!std::isfinite(value))
+      return;
+    double &largest = largestByExponent[std::ilogb(value)];
+    largest = std::max(largest, std::abs(value));
+  });
+  std::optional<double> scale;
+  for (auto [exponent, largest] : largestByExponent) {
+    if (scale && largest >= kHuge && largest > kApart * *scale)
+      return {share * *scale, share};
+    scale = largest;
   }
-  return floats;
+  return {share * scale.value_or(0), 0};
 }
 
 double defaultTolerance(ElementType coarsest, const CompileOptions &options) {
@@ -71,6 +88,8 @@ struct Failure {
 class Verifier {
 public:
   explicit Verifier(const VerifyOptions &given) : options(given) {
+    if (options.session.model.compile.targets.size() > 1)
+      fail<UsageError>("verify takes one --target at a time");
     // Weights that are embedded can be folded, and saved in the reproducer.
     std::ranges::move(std::exchange(options.session.parameters, {}),
                       std::back_inserter(options.session.model.compile.importParameters));
@@ -83,11 +102,10 @@ public:
     tolerance = options.tolerance.value_or(
         defaultTolerance(whole.coarsestFloat, options.session.model.compile));
     Tensors expected = call(*reference, copyOf(inputs));
-    auto hasNaN = [](const HostTensor &tensor) { return floatsOf(tensor).nanCount > 0; };
     // The checked build is first, since it survives a kernel that writes a little out of bounds.
     for (Test each : {Test::Checked, Test::Optimized, Test::NaN}) {
       test = each;
-      if (test == Test::NaN && std::ranges::any_of(inputs, hasNaN))
+      if (test == Test::NaN && std::ranges::any_of(inputs, countNaNs))
         continue;
       if (auto failure = judge(whole, inputs, reference->signature().results, expected)) {
         fmt::print("[FAILED] {}{}\n",
@@ -99,8 +117,9 @@ public:
         return false;
       }
     }
-    fmt::print("[SUCCESS] {} of {} as in the reference\n", countOf(expected.size(), "result"),
-               countOf(whole.nodes.size(), "node"));
+    fmt::print("[SUCCESS] {} of {} on {} as in the reference, within {}\n",
+               countOf(expected.size(), "result"), countOf(whole.nodes.size(), "node"), variant,
+               tolerance);
     return true;
   }
 
@@ -113,7 +132,7 @@ private:
                            .device = "cpu",
                            .threads = tested.threads};
     const CompileOptions &given = tested.model.compile;
-    bool needsNative = std::ranges::count(given.targets, "portable") > 0;
+    bool needsNative = lowercase(trim(given.targets.front())) == "portable";
     session.model.compile = {.targets = {needsNative ? "cpu" : "portable"},
                              .inputShapes = given.inputShapes,
                              .importParameters = given.importParameters,
@@ -130,10 +149,10 @@ private:
   }
 
   std::optional<Failure> judge(Excerpt excerpt, const Tensors &arguments,
-                               std::span<const Port> ports, const Tensors &expected) const {
+                               std::span<const Port> ports, const Tensors &expected) {
     if (test == Test::NaN) {
       for (size_t n = 0; n < expected.size(); ++n)
-        if (size_t count = floatsOf(expected[n]).nanCount)
+        if (size_t count = countNaNs(expected[n]))
           return Failure{excerpt, ports[n].name,
                          fmt::format("{} of {} elements are NaN, in the reference too", count,
                                      expected[n].elementCount())};
@@ -143,7 +162,10 @@ private:
     excerpt.isPlain = false;
     tested.model.compile.excerpt = &excerpt;
     tested.model.compile.checksMemory = test == Test::Checked;
+    if (excerpt.end)
+      tested.model.compile.dumpDirectories.clear();
     Session session(tested);
+    variant = session.target();
     Tensors actual;
     try {
       actual = call(session, copyOf(arguments));
@@ -151,8 +173,8 @@ private:
       return Failure{excerpt, "", error.what()};
     }
     for (size_t n = 0; n < expected.size(); ++n)
-      if (auto mismatch = findMismatch(actual[n], expected[n],
-                                       {tolerance * floatsOf(expected[n]).largestFinite, 0}))
+      if (auto mismatch =
+              findMismatch(actual[n], expected[n], toleranceFor(expected[n], tolerance)))
         return Failure{excerpt, ports[n].name, *mismatch};
     return std::nullopt;
   }
@@ -174,7 +196,7 @@ private:
     return arguments;
   }
 
-  std::optional<Failure> tryNodes(size_t begin, size_t end, const std::string &onlyResult) const {
+  std::optional<Failure> tryNodes(size_t begin, size_t end, const std::string &onlyResult) {
     Excerpt excerpt{whole.function, begin, end, onlyResult};
     std::unique_ptr<Session> reference = openReference(excerpt);
     Tensors arguments = argumentsOf(excerpt, reference->signature().inputs);
@@ -182,16 +204,41 @@ private:
                  call(*reference, copyOf(arguments)));
   }
 
-  void locate(Failure failure) const {
+  /// The length of the shortest start that fails.
+  size_t bisect() {
     size_t passing = 0, failing = whole.nodes.size();
-    if (failing == 0)
-      return saveReproducer(failure.excerpt);
     while (failing - passing > 1) {
       size_t middle = (passing + failing) / 2;
-      std::optional<Failure> earlier = tryNodes(0, middle, "");
-      (earlier ? failing : passing) = middle;
-      failure = earlier.value_or(failure);
+      (tryNodes(0, middle, "") ? failing : passing) = middle;
     }
+    return failing;
+  }
+
+  /// Follows a result's NaN back to its node. The model's first NaN may be one that it drops.
+  size_t traceNaN() const {
+    Excerpt all{.function = whole.function, .end = whole.nodes.size(), .showsAllFloats = true};
+    std::unique_ptr<Session> reference = openReference(all);
+    std::set<std::string> withNaN;
+    Tensors values = call(*reference, copyOf(inputs));
+    for (size_t n = 0; n < values.size(); ++n)
+      if (countNaNs(values[n]) > 0)
+        withNaN.insert(reference->signature().results[n].name);
+    for (std::string name;;) {
+      const auto &[node, operands] = all.origins.at(name);
+      auto source =
+          std::ranges::find_if(operands, [&](auto &each) { return withNaN.contains(each); });
+      if (source == operands.end())
+        return node;
+      name = *source;
+    }
+  }
+
+  void locate(Failure failure) {
+    if (whole.nodes.empty())
+      return saveReproducer(failure.excerpt);
+    size_t failing = test == Test::NaN ? traceNaN() + 1 : bisect();
+    if (failing < whole.nodes.size())
+      failure = tryNodes(0, failing, "").value_or(failure);
     for (size_t count = 1; count < failing; count *= 2)
       if (std::optional<Failure> shorter = tryNodes(failing - count, failing, "")) {
         failure = *shorter;
@@ -212,14 +259,30 @@ private:
     return fmt::format("{}, number {} of {}", whole.nodes[node], node + 1, whole.nodes.size());
   }
 
+  /// The graph has the shapes and the weights already.
+  std::string reproducingScript() const {
+    const SessionOptions &session = options.session;
+    CompileOptions compile = session.model.compile;
+    compile.inputShapes.clear();
+    compile.importParameters.clear();
+    return fmt::format("cd \"$(dirname \"$0\")\" &&\n  tensmith verify graph.mlir "
+                       "'--input=*inputs.npy' --reproducer= --tolerance={} --threads={}{}{}\n",
+                       tolerance, session.threads, shellFlags(compile),
+                       session.device.empty() ? "" : shellWord("--device=" + session.device));
+  }
+
   void saveReproducer(Excerpt excerpt) const {
+    if (options.reproducerFolder.empty())
+      return;
     excerpt.wantsText = true;
     Tensors arguments = argumentsOf(excerpt, openReference(excerpt)->signature().inputs);
     std::filesystem::path folder = options.reproducerFolder;
     std::error_code error;
     if (std::filesystem::create_directories(folder, error); error)
       fail("cannot create {}: {}", folder.string(), error.message());
-    OutputFile graph(folder / "graph.mlir"), values(folder / "inputs.npy");
+    OutputFile graph(folder / "graph.mlir"), values(folder / "inputs.npy"),
+        script(folder / "reproduce.sh");
+    script.write(reproducingScript());
     graph.write(excerpt.text);
     for (const HostTensor &tensor : arguments) {
       values.write(npyHeader(tensor.type()));
@@ -227,15 +290,15 @@ private:
     }
     values.commit();
     graph.commit();
-    fmt::print("to see it again, with the same target and device, run this in {}:\n"
-               "  tensmith verify graph.mlir '--input=*inputs.npy'\n",
-               folder.string());
+    script.commit();
+    fmt::print("to see it again: sh{}\n", shellWord((folder / "reproduce.sh").string()));
   }
 
   VerifyOptions options;
   Excerpt whole;
   Tensors inputs;
   double tolerance = 0;
+  std::string variant;
   Test test = Test::Checked;
 };
 

@@ -14,6 +14,7 @@ struct VerifyOptions {
   std::vector<std::string> inputs;
   /// The largest difference allowed, as a share of a tensor's largest element.
   std::optional<double> tolerance;
+  /// If empty, none is saved.
   std::string reproducerFolder = "reproducer";
 };
 

@@ -12,16 +12,25 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/SourceMgr.h"
 
+#include <fmt/format.h>
+
+#include <map>
+
 using namespace tensmith;
 namespace cl = llvm::cl;
 
 namespace {
 
 void runSteps(mlir::ModuleOp module, const Target &target, const cl::list<std::string> &steps) {
-  std::vector<GraphPass> passes = commonPasses();
-  llvm::append_range(passes, passesFor(target, ElementType::F16));
+  std::map<std::string_view, GraphPass> passes;
+  for (const auto &some :
+       {signaturePasses(true), commonPasses(), passesFor(target, ElementType::F16), plainPasses()})
+    for (const GraphPass &pass : some)
+      passes.emplace(pass.name, pass);
   for (const std::string &step : steps) {
     if (step == "plan" || step == "codegen") {
+      if (&step != &*std::prev(steps.end()))
+        throw CompileError(step + " must be the last step");
       std::unique_ptr<Backend> backend = std::move(target.createBackends().front());
       Plan planned = plan(module, *backend);
       if (step == "plan")
@@ -30,11 +39,12 @@ void runSteps(mlir::ModuleOp module, const Target &target, const cl::list<std::s
         backend->dump(llvm::outs());
       return;
     }
-    auto pass = std::ranges::find(passes, step, &GraphPass::name);
+    auto pass = passes.find(step);
     if (pass == passes.end())
-      throw CompileError("no pass is named " + step);
+      throw CompileError(fmt::format("no pass is named {}; there are {}", step,
+                                     llvm::join(llvm::make_first_range(passes), ", ")));
     for (auto function : module.getOps<mlir::func::FuncOp>())
-      pass->run(function);
+      pass->second.run(function);
     if (mlir::failed(mlir::verify(module)))
       throw CompileError("invalid IR after " + step);
   }

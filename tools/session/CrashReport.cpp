@@ -1,5 +1,7 @@
 #include "tools/session/CrashReport.h"
 
+#include "tools/session/ShellText.h"
+
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/sendfile.h>
@@ -22,38 +24,6 @@ constexpr std::array kSignals = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTR
 constexpr int kInternalErrorStatus = 70;
 constexpr uintmax_t kMostCopiedBytes = 256 << 20;
 
-std::string shellWord(std::string_view text) {
-  std::string word = " '";
-  for (char letter : text)
-    word += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return word + "'";
-}
-
-/// Those that change what is compiled, as `tensmith compile` spells them.
-std::string flagsOf(const CompileOptions &options) {
-  std::string flags;
-  for (const std::string &target : options.targets)
-    flags += shellWord("--target=" + target);
-  for (const auto &[name, shape] : options.inputShapes) {
-    std::vector<std::string> sizes;
-    for (int64_t size : shape)
-      sizes.push_back(size < 0 ? "?" : std::to_string(size));
-    flags += shellWord(fmt::format("--shape={}={}", name, fmt::join(sizes, "x")));
-  }
-  for (const auto &[scope, path] : options.importParameters)
-    flags += shellWord(fmt::format("--import-parameters={}{}{}", scope, scope.empty() ? "" : "=",
-                                   fs::absolute(path).string()));
-  for (const std::string &path : options.kernelFiles)
-    flags += shellWord("--link=" + fs::absolute(path).string());
-  if (options.allowsTf32 || options.precision != ElementType::F32)
-    flags +=
-        fmt::format(" --precision={}", options.allowsTf32 ? "tf32" : nameOf(options.precision));
-  flags += options.exactIntegers ? " --exact-integers" : "";
-  flags += options.bindsByAddress ? " --bindings=addresses" : "";
-  flags += options.checksMemory ? " --check-memory" : "";
-  return flags;
-}
-
 void put(int descriptor, std::initializer_list<std::string_view> pieces) {
   for (std::string_view piece : pieces)
     if (::write(descriptor, piece.data(), piece.size()) < 0)
@@ -66,7 +36,7 @@ public:
   CrashReport(const std::string &modelPath, const CompileOptions &options)
       : model(modelPath), wholePath(shellWord(fs::absolute(modelPath).string())),
         command("#!/bin/sh\ncd \"$(dirname \"$0\")\" &&\n  tensmith compile -o /dev/null" +
-                flagsOf(options)) {
+                shellFlags(options)) {
     std::error_code error;
     folder = fs::temp_directory_path(error) /
              fmt::format("tensmith-crash-{:08x}", std::random_device()());

@@ -25,7 +25,7 @@ bool hasCompileFlags(const CompileOptions &options) {
          !options.dumpDirectories.empty() || options.precision != ElementType::F32 ||
          !options.importParameters.empty() || !options.kernelFiles.empty() || options.allowsTf32 ||
          options.exactIntegers || options.loader != CompileOptions().loader ||
-         options.tuner.choose || options.checksMemory || options.excerpt || options.bindsByAddress;
+         options.tuner.choose || options.checksMemory || options.bindsByAddress;
 }
 
 void writeExported(ArchiveWriter &archive, std::span<const ExportedParameter> parameters) {
@@ -137,6 +137,9 @@ LoadedModule::LoadedModule(const ModelOptions &options) {
   // The loader also says why a file cannot be opened.
   if (options.isCompiled || isModule(options.path) ||
       (!options.compiler && !std::ifstream(options.path))) {
+    if (options.compile.excerpt)
+      fail<UsageError>("{} is compiled already; verify needs the model that it came from",
+                       options.path);
     if (hasCompileFlags(options.compile))
       fail<UsageError>("{} is compiled already; the flags for compiling apply to a model",
                        options.path);
