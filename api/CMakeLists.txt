@@ -52,6 +52,7 @@ endif()
 tensmith_shared_library(tensmith_shared tensmith compiler
   CheckCall.cpp Jit.cpp ModelBuilder.cpp Ops.cpp)
 target_link_libraries(tensmith_shared PRIVATE tensmith_compiler)
+target_precompile_headers(tensmith_shared REUSE_FROM tensmith_pch)
 
 if(TENSMITH_BUILD_TESTS)
   find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/llvm)
@@ -62,7 +63,7 @@ if(TENSMITH_BUILD_TESTS)
   # MLIR's own execution engine is the oracle. The sanitizers watch the descriptors' memory.
   tensmith_unit_test(memref_test SOURCES JitTest.cpp MemRefTest.cpp
     LIBRARIES tensmith_shared tensmith_mlir ${LLVM_LIBRARY_DIR}/libMLIRExecutionEngineShared.so GTest::gmock)
-  target_compile_options(memref_test PRIVATE -O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(memref_test PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_link_options(memref_test PRIVATE -fsanitize=address,undefined)
   target_compile_definitions(memref_test PRIVATE LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")
 endif()

@@ -11,7 +11,7 @@ add_custom_command(OUTPUT Symbols.bc.inc
           -emit-llvm -c ${CMAKE_CURRENT_SOURCE_DIR}/cpu/routines/Symbols.cpp -o Symbols.bc
   COMMAND ${CMAKE_COMMAND} -DINPUT=Symbols.bc -DOUTPUT=Symbols.bc.inc
           -P ${CMAKE_CURRENT_SOURCE_DIR}/cpu/routines/Embed.cmake)
-tensmith_unit_test(tensmith_routines_test SOURCES cpu/routines/RoutinesTest.cpp)
+tensmith_unit_test(tensmith_routines_test OPTIMIZED SOURCES cpu/routines/RoutinesTest.cpp)
 
 tensmith_mlir_library(tensmith_target
   SOURCES

@@ -112,7 +112,7 @@ def test_precision_is_judged_by_the_tolerance(g, tensmith):
     path = {"PATH": f"{BUILD / 'bin'}:{os.defpath}"}
     again = subprocess.run(command, shell=True, env=path, capture_output=True, text=True)
     assert again.returncode == 1 and product.name in again.stdout
-    assert len(os.listdir("it's here")) == 3
+    assert len([*Path("it's here").iterdir()]) == 3
 
 
 def test_state_and_a_choice_of_functions(tensmith, mlir):
