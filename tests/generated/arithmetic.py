@@ -92,7 +92,8 @@ def reduce(p, x):
         y = p.ReduceSum(_small(p, x), axes, keepdims=keeps, gain=math.sqrt(count) + count / 8)
     else:
         require(x.is_float or op in ("ReduceMax", "ReduceMin"))
-        y = getattr(p, op)(x, axes, keepdims=keeps, gain=2)
+        # The oracle adds the terms in order, so that its own error grows with their number.
+        y = getattr(p, op)(x, axes, keepdims=keeps, gain=2 + count // 1024)
     return p.Sub(x, y) if keeps and p.chance() else y
 
 
