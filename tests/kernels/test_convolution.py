@@ -94,6 +94,22 @@ def test_weights_given_at_the_call(g, group):
     g.check(g.Conv(g.input(2, 18, 9, 10), weights, g.input(18), group=group, pads=[1] * 4))
 
 
+def test_operands_made_of_one_scalar(g):
+    scalar = g.input()
+    image, weights = g.input(1, 16, 9, 10), g.input(16, 16, 3, 3)
+    flat_image, flat_weights = g.Expand(scalar, [1, 16, 9, 10]), g.Expand(scalar, [16, 16, 3, 3])
+    g.check(
+        g.Conv(flat_image, weights, pads=[1] * 4),
+        g.Conv(flat_image, g.weight(16, 16, 3, 3), pads=[1] * 4),
+        g.Conv(flat_image, g.weight(16, 1, 3, 3), pads=[1] * 4, group=16),
+        g.Conv(image, flat_weights, pads=[1] * 4),
+        g.ConvTranspose(flat_image, flat_weights, strides=[2, 2]),
+        g.AveragePool(flat_image, kernel_shape=[3, 3], pads=[1] * 4),
+        flat_image @ g.Expand(scalar, [10, 33]),
+        tolerance=TOLERANCE,
+    )
+
+
 def test_every_size_dynamic(g):
     y = g.Conv(g.input("n", "c", "h", 9), g.input("o", "c", "k", 3), pads=[1] * 4)
     g.check_fenced(y, n=[1, 2, 1], c=[1, 19, 900], h=[3, 8, 2], o=[1, 35, 3], k=[1, 4, 2])

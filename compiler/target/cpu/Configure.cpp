@@ -182,8 +182,8 @@ private:
           run < kShortRun && !read.getGuards().empty() &&
           llvm::none_of(
               read.getIndices(), [&](const Expr &index) { return usesAny(index, false); });
-      bool isPlanar =
-          run < 2 * kShortRun && op.getOver().size() > 1 && usesAny(read.getIndices().back(), true);
+      bool isPlanar = run < 2 * kShortRun && op.getOver().size() > 1 &&
+                      !read.getIndices().empty() && usesAny(read.getIndices().back(), true);
       auto isChannel = [&](const Expr &index) {
         return index.uses(AtomKind::Index) && !usesAny(index, true);
       };
