@@ -3,119 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <unordered_map>
 
 namespace tensmith {
 namespace {
-
-/// Proves `e >= 0` by replacing one atom at a time with a bound on it. Sound, not complete.
-class Prover {
-public:
-  explicit Prover(const Exprs &extents) : extents(extents) {}
-
-  bool nonNegative(const Expr &e) {
-    if (e.isConstant())
-      return e.constantTerm() >= 0;
-    if (--fuel < 0 || mayOverflow(e, 1))
-      return false;
-    const Atom &atom = nextToEliminate(e);
-    if (atom.kind == AtomKind::Symbol)
-      return nonNegativePolynomial(e);
-
-    auto [factor, rest] = e.factorOut(atom);
-    auto holdsAt = [&](const Expr &value) {
-      return !mayOverflow(e, magnitudeOf(value)) && nonNegative(factor * value + rest);
-    };
-    if (atom.kind == AtomKind::Operand)
-      return false;
-    bool rising = nonNegative(factor);
-    if (!rising && !nonNegative(-factor))
-      return false;
-    if (std::optional<int64_t> least = knownMinimum(atom); rising && least && holdsAt(*least))
-      return true;
-    const Expr &a = atom.lhs, &b = atom.rhs;
-    switch (atom.kind) {
-    case AtomKind::Index:
-      return rising ? holdsAt(0) : atom.id < extents.size() && holdsAt(extents[atom.id] - 1);
-    case AtomKind::Mod:
-      return rising ? holdsAt(0)
-                    : (positive(b) && holdsAt(b - 1)) || (nonNegative(a) && holdsAt(a));
-    case AtomKind::Div:
-      // a - b < b * (a / b) <= a, and an integer e is at least 0 when b * e > -b.
-      return (rising && nonNegative(a) && holdsAt(0)) ||
-             (!mayOverflow(e, magnitudeOf(a) + magnitudeOf(b)) && positive(b) &&
-              nonNegative(factor * (rising ? a - b + 1 : a) + b * rest + b - 1));
-    case AtomKind::Min:
-    case AtomKind::Max:
-      if (rising == (atom.kind == AtomKind::Max))
-        return holdsAt(a) || holdsAt(b);
-      [[fallthrough]];
-    default:
-      return holdsAt(a) && holdsAt(b);
-    }
-  }
-
-private:
-  static double magnitudeOf(const Expr &e) {
-    double total = std::abs(double(e.constantTerm()));
-    for (const Term &term : e.terms())
-      total += std::abs(double(term.coefficient));
-    return total;
-  }
-
-  /// Coefficients wrap, so nothing can be concluded once a step's products come near doing so.
-  static bool mayOverflow(const Expr &e, double growth) { return magnitudeOf(e) * growth > 0x1p60; }
-
-  /// An atom's bounds are made of atoms that come later in this order, so they can still cancel.
-  static const Atom &nextToEliminate(const Expr &e) {
-    auto urgency = [](const Atom &atom) {
-      if (atom.isVariable())
-        return atom.kind == AtomKind::Symbol ? 0 : 1000 + int(atom.id);
-      int size = 1;
-      for (const Expr *operand : {&atom.lhs, &atom.rhs})
-        operand->walk([&](const Atom &inner) { size += !inner.isVariable(); });
-      bool usesIndex = atom.lhs.uses(AtomKind::Index) || atom.rhs.uses(AtomKind::Index);
-      return usesIndex ? 1000000 + size : size;
-    };
-    std::span<const Term> terms = e.terms();
-    const Atom *best = terms.front().factors.data();
-    for (const Term &term : e.terms())
-      for (const Atom &atom : term.factors)
-        if (urgency(atom) > urgency(*best))
-          best = &atom;
-    return *best;
-  }
-
-  bool positive(const Expr &e) {
-    return std::ranges::find(extents, e) != extents.end() || nonNegative(e - 1);
-  }
-
-  /// What `extent >= 1` says of an atom.
-  std::optional<int64_t> knownMinimum(const Atom &atom) const {
-    for (const Expr &extent : extents) {
-      if (extent.terms().size() != 1 || extent.terms()[0].coefficient < 0)
-        continue;
-      const Term &term = extent.terms()[0];
-      if (term.coefficient == 1 && term.factors.size() == 1 && term.factors[0] == atom)
-        return 1 - extent.constantTerm();
-      if (atom.kind == AtomKind::Symbol && extent.constantTerm() == 0 &&
-          std::ranges::find(term.factors, atom) != term.factors.end())
-        return 1;
-    }
-    return std::nullopt;
-  }
-
-  bool nonNegativePolynomial(const Expr &e) const {
-    Expr shifted = e.mapAtoms([&](const Atom &symbol) {
-      return Expr(symbol) + std::max<int64_t>(knownMinimum(symbol).value_or(0), 0);
-    });
-    return shifted.constantTerm() >= 0 &&
-           std::ranges::all_of(shifted.terms(),
-                               [](const Term &term) { return term.coefficient > 0; });
-  }
-
-  const Exprs &extents;
-  int fuel = 300;
-};
 
 /// The greatest, except for the one number whose magnitude `std::gcd` cannot take.
 int64_t commonDivisor(int64_t a, int64_t b) {
@@ -139,54 +30,6 @@ Expr sharedFactor(const Term &term, const Expr &divisor) {
   return shared.expr();
 }
 
-bool liesBelow(const Domain &domain, const Expr &value, const Expr &limit) {
-  return domain.provesNonNegative(limit - 1 - value) && domain.provesNonNegative(value);
-}
-
-/// The quotient and remainder of `a` by `b`, where the ranges give simpler ones than Div and Mod.
-std::optional<std::pair<Expr, Expr>> divideByRange(const Domain &domain, const Expr &a,
-                                                   const Expr &b) {
-  if (liesBelow(domain, a, b))
-    return std::pair(Expr(0), a);
-  if (liesBelow(domain, a + b, b))
-    return std::pair(Expr(-1), a + b);
-  if (liesBelow(domain, a - b, b))
-    return std::pair(Expr(1), a - b);
-  // With a = f*x + y and 0 <= y < f:  a / (f*n) = x / n  and  a % (f*n) = f * (x % n) + y.
-  for (const Term &term : a.terms()) {
-    Expr factor = sharedFactor(term, b);
-    std::optional<Expr> n = exactDiv(b, factor);
-    if (factor == 1 || !n)
-      continue;
-    auto [x, y] = splitMultiples(a, factor);
-    if (liesBelow(domain, y, factor))
-      return std::pair(domain.simplify(floorDiv(x, *n)), factor * domain.simplify(mod(x, *n)) + y);
-  }
-  return std::nullopt;
-}
-
-Expr simplifyAtom(const Domain &domain, const Atom &atom) {
-  if (atom.isVariable()) {
-    bool isZero =
-        atom.kind == AtomKind::Index && atom.id < domain.size() && domain.extents()[atom.id] == 1;
-    return isZero ? Expr(0) : Expr(atom);
-  }
-  // Sizes keep one spelling everywhere, so that they cancel against the extents.
-  if (Expr whole(atom); !whole.uses(AtomKind::Index) && !whole.uses(AtomKind::Operand))
-    return whole;
-  Expr a = domain.simplify(atom.lhs), b = domain.simplify(atom.rhs);
-  if (a != atom.lhs || b != atom.rhs)
-    return domain.simplify(apply(atom.kind, a, b));
-  if (atom.kind == AtomKind::Div || atom.kind == AtomKind::Mod) {
-    if (auto parts = divideByRange(domain, a, b))
-      return atom.kind == AtomKind::Div ? parts->first : parts->second;
-  } else if (atom.kind != AtomKind::Broadcast) {
-    if (std::optional<bool> ordered = domain.isAtMost(a, b))
-      return *ordered == (atom.kind == AtomKind::Min) ? a : b;
-  }
-  return Expr(atom);
-}
-
 unsigned countDivisions(const Expr &expr) {
   unsigned count = 0;
   for (const Term &term : expr.terms())
@@ -196,23 +39,91 @@ unsigned countDivisions(const Expr &expr) {
   return count;
 }
 
-/// Writes one `x % n` as `x - n * (x / n)`, if a division cancels that way.
-std::optional<Expr> rejoinOnce(const Domain &domain, const Expr &expr) {
-  unsigned divisions = countDivisions(expr);
-  if (divisions < 2)
-    return std::nullopt;
-  for (const Term &term : expr.terms())
-    for (const Atom &atom : term.factors) {
-      if (atom.kind != AtomKind::Mod)
+class Simplifier {
+public:
+  explicit Simplifier(const Domain &domain) : domain(domain) {}
+
+  Expr simplify(const Expr &expr) {
+    if (expr.isConstant())
+      return expr;
+    if (auto found = known.find(expr); found != known.end())
+      return found->second;
+    Expr result = expr.mapAtoms([&](const Atom &atom) { return simplifyAtom(atom); });
+    while (std::optional<Expr> rejoined = rejoinOnce(result))
+      result = *rejoined;
+    return known[expr] = result;
+  }
+
+private:
+  bool liesBelow(const Expr &value, const Expr &limit) {
+    return domain.provesNonNegative(limit - 1 - value) && domain.provesNonNegative(value);
+  }
+
+  /// The quotient and remainder of `a` by `b`, where the ranges give simpler ones than Div and Mod.
+  std::optional<std::pair<Expr, Expr>> divideByRange(const Expr &a, const Expr &b) {
+    if (liesBelow(a, b))
+      return std::pair(Expr(0), a);
+    if (liesBelow(a + b, b))
+      return std::pair(Expr(-1), a + b);
+    if (liesBelow(a - b, b))
+      return std::pair(Expr(1), a - b);
+    // With a = f*x + y and 0 <= y < f:  a / (f*n) = x / n  and  a % (f*n) = f * (x % n) + y.
+    for (const Term &term : a.terms()) {
+      Expr factor = sharedFactor(term, b);
+      std::optional<Expr> n = exactDiv(b, factor);
+      if (factor == 1 || !n)
         continue;
-      auto [factor, rest] = expr.factorOut(atom);
-      Expr quotient = domain.simplify(floorDiv(atom.lhs, atom.rhs));
-      Expr rejoined = factor * (atom.lhs - atom.rhs * quotient) + rest;
-      if (countDivisions(rejoined) < divisions)
-        return rejoined;
+      auto [x, y] = splitMultiples(a, factor);
+      if (liesBelow(y, factor))
+        return std::pair(simplify(floorDiv(x, *n)), factor * simplify(mod(x, *n)) + y);
     }
-  return std::nullopt;
-}
+    return std::nullopt;
+  }
+
+  Expr simplifyAtom(const Atom &atom) {
+    if (atom.isVariable()) {
+      bool isZero =
+          atom.kind == AtomKind::Index && atom.id < domain.size() && domain.extents()[atom.id] == 1;
+      return isZero ? Expr(0) : Expr(atom);
+    }
+    // Sizes keep one spelling everywhere, so that they cancel against the extents.
+    if (Expr whole(atom); !whole.uses(AtomKind::Index) && !whole.uses(AtomKind::Operand))
+      return whole;
+    Expr a = simplify(atom.lhs), b = simplify(atom.rhs);
+    if (a != atom.lhs || b != atom.rhs)
+      return simplify(apply(atom.kind, a, b));
+    if (atom.kind == AtomKind::Div || atom.kind == AtomKind::Mod) {
+      if (auto parts = divideByRange(a, b))
+        return atom.kind == AtomKind::Div ? parts->first : parts->second;
+    } else if (atom.kind != AtomKind::Broadcast) {
+      if (std::optional<bool> ordered = domain.isAtMost(a, b))
+        return *ordered == (atom.kind == AtomKind::Min) ? a : b;
+    }
+    return Expr(atom);
+  }
+
+  /// Writes one `x % n` as `x - n * (x / n)`, if a division cancels that way.
+  std::optional<Expr> rejoinOnce(const Expr &expr) {
+    unsigned divisions = countDivisions(expr);
+    if (divisions < 2)
+      return std::nullopt;
+    for (const Term &term : expr.terms())
+      for (const Atom &atom : term.factors) {
+        if (atom.kind != AtomKind::Mod)
+          continue;
+        auto [factor, rest] = expr.factorOut(atom);
+        Expr quotient = simplify(floorDiv(atom.lhs, atom.rhs));
+        Expr rejoined = factor * (atom.lhs - atom.rhs * quotient) + rest;
+        if (countDivisions(rejoined) < divisions)
+          return rejoined;
+      }
+    return std::nullopt;
+  }
+
+  const Domain &domain;
+  /// The rules look at an operand again and again, at every depth.
+  std::unordered_map<Expr, Expr, ExprHash> known;
+};
 
 } // namespace
 
@@ -220,8 +131,6 @@ Expr Domain::add(const Expr &extent) {
   bounds.push_back(extent);
   return Expr::index(bounds.size() - 1);
 }
-
-bool Domain::provesNonNegative(const Expr &expr) const { return Prover(bounds).nonNegative(expr); }
 
 std::optional<bool> Domain::isAtMost(const Expr &a, const Expr &b) const {
   // Exporters write "no limit" as the extremes of int64, where a difference would wrap.
@@ -235,17 +144,13 @@ std::optional<bool> Domain::isAtMost(const Expr &a, const Expr &b) const {
   return provesNonNegative(a - b) ? std::optional(false) : std::nullopt;
 }
 
-Expr Domain::simplify(const Expr &expr) const {
-  Expr result = expr.mapAtoms([&](const Atom &atom) { return simplifyAtom(*this, atom); });
-  while (std::optional<Expr> rejoined = rejoinOnce(*this, result))
-    result = *rejoined;
-  return result;
-}
+Expr Domain::simplify(const Expr &expr) const { return Simplifier(*this).simplify(expr); }
 
 Exprs Domain::simplify(std::span<const Expr> exprs) const {
+  Simplifier simplifier(*this);
   Exprs results;
   for (const Expr &expr : exprs)
-    results.push_back(simplify(expr));
+    results.push_back(simplifier.simplify(expr));
   return results;
 }
 

@@ -145,7 +145,7 @@ class Runner:
         try:
             compiled = subprocess.run(command, capture_output=True, timeout=TIME_LIMIT_S)
         except subprocess.TimeoutExpired:
-            return Failure("compile", "it takes too long")
+            return Failure("hang", "compiling takes too long")
         if compiled.returncode != 0:
             message = compiled.stderr.decode(errors="replace").strip()
             return Failure("compile", message or f"signal {-compiled.returncode}")
