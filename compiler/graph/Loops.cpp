@@ -84,7 +84,8 @@ void Loops::mergeContiguous(const Exprs &exprs, unsigned first) {
       continue;
     Exprs extents = domain().extents();
     auto runsEvenly = [&](const Expr &original) {
-      Expr expr = translate(original);
+      // Not simplified: the inner index is about to leave the range for which that would hold.
+      Expr expr = original.substituteIndices(indices);
       std::optional<Expr> wide = expr.strideOf(inner - 1), narrow = expr.strideOf(inner);
       return wide && narrow && *wide == *narrow * extents[inner];
     };
@@ -97,10 +98,7 @@ void Loops::mergeContiguous(const Exprs &exprs, unsigned first) {
 Exprs addressesAndGuardsOf(ComputeOp op) {
   Exprs exprs;
   op->walk([&](IndexedOp indexed) {
-    if (auto read = dyn_cast<ReadOp>(*indexed))
-      exprs.push_back(addressOf(read));
-    else
-      llvm::append_range(exprs, indexed.getIndices());
+    llvm::append_range(exprs, indexed.getIndices());
     llvm::append_range(exprs, indexed.getGuards());
   });
   return exprs;

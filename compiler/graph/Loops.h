@@ -24,7 +24,7 @@ struct Loops {
   /// Splits loops from `first` on, where that removes a division from one of `exprs`.
   void splitDivisions(const Exprs &exprs, unsigned first = 0);
   /// Joins neighbouring loops from `first` on, where each of `exprs` runs through them evenly.
-  /// It keeps addresses but not each axis's index, so it is for kernels, whose tensors are flat.
+  /// Only those very expressions keep their values, so it is for kernels, whose tensors are flat.
   void mergeContiguous(const Exprs &exprs, unsigned first = 0);
 
   void applyTo(ComputeOp op) const { reindex(op, shape, over, indices); }
@@ -36,7 +36,7 @@ private:
   void replace(unsigned first, unsigned count, const Exprs &extents, const Exprs &images);
 };
 
-/// Every index expression and guard in `op`, with each read and write as one address.
+/// Every index expression and guard in a kernel's `op`, as written.
 Exprs addressesAndGuardsOf(ComputeOp op);
 
 /// For cost models: how many elements a step of `index` moves a read. Zero if it has no effect.

@@ -126,13 +126,14 @@ private:
     if (!isa<MapOp, ReduceOp, ScatterOp, ContractOp>(op) || op->hasAttr(kKeepsLoops) ||
         (scatter && scatter.getIndependent()))
       return;
-    Exprs exprs = addressesAndGuardsOf(op);
     Loops loops(op);
     // A contraction's template finds its own way through the result.
     unsigned first = isa<ContractOp>(op) ? op.getRank() : hasRows;
     loops.dropUnitLoops(first);
-    loops.splitDivisions(exprs, first);
-    loops.mergeContiguous(exprs, first);
+    loops.splitDivisions(addressesAndGuardsOf(op), first);
+    loops.applyTo(op);
+    loops = Loops(op);
+    loops.mergeContiguous(addressesAndGuardsOf(op), first);
     loops.applyTo(op);
   }
 

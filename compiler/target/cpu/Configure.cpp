@@ -77,8 +77,12 @@ void settleRun(ContractOp op) {
   Exprs source = read.getIndices();
   for (Expr &index : source)
     index = index.substituteIndices(flat);
+  // An index with a division need not stay even once it leaves its axis.
+  Expr error =
+      addressOf(read).substituteIndices(flat) - linearize(source, shapeOf(read.getTensor()));
   taps.push_back(product(joined));
   reindex(op, op.getShape(), taps, indices);
+  source.back() += ComputeOp(op).getDomain().simplify(error);
   soleRead(op.getLhs()).setIndices(source);
 }
 
