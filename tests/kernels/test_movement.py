@@ -195,6 +195,18 @@ def test_empty_tensors(g, size):
     )
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.float32])
+def test_padding_of_padding(g, dtype):
+    """The edges fall at each lane of a vector, and rows are masked off as well."""
+    one = np.array(1, dtype)
+    padded = [
+        g.Pad(g.Pad(g.input(3, width, dtype=dtype), [2, inner, 1, inner]), [0, outer, 0, 1], one)
+        for width in (1, 9)
+        for inner, outer in [(1, 3), (4, 0), (2, 2), (5, 3), (8, 1)]
+    ]
+    g.check_fenced(*padded)
+
+
 def test_padding_after_an_empty_sum(g):
     x = g.input("n", 4)
     g.check(g.ReduceSum(x, [0]) + g.Slice(g.Pad(x, [0, 0, 1, 0], 5.0), [0], [1], [0]), n=[0, 2])

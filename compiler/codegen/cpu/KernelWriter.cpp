@@ -312,20 +312,23 @@ Value KernelWriter::load(Pointer pointer, const Expr &offset, const Exprs &guard
   if (neverHold(open))
     return constant(pointer.element, 0);
   Expr address = domain.simplify(offset);
-  bool sameGuards = llvm::all_of(open, [&](const Expr &guard) { return isUniform(guard); });
-  if (sameGuards && isUniform(address))
+  Exprs uniform, varying;
+  for (const Expr &guard : open)
+    (isUniform(guard) ? uniform : varying).push_back(guard);
+  if (varying.empty() && isUniform(address))
     return loadVector(orZeros(advance(pointer, address), 1, open), 0, 1);
-  if (sameGuards && isContiguous(address))
-    return loadVector(orZeros(advance(pointer, address - Expr::index(*lane)), laneCount, open), 0,
-                      laneCount);
 
   Type type = vectorOf(storedTypeOf(pointer.element), laneCount);
   unsigned alignment = alignmentOf(pointer.element);
-  Value mask = splat(holds(open), laneCount),
-        zero = constant(storedTypeOf(pointer.element), 0, laneCount);
+  Value zero = constant(storedTypeOf(pointer.element), 0, laneCount);
   if (isContiguous(address)) {
-    Value first = advance(pointer, address - Expr::index(*lane)).address;
-    return fromStored(LLVM::MaskedLoadOp::create(ir, type, first, mask, zero, alignment),
+    // Uniform guards stay out of the mask. On AVX2, LLVM 22 loads lanes that are off if the mask
+    // is a scalar's splat and a constant.
+    Pointer first = orZeros(advance(pointer, address - Expr::index(*lane)), laneCount, uniform);
+    if (varying.empty())
+      return loadVector(first, 0, laneCount);
+    Value mask = splat(holds(varying), laneCount);
+    return fromStored(LLVM::MaskedLoadOp::create(ir, type, first.address, mask, zero, alignment),
                       pointer.element);
   }
   // Plain loads beat a gather instruction where the addresses need no vector arithmetic.
@@ -337,6 +340,7 @@ Value KernelWriter::load(Pointer pointer, const Expr &offset, const Exprs &guard
       elements.push_back(loadVector(pointer, address.substitute(AtomKind::Index, *lane, n), 1));
     return vector::FromElementsOp::create(ir, vectorOf(pointer.element, laneCount), elements);
   }
+  Value mask = splat(holds(open), laneCount);
   Value addresses = addressesOf(pointer, splat(valueOf(address), laneCount));
   return fromStored(
       LLVM::masked_gather::create(ir, type, addresses, mask, ValueRange{zero}, alignment),
