@@ -66,7 +66,7 @@ struct CompileOptions {
   std::vector<std::string> searchPaths;
   /// If set, takes the place of `targets` for a program that names shaders of its own.
   std::string shaderTarget;
-  /// F16 or BF16 stores an f32 model's weights and activations so. Sums stay f32.
+  /// F16 or BF16 stores an f32 model's tensors so, but not its sums. I16 allows IntegerRow.h.
   ElementType precision = ElementType::F32;
   /// Lets NVIDIA's matrix instructions round the f32 operands of products to TF32.
   bool allowsTf32 = false;

@@ -166,8 +166,8 @@ size_t tensmith_rank(void);
 typedef struct tensmith_device tensmith_device;
 
 /// `name` is "cpu" (a thread pool; also what NULL means), "cpu-sync" (the calling thread alone),
-/// "vulkan" or "vulkan:N". `threads` counts the calling thread; 0 means one for each core that the
-/// process may use.
+/// or "vulkan", "cuda" or "hip", each with an optional ":N". `threads` counts the calling thread; 0
+/// means one for each core that the process may use.
 tensmith_status *tensmith_device_create(const char *name, size_t threads, tensmith_device **device);
 /// Opens the best device that can run `module`: a GPU before the CPU, and the CPU before a driver
 /// that only emulates a GPU.
