@@ -204,14 +204,16 @@ private:
                  call(*reference, copyOf(arguments)));
   }
 
-  /// The length of the shortest start that fails.
-  size_t bisect() {
+  /// Gives the failure of the shortest start that has one.
+  Failure bisect(Failure failure) {
     size_t passing = 0, failing = whole.nodes.size();
     while (failing - passing > 1) {
       size_t middle = (passing + failing) / 2;
-      (tryNodes(0, middle, "") ? failing : passing) = middle;
+      std::optional<Failure> earlier = tryNodes(0, middle, "");
+      (earlier ? failing : passing) = middle;
+      failure = earlier.value_or(failure);
     }
-    return failing;
+    return failure;
   }
 
   /// Follows a result's NaN back to its node. The model's first NaN may be one that it drops.
@@ -236,9 +238,14 @@ private:
   void locate(Failure failure) {
     if (whole.nodes.empty())
       return saveReproducer(failure.excerpt);
-    size_t failing = test == Test::NaN ? traceNaN() + 1 : bisect();
-    if (failing < whole.nodes.size())
-      failure = tryNodes(0, failing, "").value_or(failure);
+    size_t failing = whole.nodes.size();
+    if (test != Test::NaN) {
+      failure = bisect(failure);
+      failing = failure.excerpt.end.value_or(failing);
+    } else if (size_t end = traceNaN() + 1; end < failing) {
+      failure = tryNodes(0, end, "").value_or(failure);
+      failing = end;
+    }
     for (size_t count = 1; count < failing; count *= 2)
       if (std::optional<Failure> shorter = tryNodes(failing - count, failing, "")) {
         failure = *shorter;
