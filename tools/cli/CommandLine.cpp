@@ -87,7 +87,7 @@ void addTargets(CLI::App &command, ModelOptions &model) {
           "target given",
           into(compile.targets))
       ->group("Compiling");
-  addChoice(command, "--precision", {"f32", "f16", "bf16", "tf32", "i16"},
+  addChoice(command, "--precision", {kPrecisions.begin(), kPrecisions.end()},
             "How an f32 model's weights and activations are stored (f32). Sums stay f32.\n"
             "tf32 stores f32, and lets CUDA round the operands of products.\n"
             "i16 stores f32, and lets x86-64 round one row that meets weights in blocks",
@@ -108,11 +108,10 @@ void addTargets(CLI::App &command, ModelOptions &model) {
             "How Vulkan kernels get their buffers (descriptors)",
             [&](const std::string &mode) { compile.bindsByAddress = mode == "addresses"; })
       ->group("Compiling");
-  if (command.get_name() != "verify")
-    command
-        .add_flag("--check-memory", compile.checksMemory,
-                  "Run each kernel on poisoned buffers between guards; much slower")
-        ->group("Compiling");
+  command
+      .add_flag("--check-memory", compile.checksMemory,
+                "Run each kernel on poisoned buffers between guards; much slower")
+      ->group("Compiling");
 }
 
 void addDeviceFlags(CLI::App &command, SessionOptions &session) {
@@ -120,10 +119,9 @@ void addDeviceFlags(CLI::App &command, SessionOptions &session) {
            [&](auto &text) { session.device = lowercase(trim(text)); });
   addValue(command, "--threads", "N", "How many threads to use (one for each core)",
            [&](auto &text) { session.threads = parseCount("--threads", text, 0, 1024); });
-  // It would take a limit that is reached for a fault.
-  if (command.get_name() == "verify")
-    return;
-  tensmith_limits &limits = session.limits;
+}
+
+void addLimits(CLI::App &command, tensmith_limits &limits) {
   command.add_flag("--portable-only", limits.portable_only, "Refuse native code")
       ->group("Untrusted modules");
   addValue(command, "--max-bytes", "N", "The most memory that the module may take",
@@ -206,6 +204,7 @@ void addRunFlags(CLI::App &command, RunOptions &options, Compiler compiler,
           "A module or a shared library with functions that the program declares",
           into(session.imports));
   addDeviceFlags(command, session);
+  addLimits(command, session.limits);
 }
 
 /// The library answers a bad value by exiting with 0, so every value is checked here.
@@ -355,14 +354,18 @@ Action defineCheck(CLI::App &command, Compiler compiler) {
       ->type_name("");
   addTargets(command, options->session.model);
   addDeviceFlags(command, options->session);
+  addLimits(command, options->session.limits);
   command.footer("Example:\n  tensmith check tests/*.mlir");
   return [options] { return checkFiles(*options); };
 }
 
+/// It has no limits, since it would take one that is reached for a fault.
 Action defineVerify(CLI::App &command, Compiler compiler) {
   auto options = std::make_shared<VerifyOptions>();
   SessionOptions &session = options->session;
   addModel(command, session.model, compiler, "An ONNX, TFLite or MLIR file");
+  // It runs both with these checks and without.
+  command.remove_option(command.get_option("--check-memory"));
   addList(command, "--input", "[NAME=]VALUE", "The next input, or the one named",
           into(options->inputs));
   addValue(command, "--tolerance", "X",
@@ -442,6 +445,7 @@ Action defineParams(CLI::App &command, Compiler compiler) {
   addModel(pack, options->pack.session.model, compiler, kModuleOrModel);
   addParameters(pack, options->pack.session);
   addDeviceFlags(pack, options->pack.session);
+  addLimits(pack, options->pack.session.limits);
   addArchiveFlags(pack, options->pack.output);
 
   return [options, &create, &convert, &dump] {

@@ -5,6 +5,7 @@
 #include "tools/profile/Profile.h"
 
 #include <cstdint>
+#include <initializer_list>
 #include <string_view>
 
 namespace tensmith::tools {
@@ -17,7 +18,10 @@ double parseAmount(std::string_view flag, std::string_view text);
 RunLength parseRunLength(std::string_view flag, std::string_view text);
 /// Adds "INPUT=1x?x128" to the options.
 void parseShape(std::string_view text, CompileOptions &options);
-/// `name` is f32, f16, bf16, tf32 or i16.
+/// The first is the default.
+inline constexpr std::initializer_list<std::string_view> kPrecisions = {"f32", "f16", "bf16",
+                                                                        "tf32", "i16"};
+/// `name` is one of those.
 void setPrecision(std::string_view name, CompileOptions &options);
 
 } // namespace tensmith::tools

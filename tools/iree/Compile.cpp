@@ -118,8 +118,7 @@ void takeParameterFlags(Flags &flags, ModelOptions &model) {
 
 /// Those of `tensmith compile` for which IREE has none.
 void takeOwnFlags(Flags &flags, CompileOptions &options) {
-  setPrecision(flags.takeChoice("tensmith-precision", {"f32", "f16", "bf16", "tf32", "i16"}),
-               options);
+  setPrecision(flags.takeChoice("tensmith-precision", kPrecisions), options);
   for (const std::string &shape : flags.takeAll({"tensmith-shape"}))
     parseShape(shape, options);
 }
