@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.conftest import BUILD, ROOT
 from tests.generated.search import Search, targets_of, within_reach
 from tests.generated.trial import Runner
+from tests.machines import machine_for
 
 # Dumping a program's IR costs time, so few do so once everything has been seen.
 SAMPLE = 50
@@ -23,8 +24,11 @@ def seed_range(text):
 def require_working(target):
     """Otherwise every seed would fail, and be saved as a find."""
     digits = ROOT / "examples/digits"
-    command = BUILD / "bin/tensmith", "run", digits / "digits.onnx", f"--target={target}"
-    command += (f"--input=@{digits}/sample.npy",)
+    command = [BUILD / "bin/tensmith", "run", f"--input=@{digits}/sample.npy"]
+    if machine := machine_for(target):
+        print(f"running the runtime in {machine.folder} under QEMU")
+        command[1:] = "compile", "-o", "-"
+    command += digits / "digits.onnx", f"--target={target}"
     if status := subprocess.call(command, stdout=subprocess.DEVNULL):
         sys.exit(status)
 
@@ -54,7 +58,8 @@ def main():
     print("reached:", ", ".join(f"{name} {n}" for name, n in sorted(search.reached.items())))
     print("not reached:", ", ".join(sorted(wanted - search.reached.keys())) or "nothing")
     start = options.seeds.start
-    print(f"{options.target}, seeds {start}:{start + ran}: {ran - failed} clean, {failed} failed")
+    totals = f"{ran - failed - search.skipped} clean, {failed} failed, {search.skipped} skipped"
+    print(f"{options.target}, seeds {start}:{start + ran}: {totals}")
     return 1 if failed else 0
 
 

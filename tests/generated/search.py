@@ -38,6 +38,8 @@ class Search:
         self.runner, self.targets, self.finds = runner, targets_of(kind), finds
         # How many programs have had each op of ONNX and of the graph, and each kind of kernel.
         self.reached = Counter()
+        # How many an emulator's own fault has kept from running.
+        self.skipped = 0
 
     def try_seed(self, seed, looks_inside=False):
         """Returns None, or what went wrong and the folder that has the smallest case of it."""
@@ -45,6 +47,9 @@ class Search:
         self.reached.update({node.proto.op_type for node in case.nodes})
         failure = self.runner(Example.of(case), setup, self.reached if looks_inside else None)
         if not failure:
+            return None
+        if failure.stage == "emulator":
+            self.skipped += 1
             return None
         failures = [failure]
 

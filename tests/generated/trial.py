@@ -6,6 +6,7 @@ import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import SkipTest
 
 import numpy as np
 import onnx
@@ -14,8 +15,14 @@ from tests.conftest import BUILD
 from tests.fenced import fenced
 from tests.generated.oracle import Value
 from tests.graphs import BF16
+from tests.machines import machine_for
 
 TIME_LIMIT_S = 120
+
+
+def _typed(loaded):
+    """NumPy's files have no name for bf16."""
+    return loaded.view(BF16) if loaded.dtype.kind == "V" else loaded
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Example:
 
         def arrays(name):
             with np.load(folder / name) as file:
-                return {key: x.view(BF16) if x.dtype.kind == "V" else x for key, x in file.items()}
+                return {key: _typed(x) for key, x in file.items()}
 
         settings = json.loads((folder / "case.json").read_text())
         errors = settings.pop("errors")
@@ -95,16 +102,21 @@ def _mismatch(actual, expected):
     )
 
 
+def _compare(results, expected):
+    for actual, (name, right) in zip(results, expected.items(), strict=True):
+        if message := _mismatch(actual, right):
+            return Failure("result", f"{name}: {message}")
+    return None
+
+
 def _call(model, inputs, expected):
     """The second call finds the first one's memory, and its results end at a fence."""
     for at_end in (False, True):
         arguments = {name: fenced(x, at_end) for name, x in inputs.items()}
         out = tuple(fenced(np.full_like(y.array, 77), at_end) for y in expected.values())
         results = model(arguments, out=out) if at_end else model(arguments)
-        results = results if isinstance(results, tuple) else [results]
-        for actual, (name, right) in zip(results, expected.items(), strict=True):
-            if message := _mismatch(actual, right):
-                return Failure("result", f"{name}: {message}")
+        if failure := _compare(results if isinstance(results, tuple) else [results], expected):
+            return failure
     return None
 
 
@@ -151,7 +163,24 @@ class Runner:
             return Failure("compile", message or f"signal {-compiled.returncode}")
         if reached is not None:
             reached.update(_names_in(dumps))
-        return self._run(compiled.stdout, setup.threads, example.inputs, example.expected)
+        request = compiled.stdout, setup.threads, example.inputs, example.expected
+        machine = machine_for(setup.target)
+        return self._emulate(machine, *request) if machine else self._run(*request)
+
+    def _emulate(self, machine, module, threads, inputs, expected):
+        words = [self._scratch / "module.tsm", *[f"--threads={threads}"] * machine.has_os]
+        words[0].write_bytes(module)
+        for n, (name, x) in enumerate(inputs.items()):
+            np.save(path := self._scratch / f"input{n}.npy", np.asarray(x, order="C"))
+            words.append(f"--input={name}=@{path}")
+        results = [self._scratch / f"result{n}.npy" for n in range(len(expected))]
+        try:
+            machine.run(*words, *(f"--output=@{path}" for path in results))
+        except SkipTest as reason:
+            return Failure("emulator", str(reason))
+        except (AssertionError, subprocess.TimeoutExpired) as error:
+            return Failure("call", str(error).strip().splitlines()[-1])
+        return _compare([_typed(np.load(path)) for path in results], expected)
 
     def _run(self, *request):
         if not self._worker:
