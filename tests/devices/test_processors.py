@@ -109,7 +109,7 @@ def test_a_bad_name_is_refused(tensmith, tmp_path, target, cause):
 
 def awkward_arithmetic(g):
     """What processors most often have no instruction for."""
-    results = []
+    results = [g.Erf(g.input(1, dtype=np.float16)) * np.float16(3)]
     for dtype in (np.float16, np.float32, np.float64):
         x, y = g.input(9, dtype=dtype), g.input(9, dtype=dtype)
         results += x * y - x / y, g.Floor(x), g.Round(x), g.Sqrt(g.Abs(x)), g.Max(x, y), g.Exp(x)
@@ -125,6 +125,7 @@ def awkward_arithmetic(g):
     [
         "thumbv6m-none-eabi:cortex-m0",
         "armv7a-linux-gnueabihf:cortex-a7",
+        "armv8a-linux-gnueabihf:cortex-a76",
         "riscv32-none-elf",
         "i686-linux-gnu:pentium4",
         "loongarch64-linux-gnu",

@@ -10,6 +10,7 @@ from tests.conftest import BUILD
 from tests.generated.generate import LEAST_OPS, generate
 from tests.generated.search import Search, within_reach
 from tests.generated.trial import Example, Runner
+from tests.machines import MACHINES
 
 FINDS = sorted((Path(__file__).parent / "finds").iterdir())
 PLANTED = BUILD / "unit/tensmith-planted"
@@ -19,7 +20,7 @@ LONG = {"cpu": range(100, 2100), "portable": range(2100, 3100), "vulkan": range(
 
 def skip_unless_it_runs(needs, target, levels):
     needs(target)
-    if target.startswith("cpu:") and target not in ("cpu:x86-64-v1", *levels):
+    if target.startswith("cpu:x86-64") and target not in ("cpu:x86-64-v1", *levels):
         pytest.skip(f"this machine cannot run {target}")
 
 
@@ -32,6 +33,21 @@ def test_random_programs(needs, levels, tmp_path, kind, is_long):
         finds = [search.try_seed(seed, is_long) for seed in (LONG if is_long else QUICK)[kind]]
     assert not list(filter(None, finds))
     assert not is_long or not within_reach(kind) - search.reached.keys()
+
+
+@pytest.mark.parametrize(
+    ("target", "seeds"),
+    [
+        ("cpu:aarch64", range(90, 96)),
+        *(pytest.param(target, range(3400, 3440), marks=pytest.mark.full) for target in MACHINES),
+    ],
+)
+def test_random_programs_under_emulation(tmp_path, target, seeds):
+    with Runner(tmp_path) as runner:
+        search = Search(runner, target, BUILD / "finds")
+        finds = [search.try_seed(seed) for seed in seeds]
+    assert not list(filter(None, finds))
+    assert search.skipped < len(seeds) / 2
 
 
 def test_a_seed_gives_one_valid_program():

@@ -41,15 +41,24 @@ bool hasNarrowLanes(ModuleOp module) {
       .wasInterrupted();
 }
 
+void fence(llvm::Use &operand) {
+  operand = llvm::IRBuilder<>(cast<llvm::Instruction>(operand.getUser()))
+                .CreateArithmeticFence(operand, operand->getType());
+}
+
+/// LLVM takes the sign of a widened f16 from the f16, which it cannot do in a 32-bit Arm's
+/// registers.
+void fenceSigns(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    if (function.getIntrinsicID() == llvm::Intrinsic::copysign)
+      for (llvm::User *call : function.users())
+        fence(call->getOperandUse(1));
+}
+
 /// LLVM miscompiles two things for Helium if it sees a vector of equal floats. It turns `c > x`
 /// into `x < c`, which there holds for NaN too; and it merges a product with a power of two into a
 /// conversion, at times with another power.
 void fenceHeliumFloats(llvm::Module &module) {
-  auto fence = [](llvm::Use &operand) {
-    if (operand->getType()->isVectorTy())
-      operand = llvm::IRBuilder<>(cast<llvm::Instruction>(operand.getUser()))
-                    .CreateArithmeticFence(operand, operand->getType());
-  };
   for (llvm::Function &function : module)
     for (llvm::Instruction &instruction : llvm::instructions(function)) {
       auto *call = dyn_cast<llvm::IntrinsicInst>(&instruction);
@@ -58,8 +67,9 @@ void fenceHeliumFloats(llvm::Module &module) {
                            : isa<llvm::FCmpInst>(instruction);
       bool scales = instruction.getOpcode() == llvm::Instruction::FMul;
       for (unsigned n = 0; n < 2 && (compares || scales); ++n)
-        if (compares || isa<llvm::Constant>(instruction.getOperand(n)))
-          fence(instruction.getOperandUse(n));
+        if (llvm::Use &operand = instruction.getOperandUse(n);
+            operand->getType()->isVectorTy() && (compares || isa<llvm::Constant>(operand)))
+          fence(operand);
     }
 }
 
@@ -87,11 +97,13 @@ Object objectOf(ModuleOp source, const Processor &processor, Loader loader) {
       llvm::is_contained(processor.features, "avx512bw") && !hasNarrowLanes(source);
   auto machine = createTargetMachine(processor, dropsByteMasks ? "-avx512bw" : "",
                                      addressingFor(processor, loader));
-  if (processor.machine.isa != Isa::Helium)
+  if (!machine->getTargetTriple().isARM() && !machine->getTargetTriple().isThumb())
     return emitCode(*module, *machine, kKernelOptimizations);
   module->setDataLayout(machine->createDataLayout());
   optimize(*module, *machine, kKernelOptimizations);
-  fenceHeliumFloats(*module);
+  fenceSigns(*module);
+  if (processor.machine.isa == Isa::Helium)
+    fenceHeliumFloats(*module);
   return emitCode(*module, *machine, "no-op-module");
 }
 
