@@ -160,3 +160,11 @@ def test_a_mean_of_integers_rounds_its_halves_to_even(g):
     means = g.Round(g.Cast(sums, to=code(np.float32)) / 14.0)
     (codes,) = g.run(g.Cast(means, to=code(np.uint8)))
     np.testing.assert_array_equal(codes, np.rint(np.arange(100) + 0.5))
+
+
+def test_a_sum_of_costly_terms_is_not_unrolled(g, tensmith):
+    x = g.input(16, 16, 21, dtype=np.int64)
+    total = g.ReduceSum(g.Mod(x, np.int64(3)), [0])
+    for target in ("cpu:x86-64-v4", "cpu:riscv32"):
+        assert tensmith.compile(g.model(total), f"--target={target}").stat().st_size < 30_000
+    g.check(total)

@@ -14,15 +14,6 @@ namespace {
 /// About a microsecond: less is not worth handing to another core.
 constexpr double kWorkPerTask = 1 << 15;
 
-double workOf(Region &region) {
-  constexpr double kElementaryFunction = 16;
-  double work = 0;
-  for (Operation &op : region.front().without_terminator())
-    if (!isa<arith::ConstantOp>(op))
-      work += isa<math::MathDialect>(op.getDialect()) ? kElementaryFunction : 1;
-  return work;
-}
-
 /// The extent of the last axis, if it is short, and the results at all its values lie side by side
 /// with those of the neighbours along `axis`.
 std::optional<int64_t> interleavingOf(MapOp op, unsigned axis) {
@@ -95,6 +86,15 @@ void emitInterleaved(KernelWriter &writer, MapOp op, Exprs point, int64_t ways) 
 }
 
 } // namespace
+
+double workOf(Region &region) {
+  constexpr double kElementaryFunction = 16;
+  double work = 0;
+  for (Operation &op : region.front().without_terminator())
+    if (!isa<arith::ConstantOp>(op))
+      work += isa<math::MathDialect>(op.getDialect()) ? kElementaryFunction : 1;
+  return work;
+}
 
 double workOf(ComputeOp op) {
   double last = workOf(op->getRegions().back());

@@ -15,7 +15,9 @@ struct Lanes {
   int64_t width;
 };
 
-/// Roughly, scalar instructions for each element of the op's result.
+/// Roughly, scalar instructions for one evaluation.
+double workOf(mlir::Region &region);
+/// The same for each element of the op's result.
 double workOf(graph::ComputeOp op);
 
 /// The one of `candidates` along which `region` runs cheapest in vectors, unless scalars are.

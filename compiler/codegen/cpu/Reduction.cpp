@@ -15,12 +15,26 @@ constexpr int64_t kChains = 4;
 /// Fewer are no faster than scalars.
 constexpr int64_t kLeastLanes = 4;
 constexpr int64_t kMaxUnrolledTaps = 16;
+/// In a row of taps and windows. LLVM's time grows with the square of a block's size.
+constexpr double kMaxUnrolledInstructions = 2048;
 /// The terms that are added in a row. Many more would be rounded away against their own sum.
 constexpr int64_t kBlock = 2048;
 
 Exprs concatenated(Exprs front, const Exprs &back) {
   llvm::append_range(front, back);
   return front;
+}
+
+/// Roughly, instructions for one vector, where some ops take several for each lane.
+double codeSizeOf(Region &region, const Machine &machine) {
+  constexpr int64_t kForEachLane = 4;
+  auto isTakenApart = [&](Operation &op) {
+    return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp, arith::RemFOp>(op) ||
+           (!isa<arith::ConstantOp>(op) && machine.indexBits < 64 &&
+            llvm::any_of(op.getResultTypes(), [](Type type) { return type.isInteger(64); }));
+  };
+  return workOf(region) +
+         double(kForEachLane * machine.lanes() * llvm::count_if(region.front(), isTakenApart));
 }
 
 class Reduction {
@@ -164,16 +178,22 @@ private:
     return !over.empty() && over.back().constant().value_or(INT64_MAX) <= kMaxUnrolledTaps;
   }
 
+  int64_t mostWindows() {
+    double row = double(over.back().constantTerm()) * codeSizeOf(op.getElements(), writer.machine);
+    return std::min(writer.machine.vectorRegisters / 2,
+                    int64_t(kMaxUnrolledInstructions / std::max(row, 1.0)));
+  }
+
   bool isWindow(const Lanes &lanes) {
     return arity == 1 && hasFewTaps() && lanes.axis + 1 == rank && rank > 1u + row.has_value() &&
-           typical(op.getShape()[rank - 2]) > 1;
+           typical(op.getShape()[rank - 2]) > 1 && mostWindows() > 1;
   }
 
   /// Neighbouring windows are reduced together, and share their loads.
   void reduceWindows(const Lanes &lanes) {
     unsigned axis = rank - 2;
     Expr extent = op.getShape()[axis];
-    int64_t most = writer.machine.vectorRegisters / 2;
+    int64_t most = mostWindows();
     int64_t count = extent.isConstant()
                         ? llvm::divideCeil(typical(extent), llvm::divideCeil(typical(extent), most))
                         : most;
