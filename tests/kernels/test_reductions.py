@@ -164,7 +164,8 @@ def test_a_mean_of_integers_rounds_its_halves_to_even(g):
 
 def test_a_sum_of_costly_terms_is_not_unrolled(g, tensmith):
     x = g.input(16, 16, 21, dtype=np.int64)
-    total = g.ReduceSum(g.Mod(x, np.int64(3)), [0])
+    # The addend keeps the last two axes apart, so that the sums are neighbouring windows.
+    total = g.ReduceSum(g.Mod(x, np.int64(3)), [0]) + g.input(21, dtype=np.int64)
     for target in ("cpu:x86-64-v4", "cpu:riscv32"):
         assert tensmith.compile(g.model(total), f"--target={target}").stat().st_size < 30_000
     g.check(total)
