@@ -182,6 +182,8 @@ bool EqualOps::isEqual(const Operation *a, const Operation *b) {
                                                          OperationEquivalence::IgnoreLocations));
 }
 
+// A rewrite can find an operand to be the same all along its index. Any index that the others do
+// not use will then do.
 std::optional<unsigned> queryIndexOf(AttentionOp op) {
   std::optional<unsigned> longest;
   for (auto [index, extent] : llvm::enumerate(op.getShape()))
@@ -189,14 +191,19 @@ std::optional<unsigned> queryIndexOf(AttentionOp op) {
         !usesIndex(op.getValue(), index) &&
         (!longest || estimate(extent) >= estimate(op.getShape()[*longest])))
       longest = index;
+  // The features come last, and may be as free.
+  for (unsigned index = 0; !longest && index < op.getShape().size(); ++index)
+    if (!usesIndex(op.getKey(), index) && !usesIndex(op.getValue(), index))
+      return index;
   return longest;
 }
 
 std::optional<unsigned> featureIndexOf(AttentionOp op) {
-  for (unsigned index = op.getShape().size(); index-- > 0;)
-    if (usesIndex(op.getValue(), index) && !usesIndex(op.getQuery(), index) &&
-        !usesIndex(op.getKey(), index) && !usesIndex(op.getScore(), index))
-      return index;
+  for (bool isUsed : {true, false})
+    for (unsigned index = op.getShape().size(); index-- > 0;)
+      if (usesIndex(op.getValue(), index) == isUsed && !usesIndex(op.getQuery(), index) &&
+          !usesIndex(op.getKey(), index) && !usesIndex(op.getScore(), index))
+        return index;
   return std::nullopt;
 }
 

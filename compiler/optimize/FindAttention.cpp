@@ -174,7 +174,8 @@ private:
 
   bool fitsTemplate(AttentionOp op) const {
     std::optional<unsigned> queries = queryIndexOf(op), features = featureIndexOf(op);
-    return queries && features && !usesIndex(op.getQuery(), rank) &&
+    return queries && features && usesIndex(op.getQuery(), *queries) &&
+           usesIndex(op.getValue(), *features) && !usesIndex(op.getQuery(), rank) &&
            estimate(op.getShape()[*queries]) >= kMinQueries;
   }
 

@@ -224,3 +224,19 @@ LOOK_ALIKES = {
 def test_look_alike(g, name):
     q, k, v = operands(g, 19, 19)
     g.check(*LOOK_ALIKES[name](g, scores(g, q, k), v))
+
+
+def all_padding(g, rows, columns):
+    return g.Pad(g.input(rows, 0), [0, 3, 0, columns - 3], np.float32(0.5))
+
+
+def copies_of_one(g, rows, columns):
+    return g.Exp(g.Expand(g.input(1, 1), [rows, columns]))
+
+
+@pytest.mark.parametrize("uniform", [all_padding, copies_of_one])
+@pytest.mark.parametrize("which", ["q", "k", "v", "qv"])
+def test_operands_that_turn_out_to_be_uniform(g, uniform, which):
+    shapes = {"q": (64, 8), "k": (8, 21), "v": (21, 80)}
+    q, k, v = (uniform(g, *s) if name in which else g.input(*s) for name, s in shapes.items())
+    g.check(g.Softmax(q @ k + g.input(64, 21)) @ v)
